@@ -1,0 +1,12 @@
+import { swcOptions } from './scripts/swc-options.mjs';
+
+const ES_MODULES_ONLY = ['marked', 'stemmer', '@marcbachmann/cel-js'];
+
+export default {
+  testMatch: ['<rootDir>/{apps,libs,test}/**/*.test.ts'],
+  transform: { [String.raw`\.[jt]s$`]: ['@swc/jest', swcOptions] },
+  transformIgnorePatterns: [`/node_modules/(?!(${ES_MODULES_ONLY.join('|')})/)`, '<rootDir>/dist/'],
+  moduleNameMapper: { '^@gearbox/([a-z]+)$': '<rootDir>/libs/$1/src' },
+  testTimeout: 60_000,
+  maxWorkers: 2,
+};

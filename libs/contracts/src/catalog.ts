@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { jsonObjectSchema } from './json';
+
+const count = z.number().int().positive();
+const price = z.number().nonnegative();
+
+export const nameSchema = z
+  .string()
+  .regex(/^[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,127}$/u, 'use up to 128 letters, digits, "_", "-" and "."');
+export const httpUrlSchema = z.url({ protocol: /^https?$/ });
+
+export const CATALOG_KINDS = [
+  'secrets',
+  'providers',
+  'mcp-servers',
+  'knowledge-bases',
+  'settings',
+  'skills',
+  'apps',
+] as const;
+export type CatalogKind = (typeof CATALOG_KINDS)[number];
+
+export const secretSchema = z.strictObject({ value: z.string().min(1).max(65_536) });
+
+const modelSchema = z.strictObject({
+  name: z.string().min(1).max(200),
+  id: z.string().min(1).optional(),
+  kind: z.enum(['chat', 'embedding', 'rerank']).optional(),
+  capabilities: z.array(z.string()).optional(),
+  context_tokens: count.optional(),
+  usd_per_million: z
+    .strictObject({ input: price, output: price.optional(), cached_input: price.optional() })
+    .optional(),
+  fallbacks: z.array(z.string()).optional(),
+});
+export type ModelDefinition = z.infer<typeof modelSchema>;
+
+export const providerSchema = z.strictObject({
+  protocol: z.enum(['openai', 'openai-responses', 'anthropic', 'gemini']),
+  base_url: httpUrlSchema.optional(),
+  key_alias: nameSchema.optional(),
+  rate_limit_per_minute: count.optional(),
+  models: z.array(modelSchema).min(1),
+});
+export type ProviderDefinition = z.infer<typeof providerSchema>;
+
+export const mcpServerSchema = z
+  .strictObject({
+    server_name: z.string().optional(),
+    transport: z.enum(['http', 'sse', 'stdio']),
+    endpoint: httpUrlSchema.optional(),
+    command: z.string().min(1).optional(),
+    args: z.array(z.string()).optional(),
+    env: z.record(z.string(), z.union([z.string(), z.strictObject({ key_alias: nameSchema })])).optional(),
+    auth: z.strictObject({ type: z.literal('bearer'), key_alias: nameSchema }).optional(),
+    tool_whitelist: z.array(z.string()).optional(),
+    timeout_seconds: z.number().positive().max(86_400).optional(),
+    rate_limit_per_minute: count.optional(),
+    tools: z
+      .record(
+        z.string(),
+        z.strictObject({
+          description: z.string().optional(),
+          input_schema: jsonObjectSchema.optional(),
+          idempotent: z.boolean().optional(),
+        }),
+      )
+      .optional(),
+  })
+  .refine(
+    ({ transport, endpoint, command }) => (transport === 'stdio' ? command && !endpoint : endpoint && !command),
+    'a stdio server takes "command"; an http or sse server takes "endpoint"',
+  );
+export type McpServerDefinition = z.infer<typeof mcpServerSchema>;
+
+export const defaultsSchema = z.strictObject({
+  chat_model: z.string().optional(),
+  light_model: z.string().optional(),
+  knowledge_base: z.string().optional(),
+  ask_servers: z.array(z.string()).optional(),
+});
+export type Defaults = z.infer<typeof defaultsSchema>;

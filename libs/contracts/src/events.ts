@@ -1,0 +1,24 @@
+import type { Json } from './json';
+import type { Citation } from './knowledge';
+import type { NodeStatus, Run, RunError } from './runs';
+
+export interface RunEventData {
+  'run.started': { run_id: string };
+  'step.started': { node: string; attempt: number };
+  /** `draft` text may be taken back even when nothing fails, as when an agent goes on to call a tool. */
+  'step.delta': { node: string; text: string; draft?: true };
+  'step.thinking': { node: string; text: string };
+  'step.progress': { node: string; done: number; total: number | null };
+  'step.reset': { node: string };
+  'step.finished': { node: string; status: NodeStatus; output: Json; error?: RunError; stop_reason?: string };
+  'run.waiting': { node: string };
+  'run.finished': Omit<Run, 'nodes'>;
+}
+
+export type RunEventName = keyof RunEventData;
+export type RunEvent = { [Name in RunEventName]: { id: string; event: Name; data: RunEventData[Name] } }[RunEventName];
+
+export type AskFrame =
+  | { thinking: string }
+  | { content: string }
+  | { done: true; run_id: string; conversation: string | null; citations: Citation[]; error?: RunError };

@@ -1,0 +1,29 @@
+import { z } from 'zod';
+
+export const ENVIRONMENTS = ['dev', 'staging', 'prod'] as const;
+export const ROLES = ['admin', 'runner', 'viewer', 'public'] as const;
+export type Role = (typeof ROLES)[number];
+
+export const environmentSchema = z.enum(ENVIRONMENTS);
+export const workspaceSchema = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.-]{0,63}$/, 'use up to 64 letters, digits, "_", "-" and "."');
+
+export const newKeySchema = z.strictObject({
+  name: z.string().max(200).optional(),
+  workspace: workspaceSchema.optional(),
+  environment: environmentSchema.optional(),
+  role: z.enum(ROLES),
+  apps: z.array(z.string()).optional(),
+  groups: z.array(z.string()).optional(),
+  origins: z.array(z.url({ protocol: /^https?$/ })).optional(),
+  rate_limit_per_minute: z.number().int().positive().optional(),
+  budget_usd_per_day: z.number().nonnegative().optional(),
+  budget_tokens_per_day: z.number().int().nonnegative().optional(),
+});
+export type NewKey = z.infer<typeof newKeySchema>;
+
+export const keySchema = newKeySchema
+  .required({ workspace: true, environment: true })
+  .extend({ id: z.string(), created_at: z.string() });
+export type Key = z.infer<typeof keySchema>;

@@ -1,0 +1,14 @@
+const MB = 1024 * 1024;
+
+export const LIMITS = {
+  bodyBytes: 8 * MB,
+  bodyNesting: 100,
+  uploadBytes: 100 * MB,
+  toolResultBytes: 16 * MB,
+  graphNodes: 1000,
+  nesting: 8,
+  runSteps: 100_000,
+  runSeconds: 3600,
+  stepSeconds: 600,
+  approvalSeconds: 7 * 24 * 3600,
+} as const;

@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import { httpUrlSchema } from './catalog';
+import { errorCodeSchema } from './errors';
+import { budgetSchema, graphSchema, secondsSchema } from './graph';
+import { jsonSchema } from './json';
+import { citationSchema } from './knowledge';
+
+export const RUN_STATUSES = ['queued', 'running', 'waiting', 'succeeded', 'failed', 'cancelled'] as const;
+export type RunStatus = (typeof RUN_STATUSES)[number];
+export type NodeStatus = RunStatus | 'pending' | 'skipped';
+export const isFinal = (status: RunStatus): boolean =>
+  status === 'succeeded' || status === 'failed' || status === 'cancelled';
+
+const runLimitFields = {
+  budget: budgetSchema.optional(),
+  timeout_seconds: secondsSchema.optional(),
+  max_steps: z.number().int().positive().optional(),
+};
+const conversationSchema = z.string().min(1).max(200);
+
+export const startRunSchema = z
+  .strictObject({
+    app: z.string().min(1).optional(),
+    graph: graphSchema.optional(),
+    version: z.number().int().positive().optional(),
+    input: jsonSchema.optional(),
+    conversation: conversationSchema.optional(),
+    priority: z.enum(['interactive', 'batch']).optional(),
+    webhook: httpUrlSchema.optional(),
+    ...runLimitFields,
+  })
+  .refine(({ app, graph }) => (app === undefined) !== (graph === undefined), 'give either "app" or "graph"');
+export type StartRun = z.infer<typeof startRunSchema>;
+
+export const retryRunSchema = z.strictObject({
+  node: z.string().optional(),
+  output: jsonSchema.optional(),
+  ...runLimitFields,
+});
+export type RetryRun = z.infer<typeof retryRunSchema>;
+
+export const decisionSchema = z.strictObject({ approved: z.boolean(), comment: z.string().max(10_000).optional() });
+export type Decision = z.infer<typeof decisionSchema>;
+
+export const feedbackSchema = z.strictObject({
+  score: z.number().min(0).max(1),
+  comment: z.string().max(10_000).optional(),
+});
+export type Feedback = z.infer<typeof feedbackSchema>;
+
+export const GEARS = ['fast', 'think', 'expert'] as const;
+export const askSchema = z.strictObject({
+  q: z.string().trim().min(1).max(100_000),
+  mode: z.enum(GEARS).optional(),
+  conversation: conversationSchema.optional(),
+});
+export type Ask = z.infer<typeof askSchema>;
+
+export const runErrorSchema = z.object({ code: errorCodeSchema, message: z.string(), node: z.string().nullable() });
+export type RunError = z.infer<typeof runErrorSchema>;
+
+export const usageSchema = z.object({
+  input_tokens: z.number(),
+  output_tokens: z.number(),
+  cost_usd: z.number().nullable(),
+  estimated: z.boolean().optional(),
+});
+export type Usage = z.infer<typeof usageSchema>;
+
+const nodeStateSchema = z.object({
+  status: z.enum([...RUN_STATUSES, 'pending', 'skipped']),
+  output: jsonSchema.optional(),
+  error: runErrorSchema.optional(),
+  stop_reason: z.string().optional(),
+  warnings: z.array(z.string()).optional(),
+});
+export type NodeState = z.infer<typeof nodeStateSchema>;
+
+export const runSchema = z.object({
+  id: z.string(),
+  status: z.enum(RUN_STATUSES),
+  app: z.string().nullable(),
+  version: z.number().nullable(),
+  input: jsonSchema,
+  conversation: z.string().nullable(),
+  output: jsonSchema,
+  error: runErrorSchema.nullable(),
+  trace_id: z.string(),
+  usage: usageSchema,
+  citations: z.array(citationSchema),
+  created_at: z.string(),
+  finished_at: z.string().nullable(),
+  events_url: z.string().optional(),
+  nodes: z.record(z.string(), nodeStateSchema).optional(),
+});
+export type Run = z.infer<typeof runSchema>;
+
+export interface Page<Item> {
+  items: Item[];
+  next: string | null;
+}

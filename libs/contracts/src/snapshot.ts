@@ -1,0 +1,43 @@
+import type { Defaults, McpServerDefinition, ProviderDefinition } from './catalog';
+import type { Graph } from './graph';
+import type { KnowledgeBaseDefinition } from './knowledge';
+import type { Skill } from './skill';
+import type { DiscoveredTool } from './tools';
+
+/** One environment of one workspace, written `workspace/environment`. Nothing crosses from one tenant to another. */
+export type Tenant = `${string}/${string}`;
+
+export type Registered<Definition> = Definition & {
+  name: string;
+  version: number;
+  /** Written by the operator, so it may reach private addresses and start processes. */
+  trusted: boolean;
+};
+
+export interface AppVersion {
+  version: number;
+  graph: Graph;
+}
+
+export interface App {
+  stable: AppVersion;
+  canary?: AppVersion & { percent: number };
+}
+
+/** A tenant's catalog at one revision. Never changes, so what is derived from it can be cached by identity. */
+export interface Snapshot {
+  tenant: Tenant;
+  revision: number;
+  /** In the order they were first registered. */
+  providers: ReadonlyMap<string, Registered<ProviderDefinition>>;
+  servers: ReadonlyMap<string, Registered<McpServerDefinition>>;
+  /** By server. A server that has never answered has no entry. */
+  discovered: ReadonlyMap<string, DiscoveredTool[]>;
+  skills: ReadonlyMap<string, Skill>;
+  knowledgeBases: ReadonlyMap<string, Registered<KnowledgeBaseDefinition>>;
+  apps: ReadonlyMap<string, App>;
+  secrets: ReadonlySet<string>;
+  defaults: Defaults;
+  /** From GEARBOX_EMBEDDING_MODEL: used by knowledge bases that name no model. */
+  embeddingModel?: string;
+}

@@ -1,0 +1,43 @@
+import { GearboxError, type Json, type JsonObject, messageOf } from '@gearbox/contracts';
+import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv';
+import { Ajv2020 } from 'ajv/dist/2020';
+import addFormats from 'ajv-formats';
+import { LRUCache } from 'lru-cache';
+
+const OPTIONS: Options = { strict: false, allErrors: true, logger: false, validateSchema: false, meta: false };
+const validators = new LRUCache<string, ValidateFunction>({ max: 2000 });
+
+function compile(schema: JsonObject): ValidateFunction {
+  // An instance each, so that one tenant's `$id` can never resolve to another's schema.
+  const ajv =
+    typeof schema.$schema === 'string' && schema.$schema.includes('draft-0') ? new Ajv(OPTIONS) : new Ajv2020(OPTIONS);
+  addFormats(ajv);
+  try {
+    return ajv.compile({ ...schema, $async: false });
+  } catch (error) {
+    throw new GearboxError('invalid_request', `The JSON Schema is not valid: ${messageOf(error)}`);
+  }
+}
+
+/** Why a value does not fit a JSON Schema; empty when it does. */
+export function schemaErrors(schema: JsonObject, value: Json): ErrorObject[] {
+  const key = JSON.stringify(schema);
+  let validate = validators.get(key);
+  if (!validate) validators.set(key, (validate = compile(schema)));
+  return validate(value) ? [] : (validate.errors ?? []);
+}
+
+export function describeSchemaErrors(errors: ErrorObject[]): string {
+  return errors
+    .slice(0, 10)
+    .map(({ instancePath, message, params }) => {
+      const named: unknown = params.additionalProperty ?? params.allowedValues;
+      return `${instancePath.slice(1)} ${message}${named === undefined ? '' : `: ${JSON.stringify(named)}`}`.trim();
+    })
+    .join('; ');
+}
+
+/** One sentence on why a value does not fit a JSON Schema, or undefined when it does. */
+export function schemaMismatch(schema: JsonObject, value: Json): string | undefined {
+  return describeSchemaErrors(schemaErrors(schema, value)) || undefined;
+}

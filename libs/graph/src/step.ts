@@ -1,0 +1,71 @@
+import type { DiscoveredTool, Jobs, ModelCall, Snapshot, StepKind, Tenant } from '@gearbox/contracts';
+
+export interface ReservationRequest {
+  model: string;
+  inputTokens: number;
+  /** The cap that the call would like to send. */
+  outputTokens: number;
+  /** Absent for a model with no price, which a budget in dollars refuses. */
+  usdPerMillion?: { input: number; output?: number };
+}
+
+export interface Reservation {
+  /** The cap to send: what was asked for, or less if less is left. */
+  outputTokens: number;
+  /** Replaces the reservation by what the call really used. */
+  settle(call: ModelCall): Promise<void>;
+}
+
+/** What one attempt of a step may know and do. */
+export interface StepContext {
+  readonly runId: string;
+  readonly tenant: Tenant;
+  readonly path: string;
+  /** The caller's document groups; null for an admin, who sees everything. */
+  readonly groups: readonly string[] | null;
+  /** The same for every attempt of this step. */
+  readonly idempotencyKey: string;
+  readonly traceparent: string;
+  /** The catalog revision that the run pinned. */
+  readonly snapshot: Snapshot;
+  /** Aborts on cancel, on timeout, when a sibling fails and when another worker has taken the step over. */
+  readonly signal: AbortSignal;
+  /** When the step's timeout falls, in epoch milliseconds. It holds across postponements. */
+  readonly deadline: number;
+
+  /** Today's catalog, at most a second old. */
+  liveSnapshot(): Promise<Snapshot>;
+  /** A secret's value. The engine masks it in whatever error or result the step ends with. */
+  secret(alias: string): Promise<string>;
+  /** Records a server's tools in the catalog, if they changed. Still works after the step has ended. */
+  recordTools(server: string, tools: DiscoveredTool[]): Promise<void>;
+  /** Notes that composites of this run kept. */
+  load(notes: string[]): Promise<unknown[]>;
+
+  emitText(text: string): void;
+  emitThinking(text: string): void;
+  emitProgress(done: number, total: number | null): void;
+  /** Takes back the text emitted so far. */
+  emitReset(): void;
+  /** The step succeeds with less than it should; shown in its node's `warnings`. */
+  warn(message: string): void;
+
+  /**
+   * Call before sending something that must not be repeated. From then on a crash, a timeout or an abort ends the step
+   * with `outcome_unknown`. An error that the step throws by itself is believed, so it must say `outcome_unknown` too
+   * unless it knows the outcome.
+   */
+  markSent(): Promise<void>;
+  /** Set when a budget applies. Throws `budget_exceeded`, or `Postponed` when only other reservations are in the way. */
+  readonly reserve: ((request: ReservationRequest) => Promise<Reservation>) | undefined;
+  /** Counts a vendor call. It is kept however the step ends. */
+  spend(call: ModelCall): void;
+}
+
+/** Does I/O, as one BullMQ job. Fails with a `GearboxError` (retried if `passing`), or waits by throwing `Postponed`. */
+export type Step<Kind extends StepKind> = (
+  input: Jobs[Kind]['input'],
+  context: StepContext,
+) => Promise<Jobs[Kind]['output']>;
+
+export type Steps<Kinds extends StepKind = StepKind> = { [Kind in Kinds]: Step<Kind> };

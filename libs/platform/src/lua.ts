@@ -1,0 +1,34 @@
+import type { Redis } from 'ioredis';
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+type Argument = string | number | Buffer;
+
+/** A script made of `.lua` files, joined in order. */
+export class LuaScript {
+  private readonly source: string;
+  private readonly sha: string;
+
+  constructor(folder: string, ...files: string[]) {
+    this.source = files.map((file) => readFileSync(join(folder, file), 'utf8')).join('\n');
+    this.sha = createHash('sha1').update(this.source).digest('hex');
+  }
+
+  run<Reply>(redis: Redis, keys: string[], args: Argument[]): Promise<Reply> {
+    return this.send((command, script) => redis.call(command, script, keys.length, ...keys, ...args));
+  }
+
+  runForBytes(redis: Redis, keys: string[], args: Argument[]): Promise<Buffer> {
+    return this.send((command, script) => redis.callBuffer(command, script, keys.length, ...keys, ...args));
+  }
+
+  private async send<Reply>(call: (command: string, script: string) => Promise<unknown>): Promise<Reply> {
+    try {
+      return (await call('evalsha', this.sha)) as Reply;
+    } catch (error) {
+      if (!(error as Error).message.startsWith('NOSCRIPT')) throw error;
+      return (await call('eval', this.source)) as Reply;
+    }
+  }
+}

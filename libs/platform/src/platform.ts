@@ -1,0 +1,34 @@
+import type { Redis } from 'ioredis';
+import { type BlobStore, openBlobStore } from './blobs';
+import { createLog, type Log } from './log';
+import { Outbound } from './outbound';
+import { RateLimiter } from './rate-limiter';
+import { connectRedis } from './redis';
+import type { Settings } from './settings';
+
+/** The connections that one process shares. */
+export class Platform {
+  readonly outbound: Outbound;
+  readonly limiter: RateLimiter;
+
+  private constructor(
+    readonly settings: Settings,
+    readonly log: Log,
+    readonly redis: Redis,
+    readonly blobs: BlobStore,
+  ) {
+    this.outbound = new Outbound(settings.GEARBOX_ALLOW_HOSTS);
+    this.limiter = new RateLimiter(redis);
+  }
+
+  static async open(settings: Settings): Promise<Platform> {
+    const log = createLog(settings.GEARBOX_LOG_LEVEL);
+    const blobs = await openBlobStore(settings);
+    return new Platform(settings, log, await connectRedis(settings.REDIS_URL, log), blobs);
+  }
+
+  async close(): Promise<void> {
+    this.redis.disconnect();
+    await this.outbound.close();
+  }
+}

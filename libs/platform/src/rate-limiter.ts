@@ -1,0 +1,17 @@
+import type { Tenant } from '@gearbox/contracts';
+import type { Redis } from 'ioredis';
+import { randomUUID } from 'node:crypto';
+import { LuaScript } from './lua';
+import { tenantPrefix } from './redis';
+
+const takeSlot = new LuaScript(__dirname, 'rate-limiter.lua');
+
+/** Limits that hold across every process. */
+export class RateLimiter {
+  constructor(private readonly redis: Redis) {}
+
+  /** Takes a slot and returns 0, or returns the milliseconds until one is free. */
+  take(tenant: Tenant, name: string, perMinute: number): Promise<number> {
+    return takeSlot.run(this.redis, [`${tenantPrefix(tenant)}rate:${name}`], [perMinute, randomUUID()]);
+  }
+}

@@ -1,0 +1,52 @@
+import { httpUrlSchema, parseOrRefuse } from '@gearbox/contracts';
+import { resolve } from 'node:path';
+import { z } from 'zod';
+
+const port = z.coerce.number().int().min(0).max(65_535);
+const count = z.coerce.number().int().positive();
+const seconds = z.coerce.number().positive();
+const list = z.string().transform((text) =>
+  text
+    .split(',')
+    .map((item) => item.trim())
+    .filter(Boolean),
+);
+const model = z.string().regex(/^(openai|anthropic|gemini)\/./, 'write openai/NAME, anthropic/NAME or gemini/NAME');
+
+const settingsSchema = z.object({
+  GEARBOX_HOST: z.string().default('127.0.0.1'),
+  GEARBOX_PORT: port.default(8080),
+  GEARBOX_WORKER_PORT: port.optional(),
+  GEARBOX_DATA_DIR: z
+    .string()
+    .default('.gearbox')
+    .transform((folder) => resolve(folder)),
+  GEARBOX_ADMIN_KEY: z.string().optional(),
+  GEARBOX_MASTER_KEY: z.string().optional(),
+  GEARBOX_PREVIOUS_MASTER_KEY: z.string().optional(),
+  GEARBOX_ALLOW_HOSTS: list.default([]),
+  GEARBOX_TRUSTED_PROXIES: list.default([]),
+  GEARBOX_BLOB_URL: z.url().optional(),
+  GEARBOX_MODEL: model.optional(),
+  GEARBOX_EMBEDDING_MODEL: model.optional(),
+  GEARBOX_LLM_CONCURRENCY: count.default(512),
+  GEARBOX_TOOL_CONCURRENCY: count.default(128),
+  GEARBOX_INGEST_CONCURRENCY: count.default(4),
+  GEARBOX_RETRIEVE_CONCURRENCY: count.default(32),
+  GEARBOX_DRAIN_SECONDS: seconds.default(25),
+  GEARBOX_ARCHIVE_AFTER_SECONDS: seconds.default(600),
+  GEARBOX_RETENTION_SECONDS: seconds.default(7 * 24 * 3600),
+  GEARBOX_TRACE_CONTENT: z.stringbool().default(false),
+  GEARBOX_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  REDIS_URL: z.string().default('redis://127.0.0.1:6379'),
+  QDRANT_URL: httpUrlSchema.optional(),
+  QDRANT_API_KEY: z.string().optional(),
+});
+
+export type Settings = z.infer<typeof settingsSchema>;
+
+export function readSettings(environment: NodeJS.ProcessEnv = process.env): Settings {
+  // Compose and Kubernetes pass an unset variable as an empty one.
+  const given = Object.entries(environment).filter(([, value]) => value !== '');
+  return parseOrRefuse(settingsSchema, Object.fromEntries(given), 'A setting');
+}
