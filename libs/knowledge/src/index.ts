@@ -1,0 +1,6 @@
+export * from './formats/markdown';
+export * from './search/search-index';
+export * from './search/sqlite/sqlite-index';
+export * from './text/analyser';
+export * from './text/blocks';
+export * from './text/chunker';

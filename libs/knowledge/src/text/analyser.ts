@@ -1,0 +1,69 @@
+import { stemmer } from 'stemmer';
+
+/** Scripts that are written without spaces, or that glue particles to their words. */
+const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}ー\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}`;
+const WORD = String.raw`(?:(?![${UNSPACED}])[\p{L}\p{N}\p{M}]){1,128}`;
+const TOKEN = new RegExp(String.raw`([${UNSPACED}]{1,1000})|${WORD}(?:[-_./]${WORD}){0,8}`, 'gu');
+const JOINER = /[-_./]/;
+const UNSEEN = /[\u0300-\u036f]|\p{Default_Ignorable_Code_Point}/gu;
+const CLITIC = /(?<=\p{L})['’](?:s|t|d|m|re|ve|ll)\b/gu;
+
+const STOP_WORDS = new Set(
+  `a an and are as at be been but by can did do does for from had has have how i if in into is it its no not of on or
+  our so such than that the their then there these they this those to was we were what when where which who whom why
+  will with would you your 的 了 是 在 和 吗 呢 の は が を に で と`.split(/\s+/),
+);
+
+const stems = new Map<string, string>();
+
+function stem(word: string): string {
+  let known = stems.get(word);
+  if (known === undefined) {
+    if (stems.size >= 100_000) stems.clear();
+    known = /^[a-z]+$/.test(word) ? stemmer(word) : word;
+    stems.set(word, known);
+  }
+  return known;
+}
+
+function fold(text: string): string {
+  return text.normalize('NFKD').toLowerCase().replace(UNSEEN, '').normalize('NFC').replace(CLITIC, '');
+}
+
+/** Unstemmed terms. `singles` chooses the characters of an unspaced run that also stand as terms of their own. */
+function split(text: string, singles: (run: string) => string[]): string[] {
+  const terms: string[] = [];
+  for (const [token, run] of fold(text).matchAll(TOKEN)) {
+    if (run) {
+      // Pairs find any word of the run, whether or not a dictionary knows it.
+      const characters = Array.from(run);
+      for (let at = 1; at < characters.length; at++) terms.push(`${characters[at - 1]}${characters[at]}`);
+      terms.push(...singles(run));
+    } else if (JOINER.test(token)) {
+      const parts = token.split(JOINER);
+      terms.push(...parts);
+      // A code such as A100-X is also a term as a whole, so that it outranks text that only has its parts.
+      if (/[\d_]/.test(token)) terms.push(parts.join(token.includes('.') ? '.' : ''));
+    } else terms.push(token);
+  }
+  return terms;
+}
+
+let segmenter: Intl.Segmenter | undefined;
+
+function oneCharacterWords(run: string): string[] {
+  segmenter ??= new Intl.Segmenter('zh', { granularity: 'word' });
+  return Array.from(segmenter.segment(run), ({ segment }) => segment).filter((word) => Array.from(word).length === 1);
+}
+
+/** The terms under which a passage is indexed. Changing them changes `INDEX_FORMAT`. */
+export function passageTerms(text: string): string[] {
+  return split(text, (run) => Array.from(run)).map(stem);
+}
+
+/** The terms that a query looks for. Stop words count only in a query that has nothing else. */
+export function queryTerms(query: string): string[] {
+  const terms = split(query, oneCharacterWords);
+  const telling = terms.filter((term) => !STOP_WORDS.has(term));
+  return (telling.length > 0 ? telling : terms).map(stem);
+}

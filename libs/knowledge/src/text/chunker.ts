@@ -1,0 +1,151 @@
+import type { Tokenizer } from '@gearbox/platform';
+import { type Block, clip } from './blocks';
+
+export interface Chunk {
+  text: string;
+  /** The headings above it, outermost first, joined by " > ". */
+  heading: string;
+  page: number | null;
+  tokens: number;
+  images: string[];
+}
+
+export interface ChunkSizes {
+  chunkTokens: number;
+  overlapTokens: number;
+}
+
+/** Text that is never cut. It carries the white space that comes before it. */
+interface Piece {
+  text: string;
+  tokens: number;
+  image?: string;
+  /** For a table row: the header to repeat when the row opens a chunk. */
+  header?: Piece;
+}
+
+interface Section {
+  heading: string;
+  page: number | null;
+  blocks: Block[];
+}
+
+const SENTENCE_ENDS = /(?<=[.!?]["'”’)]?)(?=\s)|(?<=[。！？；][”’」』）]?)(?![”’」』）])|(?<!\n)(?=\n)/u;
+const WORD_ENDS = /(?<=\S)(?=\s)|(?<=[，、：])/u;
+const MAX_HEADING_CHARACTERS = 200;
+/** No token is longer than this, so longer text need not be counted to know that it does not fit. */
+const MAX_TOKEN_CHARACTERS = 128;
+
+/** Ways to cut text, from the least harmful. The last gives runs of at most 16 tokens. */
+const CUTS: ((text: string) => string[])[] = [
+  (text) => text.split(SENTENCE_ENDS),
+  (text) => text.split(WORD_ENDS),
+  (text) => text.match(/[ -~]{1,16}|.{1,4}/gsu) ?? [],
+];
+
+/** A chunk never crosses a heading or a page, so that the place a citation names is the right one. */
+function sectionsOf(blocks: Block[]): Section[] {
+  const sections: Section[] = [];
+  let path: { level: number; text: string }[] = [];
+  for (const block of blocks) {
+    const page = block.page ?? null;
+    let section = sections.at(-1);
+    const endsSection = block.kind === 'heading' && section?.blocks.at(-1)?.kind !== 'heading';
+    if (block.kind === 'heading') path = [...path.filter(({ level }) => level < block.level), block];
+    if (!section || endsSection || section.page !== page) sections.push((section = { heading: '', page, blocks: [] }));
+    if (block.kind === 'heading' || section.blocks.length === 0) {
+      section.heading = path.map(({ text }) => clip(text, MAX_HEADING_CHARACTERS)).join(' > ');
+    }
+    section.blocks.push(block);
+  }
+  return sections;
+}
+
+const tableLine = (cells: string[]): string => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
+const textOf = (pieces: Piece[]): string => pieces.map(({ text }) => text).join('');
+
+/** Cuts blocks into chunks: between paragraphs and table rows where it can, then between sentences, then words. */
+export class Chunker {
+  constructor(
+    private readonly tokenizer: Tokenizer,
+    private readonly sizes: ChunkSizes = { chunkTokens: 512, overlapTokens: 64 },
+  ) {}
+
+  chunk(blocks: Block[]): Chunk[] {
+    return sectionsOf(blocks).flatMap((section) => this.pack(section));
+  }
+
+  private pack({ heading, page, blocks }: Section): Chunk[] {
+    const { chunkTokens } = this.sizes;
+    const pieces = blocks.flatMap((block) => this.piecesOf(block));
+    const chunks: Chunk[] = [];
+    let previous: Piece[] = [];
+    for (let start = 0; start < pieces.length; start += previous.length) {
+      let lead = this.leadInto(pieces[start]!, previous);
+      let room = chunkTokens - (lead?.tokens ?? 0) - pieces[start]!.tokens;
+      let end = start + 1;
+      while (end < pieces.length && pieces[end]!.tokens <= room) room -= pieces[end++]!.tokens;
+      // Tokens can merge or part where pieces meet, so the sum is only an estimate.
+      for (;;) {
+        previous = pieces.slice(start, end);
+        const text = `${lead?.text ?? ''}${textOf(previous)}`.trim();
+        const tokens = this.tokenizer.count(text);
+        if (tokens > chunkTokens && end > start + 1) end--;
+        else if (tokens > chunkTokens && lead) lead = undefined;
+        else {
+          if (text)
+            chunks.push({
+              text,
+              heading,
+              page,
+              tokens,
+              images: [...new Set(previous.flatMap(({ image }) => image ?? []))],
+            });
+          break;
+        }
+      }
+    }
+    return chunks;
+  }
+
+  /** What a chunk repeats before its first piece: its table's header, or the end of the chunk before. */
+  private leadInto(first: Piece, previous: Piece[]): Piece | undefined {
+    const room = this.sizes.chunkTokens - first.tokens;
+    if (first.header) return first.header.tokens <= room / 2 ? first.header : undefined;
+    const budget = Math.min(this.sizes.overlapTokens, room);
+    const text = textOf(previous);
+    for (const cut of CUTS) {
+      const parts = cut(text);
+      const lead = { text: '', tokens: 0 };
+      for (const part of parts.slice(1).reverse()) {
+        const tokens = lead.tokens + this.tokenizer.count(part);
+        if (tokens > budget) break;
+        Object.assign(lead, { text: part + lead.text, tokens });
+      }
+      if (lead.text) return lead;
+    }
+    return undefined;
+  }
+
+  private piecesOf(block: Block): Piece[] {
+    if (block.kind === 'table') {
+      const [names = [], ...rows] = block.rows;
+      const opening = this.cut(`\n\n${tableLine(names)}\n${tableLine(names.map(() => '---'))}`);
+      const header = opening.length === 1 ? opening[0] : undefined;
+      return opening.concat(
+        rows.flatMap((row) => this.cut(`\n${tableLine(row)}`).map((piece) => ({ ...piece, header }))),
+      );
+    }
+    if (block.kind !== 'image') return this.cut(`\n\n${block.text}`);
+    return this.cut(`\n\n[image] ${block.text}`.trimEnd()).map((piece) => ({ ...piece, image: block.image }));
+  }
+
+  private cut(text: string, depth = 0): Piece[] {
+    // Trimming a chunk's first space can cost a few tokens.
+    const limit = this.sizes.chunkTokens - 4;
+    const finer = CUTS[depth];
+    const tokens = finer && text.length > limit * MAX_TOKEN_CHARACTERS ? Infinity : this.tokenizer.count(text);
+    if (tokens <= limit || !finer) return [{ text, tokens }];
+    return finer(text).flatMap((part) => this.cut(part, depth + 1));
+  }
+}
