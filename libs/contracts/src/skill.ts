@@ -18,7 +18,10 @@ export interface FolderSkill extends SkillBase {
 /** A fixed procedure, compiled to a graph. */
 export interface StepSkill extends SkillBase {
   format: 'steps';
+  /** Its last node writes the answer. */
   graph: Graph;
+  /** The model that reads the parameters and writes the answer, if the skill names one. */
+  model?: string;
   /** What the skill needs from the user before it calls anything. */
   parameters: string[];
 }

@@ -1,4 +1,6 @@
-import type { Json, JsonObject } from './json';
+import type { McpServerDefinition } from './catalog';
+import { isJsonObject, type Json, type JsonObject } from './json';
+import type { Snapshot } from './snapshot';
 
 /** A tool as its server describes it. */
 export interface DiscoveredTool {
@@ -24,5 +26,105 @@ export interface ToolJobs {
 }
 export const TOOL_JOB_POOLS = { tool: 'tool', builtin: 'tool', discover: 'tool' } as const;
 
+export function isWhitelisted({ tool_whitelist }: McpServerDefinition, tool: string): boolean {
+  return tool_whitelist?.includes(tool) ?? true;
+}
+
+/** Lays an admin's partial schema over the server's. Required marks add up; anything else replaces. */
+function enrich(schema: JsonObject, additions: JsonObject): JsonObject {
+  const merged = Object.entries(additions).map(([key, added]): [string, Json] => {
+    const own = schema[key];
+    if (isJsonObject(own) && isJsonObject(added)) return [key, enrich(own, added)];
+    if (key === 'required' && Array.isArray(own) && Array.isArray(added))
+      return [key, [...new Set([...own, ...added])]];
+    return [key, added];
+  });
+  return { ...schema, ...Object.fromEntries(merged) };
+}
+
+/** A tool as the catalog has it: the admin's word overrules the server's. */
+export function withOverrides(server: McpServerDefinition, tool: DiscoveredTool): DiscoveredTool {
+  const override = server.tools?.[tool.name];
+  if (!override) return tool;
+  return {
+    name: tool.name,
+    description: override.description ?? tool.description,
+    input_schema: enrich(tool.input_schema, override.input_schema ?? {}),
+    idempotent: override.idempotent ?? tool.idempotent,
+  };
+}
+
+const offers = new WeakMap<Snapshot, Map<string, DiscoveredTool[]>>();
+
+/** What graphs and agents may call on a server. Empty for an unknown server and for one that has never answered. */
+export function offeredTools(snapshot: Snapshot, server: string): DiscoveredTool[] {
+  let byServer = offers.get(snapshot);
+  if (!byServer) {
+    byServer = new Map();
+    for (const [name, definition] of snapshot.servers) {
+      const allowed = (snapshot.discovered.get(name) ?? []).filter((tool) => isWhitelisted(definition, tool.name));
+      byServer.set(
+        name,
+        allowed.map((tool) => withOverrides(definition, tool)),
+      );
+    }
+    offers.set(snapshot, byServer);
+  }
+  return byServer.get(server) ?? [];
+}
+
+/** The servers that the gears consult. */
+export function askServers(snapshot: Snapshot): string[] {
+  const offersWiki = (server: string): boolean =>
+    offeredTools(snapshot, server).some(({ name }) => name === 'wiki_query');
+  return snapshot.defaults.ask_servers ?? [...snapshot.servers.keys()].filter(offersWiki);
+}
+
+function builtin(name: string, description: string, properties: JsonObject, required: string[] = []): DiscoveredTool {
+  return {
+    name,
+    description,
+    input_schema: { type: 'object', properties, required, additionalProperties: false },
+    idempotent: true,
+  };
+}
+
+const text = (description: string): JsonObject => ({ type: 'string', description });
+const oneServer = text('An MCP server of the catalog');
+const anyServer = text('An MCP server of the catalog; by default, every server that the gears consult');
+
 /** The tools under `gearbox.`, which need no server of their own. */
-export const BUILTIN_TOOLS: readonly DiscoveredTool[] = [];
+export const BUILTIN_TOOLS: readonly DiscoveredTool[] = [
+  builtin('list_prompts', 'Lists MCP prompts, each as {server, name, description, arguments}.', { server: anyServer }),
+  builtin(
+    'get_prompt',
+    "Gives an MCP prompt's text.",
+    {
+      server: oneServer,
+      name: text("The prompt's name"),
+      arguments: { type: 'object', description: "The prompt's arguments" },
+    },
+    ['server', 'name'],
+  ),
+  builtin('list_resources', 'Lists MCP resources, each as {server, uri, name, description, mime_type}.', {
+    server: anyServer,
+    prefix: text('Only URIs that start with this'),
+  }),
+  builtin('read_resource', "Gives an MCP resource's text.", { server: oneServer, uri: text("The resource's URI") }, [
+    'server',
+    'uri',
+  ]),
+  builtin(
+    'quote',
+    'Answers without a model, by quoting the sentences of each passage that best fit the question.',
+    {
+      question: text('The question'),
+      passages: {
+        type: 'array',
+        description: 'The hits of a search',
+        items: { type: 'object', properties: { text: { type: 'string' }, n: { type: 'number' } }, required: ['text'] },
+      },
+    },
+    ['question', 'passages'],
+  ),
+];

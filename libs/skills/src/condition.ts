@@ -1,0 +1,86 @@
+import { GearboxError } from '@gearbox/contracts';
+
+/** A step as a condition sees it. */
+export interface NamedStep {
+  id: string;
+  isModel: boolean;
+}
+
+export interface Condition {
+  cel: string;
+  /** The node ids it reads. */
+  reads: string[];
+  /** The words with which it compares a model's answer. */
+  choices: { id: string; word: string }[];
+}
+
+const TOKEN =
+  /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\d+(?:\.\d+)?(?![\p{L}_])|\.\??\w+|[\p{L}\p{N}_][\p{L}\p{N}_-]*|[=!<>]=|&&|\|\||\S/gu;
+const KEYWORDS = new Map([
+  ['and', '&&'],
+  ['or', '||'],
+  ...['input', 'true', 'false', 'null', 'in'].map((word) => [word, word] as const),
+]);
+
+const isWord = (token = ''): boolean => /^[\p{L}\p{N}_]/u.test(token);
+const isQuoted = (token = ''): boolean => /^["']./.test(token);
+const isEquality = (token = ''): boolean => token === '==' || token === '!=';
+const continuesValue = (token = ''): boolean => /^[.([]/.test(token);
+const unquote = (token: string): string =>
+  (isQuoted(token) ? token.slice(1, -1).replace(/\\(.)/g, '$1') : token).trim();
+
+/** Turns a step's condition into CEL: a bare word is a string, and a model's answer is compared trimmed, in any case. */
+export function compileCondition(step: string, source: string, steps: ReadonlyMap<string, NamedStep>): Condition {
+  const tokens: string[] = source.match(TOKEN) ?? [];
+  const reads = new Set<string>();
+  const choices: Condition['choices'] = [];
+  const parts: string[] = [];
+  let readsInput = false;
+
+  const isLiteral = (at: number): boolean =>
+    (isWord(tokens[at]) || isQuoted(tokens[at])) && !continuesValue(tokens[at + 1]);
+  const modelAt = (at: number): NamedStep | undefined => {
+    const named = steps.get(tokens[at] ?? '');
+    return named?.isModel && !continuesValue(tokens[at + 1]) ? named : undefined;
+  };
+  const compare = ({ id }: NamedStep, operator: string, literals: string[]): void => {
+    const words = literals.map(unquote);
+    reads.add(id);
+    choices.push(...words.map((word) => ({ id, word })));
+    const isAmong = `(${id} != null && string(${id}).trim().lowerAscii() in ${JSON.stringify(words.map((word) => word.toLowerCase()))})`;
+    parts.push(operator === '!=' ? `!${isAmong}` : isAmong);
+  };
+
+  for (let at = 0; at < tokens.length; at++) {
+    const token = tokens[at]!;
+    const next = tokens[at + 1];
+    const [left, right] = [modelAt(at), modelAt(at + 2)];
+    const listEnd = left && next === 'in' && tokens[at + 2] === '[' ? tokens.indexOf(']', at) : -1;
+    // A step is often named after the word that selects it, so beside a model's answer a word is never a step.
+    if (isEquality(next) && (left ? isLiteral(at + 2) : right && isLiteral(at))) {
+      compare((left ?? right)!, next!, [left ? tokens[at + 2]! : token]);
+      at += 2;
+    } else if (left && listEnd > 0) {
+      compare(
+        left,
+        '==',
+        tokens.slice(at + 3, listEnd).filter((item) => item !== ','),
+      );
+      at = listEnd;
+    } else if (steps.has(token) && !(isEquality(tokens[at - 1]) && isLiteral(at))) {
+      reads.add(steps.get(token)!.id);
+      parts.push(steps.get(token)!.id);
+    } else {
+      readsInput ||= token === 'input';
+      const isBareWord = isWord(token) && isLiteral(at) && Number.isNaN(Number(token));
+      parts.push(KEYWORDS.get(token) ?? (isBareWord ? JSON.stringify(token) : token));
+    }
+  }
+  // A misspelt step would otherwise be a string, and the condition quietly false for ever.
+  if (reads.size === 0 && !readsInput)
+    throw new GearboxError(
+      'invalid_request',
+      `The condition of step "${step}" names no step and not the input: ${source}`,
+    );
+  return { cel: parts.join(' '), reads: [...reads], choices };
+}

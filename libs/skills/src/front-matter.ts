@@ -1,0 +1,30 @@
+import { GearboxError, isJsonObject, type JsonObject, messageOf } from '@gearbox/contracts';
+import { parse } from 'yaml';
+
+const FRONT_MATTER = /^---[ \t]*\n((?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
+const PLAIN_VALUE = /^([\w-]+):[ \t]+([^\s"'[{|>].*(?:\n[ \t]+\S.*)*)/gm;
+
+/** Real files write `description: Use when: …`, which YAML reads as a broken mapping. */
+const quoteColons = (yaml: string): string =>
+  yaml.replace(PLAIN_VALUE, (line, key: string, value: string) =>
+    /:(\s|$)|^[`@*%]/.test(value) ? `${key}: ${JSON.stringify(value.trim().replace(/\s+/g, ' '))}` : line,
+  );
+
+/** Parts a Markdown file into its YAML fields, with keys in lower case, and its body. */
+export function splitFrontMatter(markdown: string, file: string): { fields: JsonObject; body: string } {
+  const text = markdown.trim().replace(/\r\n?/g, '\n');
+  const match = FRONT_MATTER.exec(text);
+  if (!match) return { fields: {}, body: text };
+  let fields: unknown;
+  try {
+    // Every scalar stays a string, so that `version: 1.10` and `name: 007` read as written.
+    fields = parse(quoteColons(match[1]!), { schema: 'failsafe', logLevel: 'error' }) ?? {};
+  } catch (error) {
+    throw new GearboxError('invalid_request', `The front matter of ${file} is not valid YAML: ${messageOf(error)}`);
+  }
+  if (!isJsonObject(fields)) return { fields: {}, body: text };
+  return {
+    fields: Object.fromEntries(Object.entries(fields).map(([key, value]) => [key.toLowerCase(), value])),
+    body: text.slice(match[0].length).trim(),
+  };
+}

@@ -1,0 +1,139 @@
+import {
+  GearboxError,
+  type GraphNode,
+  jsonObjectSchema,
+  LIMITS,
+  nodeIdSchema,
+  parseOrRefuse,
+  secondsSchema,
+  type StepSkill,
+} from '@gearbox/contracts';
+import { z } from 'zod';
+import { compileCondition, type NamedStep } from './condition';
+
+const word = z.string().trim().min(1);
+const words = z.union([word.transform((one) => [one]), z.array(word)]).default([]);
+
+const stepSchema = z
+  .strictObject({
+    tool: word.optional(),
+    arguments: jsonObjectSchema.optional(),
+    llm: word.optional(),
+    prompt: z.string().optional(),
+    param_from_user: words,
+    depends_on: words,
+    condition: word.max(4096).optional(),
+    retries: z.number().int().min(0).max(20).optional(),
+    timeout_seconds: secondsSchema.optional(),
+    on_error: z.enum(['fail', 'continue']).optional(),
+  })
+  .refine(
+    (step) => (step.tool ? step.llm === undefined && step.prompt === undefined : step.llm && !step.arguments),
+    'a step has either "tool" (and "arguments") or "llm" (and "prompt")',
+  );
+type Step = z.infer<typeof stepSchema>;
+
+const stepSkillSchema = z.strictObject({
+  schema_version: z.literal([1, '1', '1.0']).optional(),
+  name: z.string().optional(),
+  description: word,
+  triggers: words,
+  model: word.optional(),
+  steps: z
+    .array(
+      z
+        .record(nodeIdSchema, stepSchema)
+        .refine((entry) => Object.keys(entry).length === 1, 'write each step as "- NAME: {…}"'),
+    )
+    .min(1)
+    .max(LIMITS.graphNodes - 1),
+  output_format: z.string().optional(),
+});
+
+const ANSWER_ID = 'skill_answer';
+const NO_CHOICE = 'none';
+const UNUSABLE_IDS = new Set(
+  `${ANSWER_ID} input item index previous true false null in as break const continue else for function if import let loop package namespace return var void while`.split(
+    ' ',
+  ),
+);
+
+/** A step's name, if CEL can spell it. */
+function nodeIdOf(name: string, index: number): string {
+  const id = name.replaceAll('-', '_');
+  return /^[a-z_]\w*$/i.test(id) && !UNUSABLE_IDS.has(id) ? id : `step_${index + 1}`;
+}
+
+/** Prose that stays prose where the graph expects a template. */
+const verbatim = (text: string): string => text.replaceAll('{{', String.raw`{{ "\x7b\x7b" }}`);
+
+function nameSteps(steps: [string, Step][]): Map<string, NamedStep> {
+  const named = new Map<string, NamedStep>();
+  for (const [index, [name, step]] of steps.entries()) {
+    if (named.has(name)) throw new GearboxError('invalid_request', `The skill has two steps named "${name}".`);
+    named.set(name, { id: nodeIdOf(name, index), isModel: step.llm !== undefined });
+  }
+  return named;
+}
+
+function withAncestors(ids: string[], parents: ReadonlyMap<string, string[]>): string[] {
+  const found = new Set(ids);
+  for (const id of found) for (const parent of parents.get(id) ?? []) found.add(parent);
+  return [...found];
+}
+
+function modelPrompt(name: string, step: Step, choices: string[]): string {
+  const task = step.prompt ?? `Carry out the step "${name}" with the data below.`;
+  if (choices.length === 0) return task;
+  const allowed = verbatim([...new Set([...choices, NO_CHOICE])].join(', '));
+  return `${task}\nAnswer in plain text with exactly one of these words, and nothing else: ${allowed}`;
+}
+
+function toolArguments({ arguments: written, param_from_user }: Step): Step['arguments'] {
+  const fromUser = param_from_user.map((name) => [name, `{{ input[${JSON.stringify(name)}] }}`] as const);
+  return written && { ...Object.fromEntries(fromUser), ...written };
+}
+
+export function compileStepSkill(definition: unknown, name: string): StepSkill {
+  const skill = parseOrRefuse(stepSkillSchema, definition, 'The skill');
+  const steps = skill.steps.flatMap((entry) => Object.entries(entry));
+  const named = nameSteps(steps);
+  const conditions = steps.map(([stepName, { condition }]) =>
+    condition ? compileCondition(stepName, condition, named) : undefined,
+  );
+  const choices = conditions.flatMap((condition) => condition?.choices ?? []);
+  const purpose = `You are carrying out the skill "${name}": ${verbatim(skill.description)}`;
+  const parents = new Map<string, string[]>();
+
+  const nodes = steps.map(([stepName, step], index): GraphNode => {
+    const { id } = named.get(stepName)!;
+    const condition = conditions[index];
+    const listed = step.depends_on.map((parent) => named.get(parent)?.id ?? parent);
+    // A decision is only a word, so a step that follows from it needs the data behind the decision too.
+    const depends = listed.length > 0 ? listed : withAncestors(condition?.reads ?? [], parents);
+    parents.set(id, depends);
+    const { retries, timeout_seconds, on_error } = step;
+    const common = { id, depends, when: condition?.cel, retries, timeout_seconds, on_error };
+    if (step.tool) return { ...common, type: 'tool', tool: step.tool, arguments: toolArguments(step) };
+    const allowed = choices.filter((choice) => choice.id === id).map((choice) => choice.word);
+    return { ...common, type: 'llm', model: step.llm, system: purpose, prompt: modelPrompt(stepName, step, allowed) };
+  });
+
+  // It names the steps rather than depending on them, so that it still answers when all of them were skipped.
+  const results = [...named].map(([stepName, { id }]) => `${stepName}: {{ ${id} == null ? "(not run)" : dyn(${id}) }}`);
+  nodes.push({
+    id: ANSWER_ID,
+    type: 'llm',
+    model: skill.model ?? steps.findLast(([, step]) => step.llm)?.[1].llm,
+    system: [
+      purpose,
+      'Its steps are done. Write the reply to the user, in their language, from the results alone. Claim nothing for a step that was not run.',
+      ...(skill.output_format ? [`The reply must follow this format: ${verbatim(skill.output_format)}`] : []),
+    ].join('\n'),
+    prompt: `Request: {{ input }}\n\nResults:\n${results.join('\n')}`,
+  });
+
+  const parameters = [...new Set(steps.flatMap(([, step]) => step.param_from_user))];
+  const { description, triggers, model } = skill;
+  return { format: 'steps', name, description, triggers, model, parameters, graph: { nodes } };
+}
