@@ -1,0 +1,79 @@
+import type { Hit } from '@gearbox/contracts';
+import { clip, collapseSpaces, passageTerms, queryTerms } from '@gearbox/knowledge';
+
+export type Passage = Pick<Hit, 'text' | 'n'> & Partial<Pick<Hit, 'heading'>>;
+
+const SENTENCES_A_PASSAGE = 2;
+const MAX_SENTENCE_LENGTH = 500;
+/** The segmenter slows down with the length of its text. */
+const MAX_LINE_LENGTH = 5000;
+
+/** The first whose script is in the question. Japanese comes before Chinese, whose characters it also uses. */
+const WORDING = [
+  {
+    script: /[\p{sc=Hiragana}\p{sc=Katakana}]/u,
+    found: 'モデルが設定されていないため、関連する箇所をそのまま引用します。',
+    nothing: 'モデルが設定されておらず、関連する箇所も見つかりませんでした。',
+  },
+  {
+    script: /\p{sc=Hangul}/u,
+    found: '모델이 설정되어 있지 않아 관련 구절을 그대로 인용합니다.',
+    nothing: '모델이 설정되어 있지 않으며, 관련 구절도 찾지 못했습니다.',
+  },
+  {
+    script: /\p{sc=Han}/u,
+    found: '尚未配置模型，以下是与问题最相关的原文摘录：',
+    nothing: '尚未配置模型，也没有找到与问题相关的内容。',
+  },
+  {
+    script: /^/,
+    found: 'No model is configured, so here are the passages that best match your question:',
+    nothing: 'No model is configured, and nothing was found that matches your question.',
+  },
+];
+
+let segmenter: Intl.Segmenter | undefined;
+
+function sentencesOf(text: string): string[] {
+  segmenter ??= new Intl.Segmenter('en', { granularity: 'sentence' });
+  // A line that goes on in lower case was only wrapped.
+  return text
+    .split(/\n(?![ \t]*\p{Ll})/u)
+    .flatMap((line) =>
+      Array.from(segmenter!.segment(clip(collapseSpaces(line), MAX_LINE_LENGTH)), ({ segment }) => segment.trim()),
+    )
+    .filter((sentence) => /[\p{L}\p{N}]/u.test(sentence));
+}
+
+/** Those with the most words of the question, in the order they were written. */
+function bestSentences({ text, heading = '' }: Passage, wanted: Set<string>): string[] {
+  const sentences = sentencesOf(text);
+  const headings = heading.split(' > ');
+  const prose = sentences.filter((sentence) => !headings.includes(sentence));
+  const scored = (prose.length > 0 ? prose : sentences).map((sentence, place) => ({
+    sentence,
+    place,
+    score: new Set(passageTerms(sentence).filter((term) => wanted.has(term))).size,
+  }));
+  const matching = scored.filter(({ score }) => score > 0);
+  return (matching.length > 0 ? matching : scored)
+    .sort((a, b) => b.score - a.score)
+    .slice(0, SENTENCES_A_PASSAGE)
+    .sort((a, b) => a.place - b.place)
+    .map(({ sentence }) =>
+      sentence.length > MAX_SENTENCE_LENGTH ? `${clip(sentence, MAX_SENTENCE_LENGTH)}…` : sentence,
+    );
+}
+
+/** A document's text must not turn into markup, nor its own "[3]" into a citation. */
+const escapeMarkdown = (text: string): string => text.replace(/[\\[\]<*`]|^[#>]/g, '\\$&');
+
+export function quotePassages(question: string, passages: Passage[]): string {
+  const wording = WORDING.find(({ script }) => script.test(question))!;
+  const wanted = new Set(queryTerms(question));
+  const quotes = passages.flatMap((passage, index) => {
+    const quoted = bestSentences(passage, wanted).join(' ');
+    return quoted ? `> ${escapeMarkdown(quoted)} [${passage.n ?? index + 1}]` : [];
+  });
+  return quotes.length > 0 ? [wording.found, ...quotes].join('\n\n') : wording.nothing;
+}

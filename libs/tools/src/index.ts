@@ -1,0 +1,3 @@
+export * from './content';
+export * from './server-access';
+export * from './tool-client';

@@ -1,0 +1,162 @@
+import { type DiscoveredTool, GearboxError, type Json, type JsonObject, LIMITS, Postponed } from '@gearbox/contracts';
+import type { Platform } from '@gearbox/platform';
+import type { Client, Prompt, RequestOptions, Resource, Tool } from '@modelcontextprotocol/client';
+import type { Connection } from './connection';
+import { ConnectionPool } from './connection-pool';
+import { outputOf, textOf } from './content';
+import { Fault, toStepError, unlessAborted } from './faults';
+import type { ServerAccess } from './server-access';
+
+const IDLE_MS = 5 * 60_000;
+/** A longer timer would fire at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export interface ToolRequest {
+  name: string;
+  arguments: JsonObject;
+  meta: JsonObject;
+  /** Sees the tool as its server describes it now. Throws to refuse the call, or says whether it may be repeated. */
+  check(tool: DiscoveredTool): { idempotent: boolean };
+  /** Awaited just before a call that may not be repeated goes out. */
+  markSent(): Promise<void>;
+  onProgress(done: number, total: number | null): void;
+  warn(message: string): void;
+}
+
+function withinLimit<T extends Json>(value: T): T {
+  const bytes = Buffer.byteLength(typeof value === 'string' ? value : JSON.stringify(value));
+  if (bytes > LIMITS.toolResultBytes) throw new Fault('oversized', 'too large');
+  return value;
+}
+
+function requestOptions({ signal, deadline, server }: ServerAccess): RequestOptions {
+  return {
+    signal,
+    timeout: Math.min((server.timeout_seconds ?? Infinity) * 1000, deadline - Date.now(), MAX_TIMER_MS),
+  };
+}
+
+/** Every MCP call of one process. Fails with a `GearboxError` that says whether another attempt is safe. */
+export class ToolClient {
+  private readonly pool: ConnectionPool;
+
+  constructor(
+    private readonly platform: Platform,
+    { idleMs = IDLE_MS } = {},
+  ) {
+    this.pool = new ConnectionPool(platform, idleMs);
+  }
+
+  async callTool(access: ServerAccess, request: ToolRequest): Promise<Json> {
+    const subject = `${access.server.name}.${request.name}`;
+    let hasSlot = false;
+    let repeatable = true;
+    const call = async (connection: Connection): Promise<Json> => {
+      repeatable = true;
+      const tool = await this.findTool(access, connection, request.name);
+      const { idempotent } = request.check(tool);
+      if (!hasSlot) await this.takeSlot(access);
+      hasSlot = true;
+      if (!idempotent) await request.markSent();
+      access.signal.throwIfAborted();
+      repeatable = idempotent;
+      const result = await connection.request((client) =>
+        client.callTool(
+          { name: request.name, arguments: request.arguments, _meta: request.meta },
+          {
+            ...requestOptions(access),
+            onprogress: ({ progress, total }) => request.onProgress(progress, total ?? null),
+            // Without its output schema: a call that has run is not failed for the shape of its answer.
+            toolDefinition: { name: tool.name, inputSchema: tool.input_schema as Tool['inputSchema'] },
+          },
+        ),
+      );
+      if (result.isError)
+        throw new Fault(
+          'answered',
+          textOf(result.content) || JSON.stringify(result.structuredContent ?? 'no reason was given'),
+        );
+      const { output, partsLeftOut } = outputOf(result);
+      if (partsLeftOut > 0)
+        request.warn(`${subject} also returned ${partsLeftOut} part(s) that are not text, which were left out.`);
+      return withinLimit(output);
+    };
+    return this.run(access, subject, call, () => repeatable);
+  }
+
+  /** Always asks the server. */
+  listTools(access: ServerAccess): Promise<DiscoveredTool[]> {
+    return this.list(access, (connection) => connection.tools.refresh());
+  }
+
+  listPrompts(access: ServerAccess): Promise<Prompt[]> {
+    return this.list(access, (connection) => connection.prompts.get());
+  }
+
+  listResources(access: ServerAccess): Promise<Resource[]> {
+    return this.list(access, (connection) => connection.resources.get());
+  }
+
+  getPrompt(access: ServerAccess, name: string, args: Record<string, string>): Promise<string> {
+    return this.read(access, `prompt "${name}"`, async (client) => {
+      const { messages } = await client.getPrompt({ name, arguments: args }, requestOptions(access));
+      return textOf(messages.map(({ content }) => content));
+    });
+  }
+
+  readResource(access: ServerAccess, uri: string): Promise<string> {
+    return this.read(access, `resource ${uri}`, async (client) => {
+      const { contents } = await client.readResource({ uri }, { ...requestOptions(access), cacheMode: 'bypass' });
+      if (contents.length > 0 && !contents.some((part) => 'text' in part))
+        throw new Fault('answered', 'it is binary, not text');
+      return textOf(contents.map((resource) => ({ type: 'resource', resource })));
+    });
+  }
+
+  close(): Promise<void> {
+    return this.pool.close();
+  }
+
+  private list<T>(access: ServerAccess, load: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.run(access, `MCP server ${access.server.name}`, (connection) =>
+      unlessAborted(access.signal, load(connection)),
+    );
+  }
+
+  private async read(access: ServerAccess, what: string, send: (client: Client) => Promise<string>): Promise<string> {
+    await this.takeSlot(access);
+    return this.run(access, `${access.server.name}'s ${what}`, async (connection) =>
+      withinLimit(await connection.request(send)),
+    );
+  }
+
+  private async run<T>(
+    access: ServerAccess,
+    subject: string,
+    work: (connection: Connection) => Promise<T>,
+    isRepeatable = (): boolean => true,
+  ): Promise<T> {
+    try {
+      return await this.pool.use(access, work);
+    } catch (error) {
+      if (!(error instanceof Fault)) throw error;
+      if (isRepeatable()) access.signal.throwIfAborted();
+      throw toStepError(error, subject, isRepeatable());
+    }
+  }
+
+  private async findTool(access: ServerAccess, { tools }: Connection, name: string): Promise<DiscoveredTool> {
+    const among = async (list: Promise<DiscoveredTool[]>): Promise<DiscoveredTool | undefined> =>
+      (await unlessAborted(access.signal, list)).find((tool) => tool.name === name);
+    const tool = (await among(tools.get())) ?? (await among(tools.refresh()));
+    if (!tool) throw new GearboxError('unknown_tool', `MCP server ${access.server.name} offers no tool "${name}".`);
+    return tool;
+  }
+
+  private async takeSlot({ tenant, server }: ServerAccess): Promise<void> {
+    if (!server.rate_limit_per_minute) return;
+    const waitMs = await this.platform.limiter.take(tenant, `mcp:${server.name}`, server.rate_limit_per_minute);
+    if (waitMs > 0)
+      throw new Postponed(waitMs, `MCP server ${server.name} allows ${server.rate_limit_per_minute} calls a minute.`);
+  }
+}
