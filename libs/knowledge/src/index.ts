@@ -1,3 +1,4 @@
+export { parseHtml } from './formats/html';
 export * from './formats/markdown';
 export * from './search/search-index';
 export * from './search/sqlite/sqlite-index';

@@ -17,6 +17,8 @@ export interface SkillFolder {
   description: string | undefined;
   triggers: string[];
   instructions: string;
+  /** SKILL.md as it was written. */
+  source: string;
   /** Everything but SKILL.md, by its path from there. */
   files: Record<string, string>;
 }
@@ -52,7 +54,8 @@ export function readSkillFolder(allFiles: Record<string, string>): SkillFolder {
   const others = Object.entries(allFiles)
     .filter(([path]) => path !== skillFile && path.startsWith(root))
     .map(([path, content]) => [path.slice(root.length), content] as const);
-  const { fields, body } = splitFrontMatter(allFiles[skillFile]!, 'SKILL.md');
+  const source = allFiles[skillFile]!;
+  const { fields, body } = splitFrontMatter(source, 'SKILL.md');
   const front = parseOrRefuse(fieldsSchema, fields, 'The front matter of SKILL.md');
   const meta = readMeta(others.find(([path]) => path.toLowerCase() === '_meta.json')?.[1]);
   return {
@@ -60,6 +63,7 @@ export function readSkillFolder(allFiles: Record<string, string>): SkillFolder {
     description: front.description || meta.description || undefined,
     triggers: (front.triggers ?? meta.triggers ?? []).map((trigger) => trigger.trim()).filter(Boolean),
     instructions: body,
+    source,
     files: Object.fromEntries(others),
   };
 }
