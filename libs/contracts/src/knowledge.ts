@@ -1,13 +1,33 @@
 import { z } from 'zod';
+import { INGESTION_JOB_POOLS, type IngestionJobs } from './ingestion';
 
-export const knowledgeBaseSchema = z.strictObject({
-  embedding_model: z.string().optional(),
-  rerank_model: z.string().optional(),
-  caption_model: z.string().optional(),
-  chunk_tokens: z.number().int().min(32).max(8192).optional(),
-  overlap_tokens: z.number().int().nonnegative().optional(),
-});
+const DEFAULT_CHUNK_TOKENS = 512;
+
+export const knowledgeBaseSchema = z
+  .strictObject({
+    embedding_model: z.string().optional(),
+    rerank_model: z.string().optional(),
+    caption_model: z.string().optional(),
+    chunk_tokens: z.number().int().min(32).max(8192).optional(),
+    overlap_tokens: z.number().int().nonnegative().optional(),
+  })
+  .refine(({ chunk_tokens = DEFAULT_CHUNK_TOKENS, overlap_tokens = 0 }) => overlap_tokens <= chunk_tokens / 2, {
+    path: ['overlap_tokens'],
+    message: 'use at most half of chunk_tokens',
+  });
 export type KnowledgeBaseDefinition = z.infer<typeof knowledgeBaseSchema>;
+
+export interface ChunkSizes {
+  chunkTokens: number;
+  overlapTokens: number;
+}
+
+export function chunkSizesOf({
+  chunk_tokens = DEFAULT_CHUNK_TOKENS,
+  overlap_tokens,
+}: KnowledgeBaseDefinition): ChunkSizes {
+  return { chunkTokens: chunk_tokens, overlapTokens: overlap_tokens ?? Math.min(64, Math.floor(chunk_tokens / 4)) };
+}
 
 export const hitSchema = z.object({
   /** The passage's number in its run, by which an answer cites it. The engine assigns it when a search commits. */
@@ -33,7 +53,20 @@ export interface SearchInput {
   top_k: number;
 }
 
-export interface KnowledgeJobs {
+export const searchRequestSchema = z.strictObject({
+  q: z.string().trim().min(1).max(100_000),
+  top_k: z.number().int().min(1).max(100).optional(),
+});
+export type SearchRequest = z.infer<typeof searchRequestSchema>;
+
+export const searchResultSchema = z.object({
+  hits: z.array(hitSchema),
+  /** Present when a model was down and the search answered with what was left. */
+  warnings: z.array(z.string()).optional(),
+});
+export type SearchResult = z.infer<typeof searchResultSchema>;
+
+export interface KnowledgeJobs extends IngestionJobs {
   search: { input: SearchInput; output: Hit[] };
 }
-export const KNOWLEDGE_JOB_POOLS = { search: 'retrieve' } as const;
+export const KNOWLEDGE_JOB_POOLS = { search: 'retrieve', ...INGESTION_JOB_POOLS } as const;

@@ -34,7 +34,8 @@ export interface Snapshot {
   /** By server. A server that has never answered has no entry. */
   discovered: ReadonlyMap<string, DiscoveredTool[]>;
   skills: ReadonlyMap<string, Skill>;
-  knowledgeBases: ReadonlyMap<string, Registered<KnowledgeBaseDefinition>>;
+  /** `since` is the revision that created the base, which tells it from a deleted one of the same name. */
+  knowledgeBases: ReadonlyMap<string, Registered<KnowledgeBaseDefinition> & { since?: number }>;
   apps: ReadonlyMap<string, App>;
   secrets: ReadonlySet<string>;
   defaults: Defaults;

@@ -33,6 +33,8 @@ const settingsSchema = z.object({
   GEARBOX_TOOL_CONCURRENCY: count.default(128),
   GEARBOX_INGEST_CONCURRENCY: count.default(4),
   GEARBOX_RETRIEVE_CONCURRENCY: count.default(32),
+  GEARBOX_PARSE_MEMORY_MB: count.min(256).default(900),
+  GEARBOX_PARSE_SECONDS: seconds.max(3600).default(300),
   GEARBOX_DRAIN_SECONDS: seconds.default(25),
   GEARBOX_ARCHIVE_AFTER_SECONDS: seconds.default(600),
   GEARBOX_RETENTION_SECONDS: seconds.default(7 * 24 * 3600),

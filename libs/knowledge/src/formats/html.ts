@@ -10,6 +10,7 @@ const NOT_CONTENT = names('title script style noscript template nav svg iframe s
 const NOT_CONTENT_ROLES = names('navigation banner contentinfo search menu menubar');
 const BLOCKS = names(`address article aside blockquote body caption center dd details div dl dt fieldset figcaption
   figure footer form header hr legend li main ol p section summary table td th tr ul`);
+const IN_PAGE_CONTROL = /^\s*(?:skip to |[#¶§]\s*$)/i;
 const HEADING = /^h[1-6]$/;
 
 const isWithin = (element: Element, wanted: RegExp): boolean =>
@@ -21,6 +22,8 @@ function isContent(element: Element): boolean {
   const { name, attribs } = element;
   if (NOT_CONTENT.has(name) || NOT_CONTENT_ROLES.has(attribs.role ?? '')) return false;
   if ('hidden' in attribs || /display\s*:\s*none/i.test(attribs.style ?? '')) return false;
+  if (name === 'a' && attribs.href?.startsWith('#') && IN_PAGE_CONTROL.test(DomUtils.textContent(element)))
+    return false;
   return name !== 'footer' || isWithin(element, /^(article|main|section|blockquote|figure)$/);
 }
 

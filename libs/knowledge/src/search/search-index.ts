@@ -36,7 +36,10 @@ export interface SearchScope {
 
 /** The passages of one knowledge base, with the vectors of at most one model. Every call is safe to repeat. */
 export interface SearchIndex {
-  /** An entry replaces any other of the same document, version and position. */
+  /**
+   * An entry replaces any other of the same document, version and position. An index takes vectors only if its first
+   * entry had one.
+   */
   put(entries: IndexEntry[]): Promise<void>;
   /** Removes each document's versions below the one given. */
   removeBelow(floors: DocumentVersion[]): Promise<void>;

@@ -3,7 +3,15 @@ export type Block = { page?: number } & (
   | { kind: 'heading'; level: number; text: string }
   | { kind: 'paragraph'; text: string }
   | { kind: 'table'; /** The first row is the header. */ rows: string[][] }
-  | { kind: 'image'; /** Its name in the blob store. */ image: string; /** What it shows or says. */ text: string }
+  | {
+      kind: 'image';
+      /** Its name in the blob store. */
+      image: string;
+      /** What it shows. */
+      text: string;
+      /** It is a whole page or file, not an illustration. */
+      isScan?: boolean;
+    }
 );
 
 export interface ParsedDocument {

@@ -1,3 +1,4 @@
+import { type ChunkSizes, chunkSizesOf } from '@gearbox/contracts';
 import type { Tokenizer } from '@gearbox/platform';
 import { type Block, clip } from './blocks';
 
@@ -8,11 +9,6 @@ export interface Chunk {
   page: number | null;
   tokens: number;
   images: string[];
-}
-
-export interface ChunkSizes {
-  chunkTokens: number;
-  overlapTokens: number;
 }
 
 /** Text that is never cut. It carries the white space that comes before it. */
@@ -68,7 +64,7 @@ const textOf = (pieces: Piece[]): string => pieces.map(({ text }) => text).join(
 export class Chunker {
   constructor(
     private readonly tokenizer: Tokenizer,
-    private readonly sizes: ChunkSizes = { chunkTokens: 512, overlapTokens: 64 },
+    private readonly sizes: ChunkSizes = chunkSizesOf({}),
   ) {}
 
   chunk(blocks: Block[]): Chunk[] {

@@ -1,0 +1,53 @@
+export interface UploadRef {
+  knowledge_base: string;
+  /** Numbers the upload within its base. It is the version of every document in it. */
+  version: number;
+}
+
+export interface UploadInput extends UploadRef {
+  content_type: string;
+  /** Absent for NDJSON, whose lines describe themselves. */
+  document?: { id: string; title?: string; url?: string; groups: string[]; sha256: string };
+}
+
+export interface ChunkedUpload {
+  documents: number;
+  chunks: number;
+  batches: number;
+  /** The first batch of each document that fills several. Such a document is published once all are indexed. */
+  long_documents: number[];
+}
+
+export interface RebuildInput {
+  knowledge_base: string;
+  /** The id of the index to fill. */
+  index: string;
+}
+
+export type BatchRef = [version: number, batch: number];
+
+export interface IngestionJobs {
+  /** An upload with pictures waits for them to be read. Any other is chunked at once. */
+  parse_upload: { input: UploadInput; output: { images: string[] } | ChunkedUpload };
+  recognise_image: { input: UploadRef & { image: string }; output: null };
+  caption_image: { input: UploadRef & { image: string; model: string }; output: null };
+  chunk_upload: { input: UploadInput; output: ChunkedUpload };
+  index_batch: { input: UploadRef & { batch: number }; output: null };
+  publish_documents: { input: UploadRef & { batches: number[] }; output: null };
+  /** The batches to index again, in lists of about one batch's worth of chunks. */
+  plan_rebuild: { input: RebuildInput; output: BatchRef[][] };
+  rebuild_batches: { input: RebuildInput & { batches: BatchRef[] }; output: null };
+  switch_index: { input: RebuildInput; output: { switched: boolean } };
+}
+
+export const INGESTION_JOB_POOLS = {
+  parse_upload: 'ingest',
+  recognise_image: 'ingest',
+  caption_image: 'llm',
+  chunk_upload: 'ingest',
+  index_batch: 'ingest',
+  publish_documents: 'ingest',
+  plan_rebuild: 'ingest',
+  rebuild_batches: 'ingest',
+  switch_index: 'ingest',
+} as const;

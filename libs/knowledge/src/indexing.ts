@@ -1,0 +1,74 @@
+import { digestOf } from './digest';
+import { type IndexEntry, searchableText, type SearchIndex } from './search/search-index';
+import type { BaseStore } from './store/base-store';
+import type { BatchPart } from './store/upload-files';
+
+export type Embed = (model: string, texts: string[]) => Promise<Float32Array[]>;
+
+function entriesOf({ document, first, chunks }: BatchPart): IndexEntry[] {
+  const { id: documentId, version, title, url, groups } = document;
+  return chunks.map(({ text, heading, page }, at) => ({
+    documentId,
+    version,
+    position: first + at,
+    title,
+    url,
+    groups,
+    heading,
+    text,
+    page,
+  }));
+}
+
+/** Only text that the index has no vector for goes to the model. */
+async function withVectors(
+  entries: IndexEntry[],
+  index: SearchIndex,
+  model: string,
+  embed: Embed,
+): Promise<IndexEntry[]> {
+  const texts = entries.map(searchableText);
+  const digests = texts.map((text) => digestOf(text));
+  const vectors = await index.findVectors([...new Set(digests)]);
+  const missing = new Map(
+    digests.flatMap((digest, at) => (vectors.has(digest) ? [] : [[digest, texts[at]!] as const])),
+  );
+  const made = missing.size > 0 ? await embed(model, [...missing.values()]) : [];
+  [...missing.keys()].forEach((digest, at) => vectors.set(digest, made[at]!));
+  return entries.map((entry, at) => ({
+    ...entry,
+    embedding: { digest: digests[at]!, vector: vectors.get(digests[at]!)! },
+  }));
+}
+
+/**
+ * Writes chunks to the base's indexes, or to the one named. They stay unseen until their documents are published.
+ *
+ * While an index is being replaced, the outgoing one gets the text alone: its model may be gone for good.
+ */
+export async function indexParts(
+  store: BaseStore,
+  parts: BatchPart[],
+  embed: Embed,
+  onlyIndex?: string,
+): Promise<void> {
+  const floors = await store.registry.floors(parts.map(({ document }) => document.id));
+  const entries = parts.filter(({ document }, at) => document.version >= floors[at]!).flatMap(entriesOf);
+  if (entries.length === 0) return;
+  const written = new Map<string, SearchIndex>();
+  // A rebuild that begins meanwhile may not know of these chunks, so the plan is read again after each write.
+  for (;;) {
+    const indexes = await store.writableIndexes();
+    const target = indexes.findLast(({ id }) => !written.has(id) && id === (onlyIndex ?? id));
+    if (!target) {
+      // A write that came after its index was dropped has made it again.
+      const kept = (await store.plan.read())?.retired.concat(indexes) ?? [];
+      for (const [id, index] of written) if (!kept.some((other) => other.id === id)) await index.drop();
+      return;
+    }
+    const index = store.indexes.open(target);
+    const model = target === indexes.at(-1) ? target.recipe.model : null;
+    await index.put(model ? await withVectors(entries, index, model.name, embed) : entries);
+    written.set(target.id, index);
+  }
+}

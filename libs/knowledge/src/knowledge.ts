@@ -1,0 +1,91 @@
+import { GearboxError, type KnowledgeBaseDefinition, modelsOf, type Snapshot, type Tenant } from '@gearbox/contracts';
+import { type Platform, tenantPrefix } from '@gearbox/platform';
+import { IndexStores } from './search/index-stores';
+import { INDEX_FORMAT } from './search/search-index';
+import { BaseStore } from './store/base-store';
+import type { Indexes, IndexRecipe } from './store/index-plan';
+
+export interface KnowledgeBase {
+  name: string;
+  definition: KnowledgeBaseDefinition;
+  store: BaseStore;
+}
+
+/** What a catalog name stands for today, or null if it is no embedding model. */
+export function embeddingModelOf(snapshot: Snapshot, name: string | undefined): IndexRecipe['model'] {
+  const model = modelsOf(snapshot, 'embedding').find((candidate) => candidate.name === name);
+  return model ? { name: model.name, id: model.id ?? model.name } : null;
+}
+
+const storedBasesKey = (tenant: Tenant): string => `${tenantPrefix(tenant)}knowledge`;
+const TENANTS_KEY = 'gb:knowledge:tenants';
+
+/** Finds the stored side of the knowledge bases in a catalog. */
+export class Knowledge {
+  private readonly indexes: IndexStores;
+
+  constructor(private readonly platform: Platform) {
+    this.indexes = new IndexStores(platform.settings);
+  }
+
+  base(snapshot: Snapshot, name: string): KnowledgeBase {
+    const definition = snapshot.knowledgeBases.get(name);
+    if (!definition) throw new GearboxError('not_found', `There is no knowledge base "${name}".`);
+    return { name, definition, store: this.store(snapshot.tenant, `${definition.since ?? 0}/${name}`) };
+  }
+
+  /**
+   * Makes a base's indexes follow the catalog. If the result has a `next` index, a rebuild must fill it. With `afresh`
+   * there is one even when nothing changed.
+   */
+  async align(snapshot: Snapshot, name: string, afresh = false): Promise<Indexes> {
+    const { definition, store } = this.base(snapshot, name);
+    await this.platform.redis.sadd(TENANTS_KEY, snapshot.tenant);
+    await this.platform.redis.sadd(storedBasesKey(snapshot.tenant), store.id);
+    const wanted = definition.embedding_model ?? snapshot.embeddingModel;
+    const current = await store.plan.read();
+    // A model that has left the catalog is an outage, not a reason to throw its vectors away.
+    const known = (current?.next ?? current?.live)?.recipe.model;
+    const model =
+      wanted === undefined
+        ? null
+        : (embeddingModelOf(snapshot, wanted) ?? (known?.name === wanted ? known : { name: wanted, id: wanted }));
+    const indexes = await store.plan.aim(
+      { store: this.indexes.preferred, format: INDEX_FORMAT, model },
+      snapshot.revision,
+      afresh,
+    );
+    if (afresh || !indexes.next || indexes.next.runId || !(await store.registry.isEmpty())) return indexes;
+    await store.plan.switchTo(indexes.next.id);
+    return (await store.plan.read()) ?? indexes;
+  }
+
+  /** The tenants that have stored anything. */
+  tenants(): Promise<Tenant[]> {
+    return this.platform.redis.smembers(TENANTS_KEY) as Promise<Tenant[]>;
+  }
+
+  /** Frees what deleted bases, replaced indexes and abandoned uploads left. Returns the stored bases that remain. */
+  async sweep(snapshot: Snapshot): Promise<string[]> {
+    const remaining: string[] = [];
+    for (const id of await this.platform.redis.smembers(storedBasesKey(snapshot.tenant))) {
+      const [since, name = ''] = id.split('/');
+      // This snapshot may be older than the base.
+      if (Number(since) > snapshot.revision) continue;
+      const store = this.store(snapshot.tenant, id);
+      if (snapshot.knowledgeBases.has(name) && this.base(snapshot, name).store.id === id) {
+        remaining.push(name);
+        await store.dropRetired();
+        await store.removeUnusedUploads();
+      } else {
+        await store.purge();
+        await this.platform.redis.srem(storedBasesKey(snapshot.tenant), id);
+      }
+    }
+    return remaining;
+  }
+
+  private store(tenant: Tenant, id: string): BaseStore {
+    return new BaseStore(this.platform, this.indexes, tenant, id);
+  }
+}

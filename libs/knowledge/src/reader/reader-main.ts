@@ -1,0 +1,52 @@
+import { type ErrorCode, GearboxError, messageOf } from '@gearbox/contracts';
+import { type BlobStore, openBlobStore, type Settings } from '@gearbox/platform';
+import { Worker } from 'node:worker_threads';
+import { compiledPath } from '../compiled-path';
+import { UploadFiles } from '../store/upload-files';
+import { TASKS, type Tasks } from './tasks';
+
+export interface ReaderRequest {
+  settings: Settings;
+  folder: string;
+  task: keyof Tasks;
+  argument: unknown;
+}
+
+export interface ReaderReply {
+  result?: unknown;
+  error?: { code?: ErrorCode; message: string };
+  residentBytes: number;
+}
+
+let blobs: Promise<BlobStore> | undefined;
+
+async function answer({
+  settings,
+  folder,
+  task,
+  argument,
+}: ReaderRequest): Promise<Omit<ReaderReply, 'residentBytes'>> {
+  try {
+    const files = new UploadFiles(await (blobs ??= openBlobStore(settings)), folder);
+    return { result: await TASKS[task](files, argument as never) };
+  } catch (error) {
+    if (error instanceof RangeError)
+      return {
+        error: {
+          code: 'limit_exceeded',
+          message: `The file is too large or nested too deeply to read: ${error.message}`,
+        },
+      };
+    return { error: { code: error instanceof GearboxError ? error.code : undefined, message: messageOf(error) } };
+  }
+}
+
+new Worker(compiledPath('reader/memory-watch'), {
+  workerData: { maxBytes: Number(process.argv[2]), parentId: process.ppid },
+}).unref();
+process.on('disconnect', () => process.exit());
+// Ctrl-C reaches the whole process group, and the worker may still want this task finished.
+process.on('SIGINT', () => {});
+process.on('message', (request: ReaderRequest) => {
+  void answer(request).then((reply) => process.send?.({ ...reply, residentBytes: process.memoryUsage.rss() }));
+});

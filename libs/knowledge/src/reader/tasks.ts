@@ -1,0 +1,110 @@
+import type { ChunkSizes, UploadInput } from '@gearbox/contracts';
+import { loadTokenizer } from '@gearbox/platform';
+import { charsetOf, decodeText } from '../formats/decode';
+import { parseNdjson } from '../formats/ndjson';
+import { parseFile } from '../formats/parse-file';
+import { refusal } from '../formats/refusal';
+import { newRecord } from '../store/records';
+import type { DocumentRecord, UploadFiles } from '../store/upload-files';
+import { type Block, clip, type ParsedDocument, parsePlainText } from '../text/blocks';
+import { Chunker } from '../text/chunker';
+import { BatchWriter } from './batch-writer';
+
+const MAX_TITLE_CHARACTERS = 300;
+
+export interface ReadingOrder {
+  upload: UploadInput;
+  sizes: ChunkSizes;
+  runId: string;
+}
+
+export interface Chunked {
+  documents: DocumentRecord[];
+  batchSizes: number[];
+  warnings: string[];
+}
+
+const listed = (items: unknown[]): string =>
+  items.slice(0, 20).join(', ') + (items.length > 20 ? ` and ${items.length - 20} more` : '');
+
+async function chunkLines(files: UploadFiles, { upload, sizes, runId }: ReadingOrder): Promise<Chunked> {
+  const lines = parseNdjson(decodeText(await files.original(), charsetOf(upload.content_type)));
+  const chunker = new Chunker(await loadTokenizer(), sizes);
+  const writer = new BatchWriter(files);
+  for (const line of lines) {
+    await writer.add(
+      newRecord(line, upload, runId),
+      chunker.chunk(parsePlainText(line.text.trim() || (line.title ?? ''))),
+    );
+  }
+  await writer.flush();
+  const empty = writer.documents.filter(({ chunks }) => chunks === 0).map(({ id }) => id);
+  const warnings = empty.length > 0 ? [`These documents have no text, so no search finds them: ${listed(empty)}.`] : [];
+  return { documents: writer.documents, batchSizes: writer.sizes, warnings };
+}
+
+async function chunkBlocks(
+  files: UploadFiles,
+  { upload, sizes, runId }: ReadingOrder,
+  { title = '', blocks }: ParsedDocument,
+): Promise<Chunked> {
+  if (blocks.every((block) => block.kind !== 'table' && !block.text)) {
+    throw refusal(
+      blocks.length === 0
+        ? 'The file is empty: it holds no text.'
+        : 'OCR found no readable English or Chinese text. To index pictures by what they show, set "caption_model".',
+    );
+  }
+  const described = { ...upload.document!, title: upload.document!.title || clip(title, MAX_TITLE_CHARACTERS) };
+  const writer = new BatchWriter(files);
+  await writer.add(newRecord(described, upload, runId), new Chunker(await loadTokenizer(), sizes).chunk(blocks));
+  await writer.flush();
+  return { documents: writer.documents, batchSizes: writer.sizes, warnings: [] };
+}
+
+async function parse(files: UploadFiles, order: ReadingOrder): Promise<Chunked | { images: string[] }> {
+  const { document, content_type: contentType } = order.upload;
+  if (!document) return chunkLines(files, order);
+  const parsed = await parseFile({ id: document.id, contentType, bytes: await files.original() }, files.putImage);
+  const images = new Set(parsed.blocks.flatMap((block) => (block.kind === 'image' ? block.image : [])));
+  if (images.size === 0) return chunkBlocks(files, order, parsed);
+  await files.putParsed(parsed);
+  return { images: [...images] };
+}
+
+/** Chunks a document whose pictures have been read. */
+async function chunk(files: UploadFiles, order: ReadingOrder): Promise<Chunked> {
+  const parsed = await files.parsed();
+  const blocks: Block[] = [];
+  const unclearPages = new Set<number>();
+  for (const block of parsed.blocks) {
+    if (block.kind !== 'image') blocks.push(block);
+    else {
+      const { text, isUnclear } = await files.recognition(block.image);
+      if (isUnclear && block.isScan) unclearPages.add(block.page ?? 1);
+      blocks.push({
+        ...block,
+        text: [block.text, await files.caption(block.image), text].filter(Boolean).join('\n\n'),
+      });
+    }
+  }
+  const chunked = await chunkBlocks(files, order, { ...parsed, blocks });
+  if (unclearPages.size > 0)
+    chunked.warnings.push(`OCR left out text it could not read on page ${listed([...unclearPages])}.`);
+  return chunked;
+}
+
+/** A picture too small or too damaged to read is no reason to refuse the text around it. */
+async function recognise(
+  files: UploadFiles,
+  { image, keepsPreview }: { image: string; keepsPreview: boolean },
+): Promise<void> {
+  const { normaliseImage, recogniseText } = await import('../formats/ocr');
+  const picture = await normaliseImage(await files.image(image));
+  if (picture && keepsPreview) await files.putPreview(image, picture);
+  await files.putRecognition(image, picture ? await recogniseText(picture) : { text: '', isUnclear: true });
+}
+
+/** The work that is too heavy, or too exposed to its input, for a worker's own process. */
+export const TASKS = { parse, chunk, recognise };
+export type Tasks = typeof TASKS;

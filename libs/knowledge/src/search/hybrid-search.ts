@@ -1,0 +1,79 @@
+import type { BaseStore } from '../store/base-store';
+import type { IndexRef } from '../store/index-plan';
+import { fuse } from './fusion';
+import type { DocumentVersion, Match, SearchScope } from './search-index';
+
+/** Each ranking goes at least this deep before fusion, so that agreement further down can count. */
+const FUSION_DEPTH = 50;
+/** A passage this far from the query has nothing to do with it. */
+const MIN_COSINE = 1e-4;
+
+export interface HybridQuery {
+  text: string;
+  limit: number;
+  groups: readonly string[] | null;
+  /** The query's vector under an index's model, or nothing if it cannot be had. */
+  embed(model: NonNullable<IndexRef['recipe']['model']>): Promise<Float32Array | undefined>;
+  /** The vector could not be used. */
+  warn(message: string): void;
+}
+
+/** Those of the items whose version is the visible one. */
+export async function visibleOf<Item extends DocumentVersion>(store: BaseStore, items: Item[]): Promise<Item[]> {
+  const floors = await store.registry.floors(items.map(({ documentId }) => documentId));
+  return items.filter(({ version }, at) => version === floors[at]);
+}
+
+async function rank(
+  store: BaseStore,
+  live: IndexRef,
+  query: HybridQuery,
+  scope: SearchScope,
+  vector: Promise<Float32Array | undefined>,
+): Promise<Match[][]> {
+  const index = store.indexes.open(live);
+  const byMeaning = async (): Promise<Match[]> => {
+    const found = await vector;
+    try {
+      return found ? (await index.matchVector(found, scope)).filter(({ score }) => score >= MIN_COSINE) : [];
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      query.warn(`Searched by keywords only. ${error.message}`);
+      return [];
+    }
+  };
+  return Promise.all([index.matchKeywords(query.text, scope), byMeaning()]);
+}
+
+const keyOf = ({ documentId, version }: DocumentVersion): string => `${version}/${documentId}`;
+
+/**
+ * BM25 and, where the index has a model, vectors, fused by rank.
+ *
+ * An index may hold versions that are not yet, or no longer, visible. When any turns up, the search is made again
+ * without it, so that it neither shows nor crowds out what should.
+ */
+export async function hybridSearch(store: BaseStore, query: HybridQuery): Promise<Match[]> {
+  const vectors = new Map<string, Promise<Float32Array | undefined>>();
+  let excluded: DocumentVersion[] = [];
+  for (let live = (await store.plan.read())?.live; live;) {
+    const { model } = live.recipe;
+    if (!vectors.has(live.id)) vectors.set(live.id, model ? query.embed(model) : Promise.resolve(undefined));
+    const limit = model ? Math.max(query.limit, FUSION_DEPTH) : query.limit;
+    const rankings = await rank(store, live, query, { limit, groups: query.groups, excluded }, vectors.get(live.id)!);
+
+    // What was excluded is checked again too: it may have been published since.
+    const met = [...new Map([...excluded, ...rankings.flat()].map((item) => [keyOf(item), item])).values()];
+    const [visible, now] = await Promise.all([visibleOf(store, met), store.plan.read()]);
+    const shown = new Set(visible);
+    const hidden = met.filter((item) => !shown.has(item));
+    const isSettled =
+      hidden.length === excluded.length && hidden.every((item, at) => keyOf(item) === keyOf(excluded[at]!));
+    if (isSettled && now?.live.id === live.id) {
+      return fuse(rankings, (match) => `${match.position}/${keyOf(match)}`).slice(0, query.limit);
+    }
+    excluded = hidden.map(({ documentId, version }) => ({ documentId, version }));
+    live = now?.live;
+  }
+  return [];
+}

@@ -1,0 +1,97 @@
+import { LuaScript } from '@gearbox/platform';
+import type { Redis } from 'ioredis';
+import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+
+const swap = new LuaScript(__dirname, 'swap.lua');
+
+/** All that decides what an index holds. When any of it changes, another index is built. */
+export interface IndexRecipe {
+  store: 'sqlite' | 'qdrant';
+  format: number;
+  /** `id` is the vendor's name for it: a catalog name can be pointed at another model. */
+  model: { name: string; id: string } | null;
+}
+
+export interface IndexRef {
+  id: string;
+  recipe: IndexRecipe;
+}
+
+export interface Indexes {
+  /** Answers searches. */
+  live: IndexRef;
+  /** Being filled, to take the live one's place. */
+  next?: IndexRef & { runId?: string };
+  /** Waiting to be dropped. */
+  retired: IndexRef[];
+  /** The catalog revision that the newest recipe came from. */
+  revision: number;
+}
+
+/** Which indexes a base has. */
+export class IndexPlan {
+  constructor(
+    private readonly redis: Redis,
+    private readonly key: string,
+  ) {}
+
+  /** Undefined for a base that was never used, or is deleted. */
+  async read(): Promise<Indexes | undefined> {
+    return parse(await this.redis.get(this.key));
+  }
+
+  /** Plans an index of this recipe, unless there is one (and `afresh` is off) or a later catalog has had its say. */
+  async aim(recipe: IndexRecipe, revision: number, afresh: boolean): Promise<Indexes> {
+    const index = { id: randomUUID(), recipe };
+    const planned = await this.update((indexes) => {
+      if (!indexes) return { live: index, retired: [], revision };
+      const { live, next, retired } = indexes;
+      const isNeeded = afresh ? next?.id !== index.id : !isDeepStrictEqual((next ?? live).recipe, recipe);
+      if (!isNeeded || revision < indexes.revision) return indexes;
+      return { live, next: index, retired: next ? [...retired, next] : retired, revision };
+    });
+    return planned!;
+  }
+
+  async recordRun(indexId: string, runId: string): Promise<void> {
+    await this.update((indexes) =>
+      indexes?.next?.id === indexId ? { ...indexes, next: { ...indexes.next, runId } } : indexes,
+    );
+  }
+
+  /** False if a later change has overtaken this index. */
+  async switchTo(indexId: string): Promise<boolean> {
+    const after = await this.update((indexes) => {
+      if (indexes?.next?.id !== indexId) return indexes;
+      return { live: indexes.next, retired: [...indexes.retired, indexes.live], revision: indexes.revision };
+    });
+    return after?.live.id === indexId;
+  }
+
+  async forget(indexId: string): Promise<void> {
+    await this.update(
+      (indexes) => indexes && { ...indexes, retired: indexes.retired.filter(({ id }) => id !== indexId) },
+    );
+  }
+
+  async erase(): Promise<void> {
+    await this.redis.del(this.key);
+  }
+
+  private async update(change: (indexes: Indexes | undefined) => Indexes | undefined): Promise<Indexes | undefined> {
+    for (;;) {
+      const stored = await this.redis.get(this.key);
+      const before = parse(stored);
+      const after = change(before);
+      if (after === before || (await swap.run(this.redis, [this.key], [stored ?? '', JSON.stringify(after)])))
+        return after;
+    }
+  }
+}
+
+const parse = (json: string | null): Indexes | undefined => (json === null ? undefined : (JSON.parse(json) as Indexes));
+
+/** The indexes that take writes. */
+export const inUse = (indexes: Indexes | undefined): IndexRef[] =>
+  indexes ? [indexes.live, ...(indexes.next ? [indexes.next] : [])] : [];

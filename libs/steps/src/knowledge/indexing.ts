@@ -1,0 +1,95 @@
+import { type BatchRef, GearboxError } from '@gearbox/contracts';
+import type { StepContext, Steps } from '@gearbox/graph';
+import { BATCH_CHUNKS, type BaseStore, type BatchPart, indexParts } from '@gearbox/knowledge';
+import { type KnowledgeTools, withLatestCatalog } from './tools';
+import { onUpload, whileWanted } from './upload-step';
+
+const idsOf = (parts: BatchPart[]): string[] => parts.map(({ document }) => document.id);
+
+/** Small batches are taken together, so that a base of many short files does not take a step for each. */
+function packBatches(uploads: Map<number, number[]>): BatchRef[][] {
+  const lists: BatchRef[][] = [];
+  let room = 0;
+  for (const [version, sizes] of uploads) {
+    sizes.forEach((size, batch) => {
+      if (size > room) {
+        lists.push([]);
+        room = BATCH_CHUNKS;
+      }
+      lists.at(-1)!.push([version, batch]);
+      room -= size;
+    });
+  }
+  return lists;
+}
+
+/** From batches of chunks to a searchable index. */
+export function indexingSteps({
+  knowledge,
+  models,
+}: KnowledgeTools): Steps<'index_batch' | 'publish_documents' | 'plan_rebuild' | 'rebuild_batches' | 'switch_index'> {
+  async function index(store: BaseStore, parts: BatchPart[], context: StepContext, onlyIndex?: string): Promise<void> {
+    try {
+      await indexParts(
+        store,
+        parts,
+        async (model, texts) => models.embed(model, texts, await withLatestCatalog(context)),
+        onlyIndex,
+      );
+    } catch (error) {
+      throw error instanceof RangeError ? new GearboxError('model_failed', error.message) : error;
+    }
+  }
+
+  return {
+    async index_batch(input, context) {
+      await onUpload(knowledge, input, context, async ({ store, files }) => {
+        const parts = await files.batch(input.batch);
+        await index(store, parts, context);
+        // A run that was cancelled meanwhile must not publish.
+        context.signal.throwIfAborted();
+        await store.registry.publish(
+          input.version,
+          parts.flatMap(({ document }) => (document.batches.length === 1 ? document : [])),
+        );
+        await store.tidy(idsOf(parts));
+      });
+      return null;
+    },
+
+    async publish_documents(input, context) {
+      await onUpload(knowledge, input, context, async ({ store, files }) => {
+        for (const batch of input.batches) {
+          const parts = await files.batch(batch);
+          await store.registry.publish(
+            input.version,
+            parts.map(({ document }) => document),
+          );
+          await store.tidy(idsOf(parts));
+        }
+      });
+      return null;
+    },
+
+    async plan_rebuild({ knowledge_base }, context) {
+      return packBatches(await knowledge.base(context.snapshot, knowledge_base).store.registry.uploads());
+    },
+
+    async rebuild_batches({ knowledge_base, index: indexId, batches }, context) {
+      const { store } = knowledge.base(context.snapshot, knowledge_base);
+      const parts: BatchPart[] = [];
+      for (const [version, batch] of batches)
+        parts.push(...((await whileWanted(store, version, (files) => files.batch(batch))) ?? []));
+      await index(store, parts, context, indexId);
+      await store.tidy(idsOf(parts));
+      return null;
+    },
+
+    async switch_index({ knowledge_base, index: indexId }, context) {
+      const { store } = knowledge.base(context.snapshot, knowledge_base);
+      const switched = await store.plan.switchTo(indexId);
+      await store.dropRetired();
+      return { switched };
+    },
+  };
+}

@@ -1,0 +1,109 @@
+import { GearboxError, type Hit, messageOf } from '@gearbox/contracts';
+import type { Step, StepContext } from '@gearbox/graph';
+import {
+  byScore,
+  chunkIdOf,
+  embeddingModelOf,
+  fuse,
+  hybridSearch,
+  type KnowledgeBase,
+  type Match,
+  searchableText,
+  visibleOf,
+} from '@gearbox/knowledge';
+import { contextWith, type KnowledgeModels, type KnowledgeTools, withLatestCatalog } from './tools';
+
+/** How long a search waits for each model before it answers without. */
+const MODEL_PATIENCE_MS = 8000;
+const RERANK_DEPTH = 50;
+
+/** Gives nothing, and warns, if the model is down. The run's own limits still stop the search. */
+async function ifAvailable<Result>(
+  context: StepContext,
+  fallback: string,
+  call: (context: StepContext) => Promise<Result>,
+): Promise<Result | undefined> {
+  const waitMs = Math.max(1, Math.floor(Math.min(MODEL_PATIENCE_MS, (context.deadline - Date.now()) / 3)));
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), waitMs);
+  try {
+    return await call(contextWith(context, { signal: AbortSignal.any([context.signal, patience.signal]) }));
+  } catch (error) {
+    if (context.signal.aborted || (error instanceof GearboxError && error.code === 'budget_exceeded')) throw error;
+    context.warn(`${fallback}: ${patience.signal.aborted ? `no answer in ${waitMs} ms` : messageOf(error)}`);
+    return undefined;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+interface Ranking {
+  hits: Hit[];
+  /** The model whose scores these are. */
+  rerankedBy?: string;
+}
+
+function hitOf(base: string, { documentId, position, title, heading, text, url, page, score }: Match): Hit {
+  return {
+    knowledge_base: base,
+    document_id: documentId,
+    chunk_id: chunkIdOf(documentId, position, text),
+    title,
+    heading,
+    text,
+    url,
+    page,
+    score,
+  };
+}
+
+async function searchBase(
+  { name, definition, store }: KnowledgeBase,
+  query: string,
+  topK: number,
+  models: KnowledgeModels,
+  context: StepContext,
+): Promise<Ranking> {
+  const reranker = definition.rerank_model;
+  const matches = await hybridSearch(store, {
+    text: query,
+    limit: reranker ? Math.max(topK, RERANK_DEPTH) : topK,
+    groups: context.groups,
+    warn: (message) => context.warn(message),
+    embed: (model) =>
+      ifAvailable(
+        context,
+        `Searched "${name}" by keywords only, as the embedding model "${model.name}" failed`,
+        async (limited) => {
+          if (embeddingModelOf(context.snapshot, model.name)?.id !== model.id)
+            throw new Error('the catalog no longer offers the model that built the index');
+          return (await models.embed(model.name, [query], limited))[0];
+        },
+      ),
+  });
+  if (!reranker || matches.length === 0) return { hits: matches.map((match) => hitOf(name, match)) };
+
+  const scores = await ifAvailable(
+    context,
+    `The hits of "${name}" are not reranked, as the rerank model "${reranker}" failed`,
+    (limited) => models.rerank(reranker, query, matches.map(searchableText), limited),
+  );
+  const ranked = scores ? matches.map((match, at) => ({ ...match, score: scores[at]! })).sort(byScore) : matches;
+  // A document may have been deleted while the model was thinking.
+  return { hits: (await visibleOf(store, ranked)).map((match) => hitOf(name, match)), rerankedBy: scores && reranker };
+}
+
+export function searchStep({ knowledge, models }: KnowledgeTools): Step<'search'> {
+  return async ({ knowledge_bases: names, query, top_k: topK }, context) => {
+    if (!query.trim()) return [];
+    const current = await withLatestCatalog(context);
+    const bases = [...new Set(names)].map((name) => knowledge.base(context.snapshot, name));
+    const rankings = await Promise.all(bases.map((base) => searchBase(base, query, topK, models, current)));
+    const found = rankings.filter(({ hits }) => hits.length > 0);
+    const lists = found.map(({ hits }) => hits);
+    const shareScale = found.every(({ rerankedBy }) => rerankedBy && rerankedBy === found[0]?.rerankedBy);
+    return (
+      shareScale ? lists.flat().sort(byScore) : fuse(lists, (hit) => `${hit.knowledge_base}/${hit.chunk_id}`)
+    ).slice(0, topK);
+  };
+}

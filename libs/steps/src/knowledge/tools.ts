@@ -1,0 +1,32 @@
+import type { ChatRequest, ChatTurn } from '@gearbox/contracts';
+import type { StepContext } from '@gearbox/graph';
+import type { Knowledge, Readers } from '@gearbox/knowledge';
+
+export interface KnowledgeModels {
+  chat(request: ChatRequest, context: StepContext): Promise<ChatTurn>;
+  embed(model: string, texts: string[], context: StepContext): Promise<Float32Array[]>;
+  rerank(model: string, query: string, documents: string[], context: StepContext): Promise<number[]>;
+}
+
+/** What the knowledge steps work with. */
+export interface KnowledgeTools {
+  knowledge: Knowledge;
+  readers: Readers;
+  models: KnowledgeModels;
+}
+
+/** The same step, with some of what it knows replaced. */
+export function contextWith(context: StepContext, changes: Partial<StepContext>): StepContext {
+  return new Proxy(changes, {
+    get(_, name: keyof StepContext): unknown {
+      const value = (name in changes ? changes : context)[name];
+      return typeof value === 'function' ? value.bind(context) : value;
+    },
+  }) as StepContext;
+}
+
+/** An index's model is the one in today's catalog, whichever revision the run pinned. */
+export async function withLatestCatalog(context: StepContext): Promise<StepContext> {
+  const live = await context.liveSnapshot();
+  return live.revision > context.snapshot.revision ? contextWith(context, { snapshot: live }) : context;
+}
