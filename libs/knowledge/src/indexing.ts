@@ -1,9 +1,10 @@
 import { digestOf } from './digest';
 import { type IndexEntry, searchableText, type SearchIndex } from './search/search-index';
 import type { BaseStore } from './store/base-store';
+import type { EmbeddingModel } from './store/index-plan';
 import type { BatchPart } from './store/upload-files';
 
-export type Embed = (model: string, texts: string[]) => Promise<Float32Array[]>;
+export type Embed = (model: EmbeddingModel, texts: string[]) => Promise<Float32Array[]>;
 
 function entriesOf({ document, first, chunks }: BatchPart): IndexEntry[] {
   const { id: documentId, version, title, url, groups } = document;
@@ -24,7 +25,7 @@ function entriesOf({ document, first, chunks }: BatchPart): IndexEntry[] {
 async function withVectors(
   entries: IndexEntry[],
   index: SearchIndex,
-  model: string,
+  model: EmbeddingModel,
   embed: Embed,
 ): Promise<IndexEntry[]> {
   const texts = entries.map(searchableText);
@@ -68,7 +69,7 @@ export async function indexParts(
     }
     const index = store.indexes.open(target);
     const model = target === indexes.at(-1) ? target.recipe.model : null;
-    await index.put(model ? await withVectors(entries, index, model.name, embed) : entries);
+    await index.put(model ? await withVectors(entries, index, model, embed) : entries);
     written.set(target.id, index);
   }
 }

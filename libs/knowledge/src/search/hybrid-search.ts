@@ -1,5 +1,5 @@
 import type { BaseStore } from '../store/base-store';
-import type { IndexRef } from '../store/index-plan';
+import type { EmbeddingModel, IndexRef } from '../store/index-plan';
 import { fuse } from './fusion';
 import type { DocumentVersion, Match, SearchScope } from './search-index';
 
@@ -13,7 +13,7 @@ export interface HybridQuery {
   limit: number;
   groups: readonly string[] | null;
   /** The query's vector under an index's model, or nothing if it cannot be had. */
-  embed(model: NonNullable<IndexRef['recipe']['model']>): Promise<Float32Array | undefined>;
+  embed(model: EmbeddingModel): Promise<Float32Array | undefined>;
   /** The vector could not be used. */
   warn(message: string): void;
 }

@@ -5,12 +5,17 @@ import { isDeepStrictEqual } from 'node:util';
 
 const swap = new LuaScript(__dirname, 'swap.lua');
 
+export interface EmbeddingModel {
+  name: string;
+  /** The vendor's name for it: a catalog name can be pointed at another model. */
+  id: string;
+}
+
 /** All that decides what an index holds. When any of it changes, another index is built. */
 export interface IndexRecipe {
   store: 'sqlite' | 'qdrant';
   format: number;
-  /** `id` is the vendor's name for it: a catalog name can be pointed at another model. */
-  model: { name: string; id: string } | null;
+  model: EmbeddingModel | null;
 }
 
 export interface IndexRef {

@@ -1,7 +1,7 @@
 import { type BatchRef, GearboxError } from '@gearbox/contracts';
 import type { StepContext, Steps } from '@gearbox/graph';
 import { BATCH_CHUNKS, type BaseStore, type BatchPart, indexParts } from '@gearbox/knowledge';
-import { type KnowledgeTools, withLatestCatalog } from './tools';
+import { embedWith, type KnowledgeTools, withLatestCatalog } from './tools';
 import { onUpload, whileWanted } from './upload-step';
 
 const idsOf = (parts: BatchPart[]): string[] => parts.map(({ document }) => document.id);
@@ -33,7 +33,7 @@ export function indexingSteps({
       await indexParts(
         store,
         parts,
-        async (model, texts) => models.embed(model, texts, await withLatestCatalog(context)),
+        async (model, texts) => embedWith(models, model, texts, await withLatestCatalog(context)),
         onlyIndex,
       );
     } catch (error) {

@@ -3,7 +3,6 @@ import type { Step, StepContext } from '@gearbox/graph';
 import {
   byScore,
   chunkIdOf,
-  embeddingModelOf,
   fuse,
   hybridSearch,
   type KnowledgeBase,
@@ -11,7 +10,7 @@ import {
   searchableText,
   visibleOf,
 } from '@gearbox/knowledge';
-import { contextWith, type KnowledgeModels, type KnowledgeTools, withLatestCatalog } from './tools';
+import { contextWith, embedWith, type KnowledgeModels, type KnowledgeTools, withLatestCatalog } from './tools';
 
 /** How long a search waits for each model before it answers without. */
 const MODEL_PATIENCE_MS = 8000;
@@ -74,11 +73,7 @@ async function searchBase(
       ifAvailable(
         context,
         `Searched "${name}" by keywords only, as the embedding model "${model.name}" failed`,
-        async (limited) => {
-          if (embeddingModelOf(context.snapshot, model.name)?.id !== model.id)
-            throw new Error('the catalog no longer offers the model that built the index');
-          return (await models.embed(model.name, [query], limited))[0];
-        },
+        async (limited) => (await embedWith(models, model, [query], limited))[0],
       ),
   });
   if (!reranker || matches.length === 0) return { hits: matches.map((match) => hitOf(name, match)) };

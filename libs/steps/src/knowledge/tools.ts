@@ -1,6 +1,6 @@
-import type { ChatRequest, ChatTurn } from '@gearbox/contracts';
+import { type ChatRequest, type ChatTurn, GearboxError } from '@gearbox/contracts';
 import type { StepContext } from '@gearbox/graph';
-import type { Knowledge, Readers } from '@gearbox/knowledge';
+import { type EmbeddingModel, embeddingModelOf, type Knowledge, type Readers } from '@gearbox/knowledge';
 
 export interface KnowledgeModels {
   chat(request: ChatRequest, context: StepContext): Promise<ChatTurn>;
@@ -29,4 +29,20 @@ export function contextWith(context: StepContext, changes: Partial<StepContext>)
 export async function withLatestCatalog(context: StepContext): Promise<StepContext> {
   const live = await context.liveSnapshot();
   return live.revision > context.snapshot.revision ? contextWith(context, { snapshot: live }) : context;
+}
+
+/** Refuses a name that has come to mean another model, whose vectors must not meet those in the index. */
+export async function embedWith(
+  models: KnowledgeModels,
+  model: EmbeddingModel,
+  texts: string[],
+  context: StepContext,
+): Promise<Float32Array[]> {
+  if (embeddingModelOf(context.snapshot, model.name)?.id === model.id) return models.embed(model.name, texts, context);
+  // Passing, because the index and this worker's catalog each follow a change within moments.
+  throw new GearboxError(
+    'unknown_model',
+    `No provider offers "${model.name}" as the embedding model ${model.id} any more.`,
+    { passing: true },
+  );
 }

@@ -1,0 +1,233 @@
+import fc from 'fast-check';
+import { randomUUID } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { startQdrantServer } from '../../../../test/doubles/qdrant-server';
+import { connectQdrant, QdrantIndex } from './qdrant-index';
+import type { IndexEntry, Match, SearchIndex } from './search-index';
+import { SqliteIndex } from './sqlite/sqlite-index';
+
+const folder = mkdtempSync(join(tmpdir(), 'gearbox-index-'));
+let qdrant: Awaited<ReturnType<typeof startQdrantServer>>;
+
+beforeAll(async () => {
+  qdrant = await startQdrantServer();
+});
+afterAll(async () => {
+  await qdrant.stop();
+  rmSync(folder, { recursive: true });
+});
+
+const { QDRANT_URL, QDRANT_API_KEY } = process.env;
+const STORES: Record<string, (name: string) => SearchIndex> = {
+  SQLite: (name) => new SqliteIndex(join(folder, name)),
+  'the Qdrant double': (name) => new QdrantIndex(connectQdrant(qdrant.url), name),
+  ...(QDRANT_URL && { Qdrant: (name) => new QdrantIndex(connectQdrant(QDRANT_URL, QDRANT_API_KEY), name) }),
+};
+
+function entry(documentId: string, text: string, more: Partial<IndexEntry> = {}): IndexEntry {
+  return {
+    documentId,
+    version: 1,
+    position: 0,
+    title: '',
+    url: null,
+    heading: '',
+    text,
+    page: null,
+    groups: [],
+    ...more,
+  };
+}
+const at = (...vector: number[]) => ({ embedding: { digest: vector.join(), vector: Float32Array.from(vector) } });
+const ids = (matches: Match[]) => matches.map(({ documentId }) => documentId);
+
+describe.each(Object.entries(STORES))('a search index in %s', (_, open) => {
+  let name: string;
+  let index: SearchIndex;
+  const find = async (query: string, scope = {}) => ids(await index.matchKeywords(query, { limit: 10, ...scope }));
+  const near = async (vector: number[], scope = {}) =>
+    ids(await index.matchVector(Float32Array.from(vector), { limit: 10, ...scope }));
+
+  beforeEach(() => {
+    index = open((name = `test-${randomUUID()}`));
+  });
+  afterEach(() => index.drop());
+
+  it('is empty before its first write and after a drop', async () => {
+    await index.removeBelow([{ documentId: 'a', version: 9 }]);
+    expect([await find('pump'), await near([1, 0]), (await index.findVectors(['1,0'])).size]).toEqual([[], [], 0]);
+    await index.put([entry('a', 'pump', at(1, 0))]);
+    await index.drop();
+    expect(await find('pump')).toEqual([]);
+    await index.put([entry('b', 'pump')]);
+    expect(await find('pump')).toEqual(['b']);
+  });
+
+  it('gives back what was stored, and finds it by title and heading too', async () => {
+    const { groups: _groups, ...passage } = entry("it's/1", 'Turn "it" off \u0000 🙂', {
+      title: 'Boiler',
+      heading: 'Care > Winter',
+      url: 'https://x.test/',
+      page: 4,
+      position: 2,
+    });
+    await index.put([{ ...passage, groups: [] }]);
+    for (const query of ['turning', 'boilers', 'winter']) {
+      expect(await index.matchKeywords(query, { limit: 1 })).toEqual([{ ...passage, score: expect.any(Number) }]);
+    }
+  });
+
+  it('ranks rare words above common ones, and short passages above long ones', async () => {
+    await index.put([
+      entry('common', 'valve valve'),
+      entry('long', `gasket ${'filler '.repeat(200)}`),
+      entry('rare', 'gasket'),
+      ...['w', 'x', 'y', 'z'].map((id) => entry(id, 'valve seat ring')),
+    ]);
+    expect((await find('valve gasket'))[0]).toBe('rare');
+    expect(await find('gasket')).toEqual(['rare', 'long']);
+    expect(await find('valve', { limit: 1 })).toEqual(['common']);
+  });
+
+  it('finds a code as a whole before its parts', async () => {
+    await index.put([
+      entry('parts', 'A100 or X'),
+      entry('code', 'Order the A100-X today'),
+      entry('other', 'The A100-Y'),
+    ]);
+    for (const query of ['A100-X', 'a100x', 'Ａ１００－Ｘ']) expect((await find(query))[0]).toBe('code');
+  });
+
+  it.each([
+    ['退款', '顾客可以在三十天内申请退款并寄回商品'],
+    ['猫', '我家的猫咪很可爱'],
+    ['配当', '当社は剰余金の配当を実施しました'],
+    ['サーバー', '明日はメールサーバーを再起動します'],
+    ['GPU', '每个GPU维护一块模型状态'],
+    ['환불', '고객은 환불을 요청할 수 있습니다'],
+    ['resume', 'Send your résumé'],
+    ['the who', 'Tickets for The Who'],
+  ])('finds "%s" inside a sentence', async (query, text) => {
+    await index.put([entry('wanted', text), entry('other', '今天天气很好 nothing here')]);
+    expect(await find(query)).toEqual(['wanted']);
+  });
+
+  it('reads a query as text, never as operators', async () => {
+    await index.put([entry('a', 'pump'), entry('b', 'valve')]);
+    expect((await find('pump NOT "valve* ; DROP TABLE')).sort()).toEqual(['a', 'b']);
+    expect(await find('"*( -- ')).toEqual([]);
+  });
+
+  it('orders by cosine, whatever the lengths', async () => {
+    await index.put([entry('far', 'a', at(0, 1)), entry('close', 'b', at(30, 40)), entry('same', 'c', at(0.1, 0))]);
+    const matches = await index.matchVector(Float32Array.of(5, 0), { limit: 2 });
+    expect(matches.map(({ documentId, score }) => [documentId, score])).toEqual([
+      ['same', expect.closeTo(1)],
+      ['close', expect.closeTo(0.6)],
+    ]);
+  });
+
+  it('refuses a vector of another size', async () => {
+    await index.put([entry('a', 'a', at(1, 0))]);
+    await expect(near([1, 0, 0])).rejects.toMatchObject({
+      message: expect.stringMatching(/gave 3 dimensions.*vectors of 2/),
+    });
+    await expect(index.put([entry('b', 'pump', at(1, 0, 0))])).rejects.toMatchObject({
+      message: expect.stringMatching(/3 dimensions/),
+    });
+    expect(await find('pump')).toEqual([]);
+  });
+
+  it('filters by group and version before it takes the best', async () => {
+    const secret = Array.from({ length: 30 }, (_, position) =>
+      entry('secret', 'pump', { groups: ['hr', 'everyone'], position, ...at(1, 0) }),
+    );
+    await index.put([...secret, entry('open', 'pump and more words', at(1, 1))]);
+    for (const scope of [
+      { groups: [] },
+      { groups: ['h', 'HR'] },
+      { excluded: [{ documentId: 'secret', version: 1 }] },
+    ]) {
+      expect([await find('pump', { limit: 1, ...scope }), await near([1, 0], { limit: 1, ...scope })]).toEqual([
+        ['open'],
+        ['open'],
+      ]);
+    }
+    for (const groups of [null, ['sales', 'hr']]) {
+      expect([await find('pump', { limit: 1, groups }), await near([1, 0], { limit: 1, groups })]).toEqual([
+        ['secret'],
+        ['secret'],
+      ]);
+    }
+  });
+
+  it('finds stored vectors by digest, however often one is repeated', async () => {
+    const copies = Array.from({ length: 5 }, (_, position) => entry('a', 'x', { position, ...at(1, 0) }));
+    await index.put([...copies, entry('b', 'y', at(0, 1)), entry('c', 'no vector')]);
+    const found = await index.findVectors(['1,0', '0,1', 'unknown']);
+    expect(Object.fromEntries([...found].map(([digest, vector]) => [digest, [...vector]]))).toEqual({
+      '1,0': [1, 0],
+      '0,1': [0, 1],
+    });
+  });
+
+  it('takes first writes from two handles at once', async () => {
+    await Promise.all([index.put([entry('a', 'pump')]), open(name).put([entry('b', 'pump')])]);
+    expect((await find('pump')).sort()).toEqual(['a', 'b']);
+  });
+
+  it('holds exactly what any series of writes and removals leaves', async () => {
+    const change = fc.record({
+      removes: fc.boolean(),
+      documentId: fc.constantFrom('a', 'b', 'c'),
+      version: fc.integer({ min: 1, max: 3 }),
+    });
+    const property = fc.asyncProperty(fc.array(change, { minLength: 4, maxLength: 10 }), async (changes) => {
+      await index.drop();
+      let expected = new Set<string>();
+      for (const { removes, documentId, version } of changes) {
+        if (removes) {
+          await index.removeBelow([{ documentId, version }]);
+          expected = new Set([...expected].filter((key) => key[0] !== documentId || Number(key[1]) >= version));
+        } else {
+          const entries = Array.from({ length: 70 }, (_, position) =>
+            entry(documentId, 'pump', { version, position, ...at(1, 0) }),
+          );
+          await index.put(entries);
+          for (const { position } of entries) expected.add(`${documentId}${version}/${position}`);
+        }
+      }
+      await index.removeBelow([]);
+      for (const matches of [
+        await index.matchKeywords('pump', { limit: 999 }),
+        await index.matchVector(Float32Array.of(1, 0), { limit: 999 }),
+      ]) {
+        expect(matches.map((match) => `${match.documentId}${match.version}/${match.position}`).sort()).toEqual(
+          [...expected].sort(),
+        );
+      }
+    });
+    await fc.assert(property, { seed: 5, numRuns: 6 });
+  });
+});
+
+describe('the SQLite index', () => {
+  it('scores by the BM25 formula', async () => {
+    const index = new SqliteIndex(join(folder, 'formula'));
+    await index.put([entry('a', 'pump pump valve seal'), entry('b', 'valve seal')]);
+    const [match] = await index.matchKeywords('pump', { limit: 1 });
+    expect(match?.score).toBeCloseTo((Math.log(2) * 2 * 2.2) / (2 + 1.2 * (0.25 + (0.75 * 4) / 3)), 5);
+  });
+
+  it('leaves out a version with more chunks than one search for neighbours returns', async () => {
+    const index = new SqliteIndex(join(folder, 'large'));
+    await index.put([
+      ...Array.from({ length: 4200 }, (_, position) => entry('staged', 'x', { position, ...at(1, 0) })),
+      entry('live', 'x', at(1, 1)),
+    ]);
+    const excluded = [{ documentId: 'staged', version: 1 }];
+    expect(ids(await index.matchVector(Float32Array.of(1, 0), { limit: 5, excluded, groups: [] }))).toEqual(['live']);
+  });
+});
