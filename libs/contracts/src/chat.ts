@@ -38,6 +38,13 @@ export interface ChatRequest {
   tool_choice?: 'auto' | 'none' | 'required' | { name: string };
   temperature?: number;
   max_tokens?: number;
+  top_p?: number;
+  stop?: string[];
+  seed?: number;
+  presence_penalty?: number;
+  frequency_penalty?: number;
+  reasoning_effort?: string;
+  parallel_tool_calls?: boolean;
   /** Asked of the vendor natively where it can be. Checking the answer is the caller's job. */
   output_schema?: JsonObject;
 }

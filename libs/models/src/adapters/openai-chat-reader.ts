@@ -1,0 +1,140 @@
+import { asText, type Json, type JsonObject } from '@gearbox/contracts';
+import { createParser } from 'eventsource-parser';
+import type { CompletionUsage } from 'openai/resources/completions';
+import type { Attempt } from '../attempt';
+import { errorInStream, type ResponseHeaders } from '../vendor-error';
+import { type Ending, endingOf, type Reply, type WireCall } from './adapter';
+import type { ChatExtras } from './openai-chat-request';
+import { type BodyReader, parseResponse } from './post';
+
+// OpenAI's chunk, loosened to what compatible vendors really send.
+interface CallDelta {
+  index?: number;
+  id?: string | null;
+  function?: { name?: string | null; arguments?: Json };
+  extra_content?: Json;
+}
+interface Delta {
+  content?: string | { text?: string; thinking?: { text?: string }[] }[] | null;
+  refusal?: string | null;
+  reasoning_content?: string | null;
+  reasoning?: string | null;
+  tool_calls?: CallDelta[] | null;
+}
+interface Chunk {
+  choices?: { delta?: Delta; message?: Delta; finish_reason?: string | null }[] | null;
+  usage?: (CompletionUsage & { prompt_cache_hit_tokens?: number }) | null;
+  error?: unknown;
+}
+
+const ENDINGS: Record<string, Ending> = {
+  stop: 'stop',
+  tool_calls: 'stop',
+  function_call: 'stop',
+  eos: 'stop',
+  eos_token: 'stop',
+  end_turn: 'stop',
+  stop_sequence: 'stop',
+  length: 'length',
+  model_length: 'length',
+  max_tokens: 'length',
+  content_filter: 'content_filter',
+  sensitive: 'content_filter',
+};
+
+type OpenCall = WireCall & { extra: JsonObject };
+
+/** Folds a Chat Completions response into a reply. */
+export class ChatCompletionsReader implements BodyReader {
+  finishReason?: string;
+  private isDone = false;
+  private hasRefused = false;
+  private reasoningField?: 'reasoning_content' | 'reasoning';
+  /** The body of a response that is no stream: a server that ignores `stream`, or an error under status 200. */
+  private wholeBody?: string;
+  private readonly calls: OpenCall[] = [];
+  private callAtIndex?: Map<number | undefined, OpenCall>;
+  private readonly parser = createParser({ onEvent: ({ data }) => this.readEvent(data) });
+
+  constructor(private readonly attempt: Attempt) {}
+
+  start(headers: ResponseHeaders): void {
+    if (/^(application\/json|text\/html)/.test(String(headers['content-type']))) this.wholeBody = '';
+  }
+
+  read(text: string): boolean {
+    if (this.wholeBody === undefined) this.parser.feed(text);
+    else this.wholeBody += text;
+    return this.isDone;
+  }
+
+  reply(): Reply {
+    if (this.wholeBody?.startsWith('data:')) this.parser.feed(this.wholeBody);
+    else if (this.wholeBody) this.readEvent(this.wholeBody);
+    const { calls, reasoningField } = this;
+    const ending = endingOf(this.finishReason, ENDINGS);
+    const reply: Reply = { ending: this.hasRefused ? 'content_filter' : ending, calls };
+    if (calls.length > 0 && (reasoningField || calls.some(({ extra }) => extra.extra_content))) {
+      const message = reasoningField ? { [reasoningField]: this.attempt.thinking } : {};
+      reply.native = { message, calls: calls.map(({ extra }) => extra) } satisfies ChatExtras;
+    }
+    return reply;
+  }
+
+  private readEvent(data: string): void {
+    if (data === '[DONE]') this.isDone = true;
+    if (this.isDone || data === '') return;
+    const { choices, usage, error } = parseResponse<Chunk>(data);
+    if (usage) this.readUsage(usage);
+    if (error) throw errorInStream(error);
+    const choice = choices?.[0];
+    if (!choice) return;
+    const delta = choice.delta ?? choice.message;
+    if (delta) this.readDelta(delta);
+    if (choice.finish_reason) this.finishReason = choice.finish_reason;
+  }
+
+  private readDelta({ content, refusal, reasoning_content, reasoning, tool_calls }: Delta): void {
+    const { attempt } = this;
+    const thinking = reasoning_content ?? reasoning;
+    if (typeof thinking === 'string') {
+      this.reasoningField ??= thinking === reasoning_content ? 'reasoning_content' : 'reasoning';
+      attempt.addThinking(thinking);
+    }
+    if (typeof content === 'string') attempt.addText(content);
+    else if (content) {
+      for (const part of content) {
+        for (const thought of part.thinking ?? []) attempt.addThinking(thought.text ?? '');
+        attempt.addText(part.text ?? '');
+      }
+    }
+    if (refusal) {
+      this.hasRefused = true;
+      attempt.addText(refusal);
+    }
+    if (tool_calls) for (const call of tool_calls) this.readCall(call);
+  }
+
+  private readCall({ index, id, function: called, extra_content }: CallDelta): void {
+    this.callAtIndex ??= new Map();
+    const name = called?.name ?? '';
+    const piece = asText(called?.arguments ?? '');
+    let call = index === undefined ? this.calls.at(-1) : this.callAtIndex.get(index);
+    // Some vendors give every call the same index, so a new id starts a call. Without ids, a name after arguments does.
+    const isNew = id ? id !== call?.id : name !== '' && !call?.id && call?.arguments.trimEnd().endsWith('}');
+    if (isNew) call = id ? this.calls.find((earlier) => earlier.id === id && !name) : undefined;
+    if (!call) this.calls.push((call = { id: id ?? undefined, name: '', arguments: '', extra: {} }));
+    this.callAtIndex.set(index, call);
+    call.name ||= name;
+    call.arguments += piece;
+    if (extra_content) call.extra.extra_content = extra_content;
+    this.attempt.addToolText(name + piece);
+  }
+
+  private readUsage(usage: NonNullable<Chunk['usage']>): void {
+    const { prompt_tokens: input, completion_tokens: output, total_tokens: total } = usage;
+    const cached = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens;
+    // xAI leaves reasoning out of completion_tokens, which only the total gives away.
+    this.attempt.reportUsage(input, total > input + output ? total - input : output, cached);
+  }
+}

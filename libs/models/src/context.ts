@@ -1,0 +1,29 @@
+import type { ModelCall, Snapshot } from '@gearbox/contracts';
+
+export interface Reservation {
+  outputTokens: number;
+  settle(call: ModelCall): Promise<void>;
+}
+
+/** The part of a step's context that a model call needs. `StepContext` says what each member means. */
+export interface ModelContext {
+  readonly snapshot: Snapshot;
+  readonly signal: AbortSignal;
+  readonly deadline: number;
+  readonly idempotencyKey: string;
+  readonly traceparent: string;
+  readonly reserve:
+    | ((request: {
+        model: string;
+        inputTokens: number;
+        outputTokens: number;
+        usdPerMillion?: { input: number; output?: number };
+      }) => Promise<Reservation>)
+    | undefined;
+  secret(alias: string): Promise<string>;
+  spend(call: ModelCall): void;
+  emitText(text: string): void;
+  emitThinking(text: string): void;
+  emitReset(): void;
+  warn(message: string): void;
+}

@@ -1,0 +1,60 @@
+import type { ChatMessage, ChatRequest, ToolCall } from '@gearbox/contracts';
+import type { ChatAdapter } from '../adapters/adapter';
+import type { Candidate } from '../routing/candidates';
+import { withObjectRoot, withSchemaInWords } from './schemas';
+import { digestOf, type ToolNames } from './tool-names';
+
+function fitMessages(
+  messages: ChatMessage[],
+  candidate: Candidate,
+  adapter: ChatAdapter,
+  names: ToolNames,
+): ChatMessage[] {
+  const used = new Set<string>();
+  const wireIds = new Map<string, string>();
+  const fitCall = (call: ToolCall, isOwn: boolean): ToolCall => {
+    const id = call.tool_call_id;
+    const wireId = isOwn || adapter.takesCallId(id, used.has(id), candidate) ? id : digestOf(`${used.size}${id}`);
+    used.add(wireId);
+    wireIds.set(id, wireId);
+    return { ...call, tool_call_id: wireId, tool_name: names.toWire(call.tool_name) };
+  };
+  return messages.map((message) => {
+    if (message.role === 'tool') {
+      const { tool_call_id: id, tool_name: name } = message;
+      return { ...message, tool_call_id: wireIds.get(id) ?? id, tool_name: names.toWire(name) };
+    }
+    if (message.role !== 'assistant') return message;
+    // A signature means something only to the model that made it, and any other refuses the request.
+    const native = message.native?.origin === candidate.origin ? message.native : undefined;
+    return { ...message, native, tool_calls: message.tool_calls?.map((call) => fitCall(call, native !== undefined)) };
+  });
+}
+
+const isPlainMessage = ({ role }: ChatMessage): boolean => role === 'user' || role === 'system';
+
+/** The request as this candidate can take it. Adapters then only change its shape. */
+export function fitRequest(
+  request: ChatRequest,
+  candidate: Candidate,
+  adapter: ChatAdapter,
+  names: ToolNames,
+): ChatRequest {
+  const { tools, tool_choice: choice, messages, output_schema: schema } = request;
+  if (!tools && !choice && !schema && messages.every(isPlainMessage)) return request;
+  const hasTools = tools !== undefined && tools.length > 0;
+  const fitted: ChatRequest = {
+    ...request,
+    messages: fitMessages(messages, candidate, adapter, names),
+    tools: hasTools
+      ? tools.map((tool) => ({
+          ...tool,
+          name: names.toWire(tool.name),
+          input_schema: withObjectRoot(tool.input_schema),
+        }))
+      : undefined,
+    tool_choice: !hasTools ? undefined : typeof choice === 'object' ? { name: names.toWire(choice.name) } : choice,
+  };
+  if (!schema || (candidate.capabilities.has('json_schema') && adapter.takesSchema(schema, fitted))) return fitted;
+  return withSchemaInWords(fitted);
+}

@@ -1,0 +1,2 @@
+export type { ModelContext } from './context';
+export * from './gateway';
