@@ -3,6 +3,7 @@ import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv'
 import { Ajv2020 } from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
 import { LRUCache } from 'lru-cache';
+import { withinTimeLimit } from './watchdog';
 
 const OPTIONS: Options = { strict: false, allErrors: true, logger: false, validateSchema: false, meta: false };
 const validators = new LRUCache<string, ValidateFunction>({ max: 2000 });
@@ -22,9 +23,12 @@ function compile(schema: JsonObject): ValidateFunction {
 /** Why a value does not fit a JSON Schema; empty when it does. */
 export function schemaErrors(schema: JsonObject, value: Json): ErrorObject[] {
   const key = JSON.stringify(schema);
-  let validate = validators.get(key);
-  if (!validate) validators.set(key, (validate = compile(schema)));
-  return validate(value) ? [] : (validate.errors ?? []);
+  const validate = validators.get(key) ?? compile(schema);
+  validators.set(key, validate);
+  const isValid = /"(pattern|patternProperties|uniqueItems)":/.test(key)
+    ? withinTimeLimit('Checking a value against its schema', () => validate(value))
+    : validate(value);
+  return isValid ? [] : (validate.errors ?? []);
 }
 
 export function describeSchemaErrors(errors: ErrorObject[]): string {

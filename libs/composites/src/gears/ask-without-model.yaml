@@ -1,0 +1,11 @@
+description: Quotes the passages that best match a question. Used while no chat model is configured.
+input_schema: { type: object, required: [q], properties: { q: { type: string } } }
+nodes:
+  - id: passages
+    type: retrieve
+    query: '{{ input.q }}'
+    top_k: 2
+  - id: answer
+    type: tool
+    tool: gearbox.quote
+    arguments: { question: '{{ input.q }}', passages: '{{ passages }}' }

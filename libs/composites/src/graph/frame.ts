@@ -1,0 +1,75 @@
+import type { Json } from '@gearbox/contracts';
+import {
+  childPath,
+  type CompiledGraph,
+  type CompiledNode,
+  compileGraph,
+  lastSegment,
+  type Outcome,
+  outputOf,
+  parentPath,
+  type Scope,
+  type Values,
+} from '@gearbox/graph';
+import { definitionOf, type RoundInput, type WholeGraphInput } from './source';
+
+/** One running graph, and the names that its expressions can read. */
+export class Frame {
+  private constructor(
+    readonly scope: Scope,
+    readonly path: string,
+    readonly graph: CompiledGraph,
+    private readonly input: WholeGraphInput | RoundInput,
+    private readonly outer?: Frame,
+  ) {}
+
+  static async open(input: WholeGraphInput | RoundInput, scope: Scope, path = scope.path): Promise<Frame> {
+    if (!('index' in input)) return new Frame(scope, path, compileGraph(definitionOf(input, scope.snapshot)), input);
+    const loopPath = parentPath(path);
+    const outerPath = parentPath(loopPath);
+    const outer = await Frame.open(await scope.inputOf(outerPath), scope, outerPath);
+    return new Frame(scope, path, outer.graph.nodes.get(lastSegment(loopPath))?.body as CompiledGraph, input, outer);
+  }
+
+  /** The nearest frame that has a node of this name. */
+  private ownerOf(name: string): Frame | undefined {
+    if (this.graph.nodes.has(name)) return this;
+    return this.outer && !Object.hasOwn(this.input, name) ? this.outer.ownerOf(name) : undefined;
+  }
+
+  node(name: string): CompiledNode | undefined {
+    return this.ownerOf(name)?.graph.nodes.get(name);
+  }
+
+  /** Whether a round of an `each` loop encloses this graph. */
+  get hasItem(): boolean {
+    return 'item' in this.input || (this.outer?.hasItem ?? false);
+  }
+
+  async variable(name: string): Promise<Json> {
+    const own = (this.input as Partial<Values>)[name];
+    if (own !== undefined) return own;
+    if (!this.outer) return name === 'input' ? this.scope.runInput() : null;
+    return name === 'previous' ? null : this.outer.variable(name);
+  }
+
+  /** The values of these names, and the outcomes of those that are nodes. */
+  async read(names: string[]): Promise<{ values: Values; outcomes: Map<string, Outcome> }> {
+    const values: Values = {};
+    const ids: string[] = [];
+    const paths: string[] = [];
+    for (const name of names) {
+      const owner = this.ownerOf(name);
+      if (owner) {
+        ids.push(name);
+        paths.push(childPath(owner.path, name));
+      } else values[name] = await this.variable(name);
+    }
+    const outcomes = new Map<string, Outcome>();
+    (await this.scope.outcomes(paths)).forEach((outcome, index) => {
+      outcomes.set(ids[index] as string, outcome);
+      values[ids[index] as string] = outputOf(outcome);
+    });
+    return { values, outcomes };
+  }
+}

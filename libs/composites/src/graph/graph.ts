@@ -1,0 +1,91 @@
+import { GearboxError, type Json } from '@gearbox/contracts';
+import {
+  type Child,
+  childPath,
+  type CompiledNode,
+  type Composite,
+  evaluateCondition,
+  type Outcome,
+  outputOf,
+  type Success,
+} from '@gearbox/graph';
+import { Frame } from './frame';
+import { nodeTask } from './node-task';
+import type { RoundInput, WholeGraphInput } from './source';
+
+function isCutOff({ arms, depends }: CompiledNode, outcomes: Map<string, Outcome>): boolean {
+  if (arms.length > 0) return !arms.some(({ branch, on }) => outputOf(outcomes.get(branch) as Outcome) === on);
+  return depends.length > 0 && depends.every((id) => outcomes.get(id)?.status === 'skipped');
+}
+
+async function childFor(compiled: CompiledNode, frame: Frame): Promise<Child> {
+  const { id: name, on_error, retries, timeout_seconds } = compiled.node;
+  const caught = on_error === 'continue' || undefined;
+  const { values, outcomes } = await frame.read(compiled.names);
+  try {
+    const { when } = compiled.expressions;
+    if (isCutOff(compiled, outcomes) || (when && !evaluateCondition(when, values))) return { name, skipped: true };
+    const task = await nodeTask({ compiled, frame, values, outcomes });
+    return { name, task, caught, retries, timeoutMs: timeout_seconds && timeout_seconds * 1000 };
+  } catch (error) {
+    if (!(error instanceof GearboxError)) throw error;
+    return { name, caught, error: { code: error.code, message: error.message } };
+  }
+}
+
+async function showThinking({ node, templates: { thinking } }: CompiledNode, frame: Frame): Promise<void> {
+  if (!thinking) return;
+  const { values } = await frame.read(thinking.names);
+  let text: string;
+  try {
+    text = thinking.text(values);
+  } catch (error) {
+    // The node has done its work; a remark about it is no reason to fail the run.
+    if (!(error instanceof GearboxError)) throw error;
+    text = error.message;
+  }
+  if (text !== '') frame.scope.think(text, childPath(frame.path, node.id));
+}
+
+async function lastOutcome(frame: Frame): Promise<Outcome> {
+  for (const id of [...frame.graph.nodes.keys()].reverse()) {
+    const [outcome] = await frame.scope.outcomes([childPath(frame.path, id)]);
+    if (outcome && outcome.status !== 'skipped') return outcome;
+  }
+  return { status: 'skipped' };
+}
+
+async function finish(frame: Frame): Promise<Success<Json>> {
+  const { output, until } = frame.graph;
+  const { values } = await frame.read([...(output?.names ?? []), ...(until?.names ?? [])]);
+  return {
+    output: output ? output.render(values) : outputOf(await lastOutcome(frame)),
+    stop_reason: until && evaluateCondition(until, values) ? 'until' : undefined,
+  };
+}
+
+/** Runs a DAG. It has no state but a counter for each join, so a step costs the same in a graph of any size. */
+export const graphComposite: Composite<WholeGraphInput | RoundInput, undefined> = {
+  kind: 'graph',
+
+  async start(input, scope) {
+    const frame = await Frame.open(input, scope);
+    return { start: await Promise.all(frame.graph.roots.map((node) => childFor(node, frame))) };
+  },
+
+  async advance(input, { name, outcome }, scope) {
+    const frame = await Frame.open(input, scope);
+    const settled = frame.graph.nodes.get(name) as CompiledNode;
+    if (outcome.status !== 'skipped') await showThinking(settled, frame);
+    const isLastOf = async (join: string, count: number): Promise<boolean> =>
+      count === 1 || (await scope.countUp(join)) === count;
+
+    if (settled.successors.length === 0) return (await isLastOf('', frame.graph.sinkCount)) ? finish(frame) : {};
+    const ready: CompiledNode[] = [];
+    for (const successor of settled.successors)
+      if (await isLastOf(successor.node.id, successor.waitsFor.length)) ready.push(successor);
+    return { start: await Promise.all(ready.map((node) => childFor(node, frame))) };
+  },
+
+  children: async (input, scope) => [...(await Frame.open(input, scope)).graph.nodes.keys()],
+};

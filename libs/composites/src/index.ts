@@ -1,0 +1,6 @@
+export * from './gears/built-in-apps';
+export * from './graph/graph';
+export * from './graph/source';
+export * from './registry';
+export * from './single';
+export * from './user-text';

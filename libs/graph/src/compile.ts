@@ -1,0 +1,204 @@
+import { type Finding, GearboxError, type Graph, type GraphNode, type Json, type LoopNode } from '@gearbox/contracts';
+import { childPath } from './composite';
+import { compileExpression, type Expression, type InScope } from './expression';
+import { compileTemplate, type Template } from './template';
+
+const TEMPLATE_FIELDS = [
+  'prompt',
+  'system',
+  'instructions',
+  'query',
+  'arguments',
+  'input',
+  'tools',
+  'members',
+  'planner',
+  'judge',
+  'thinking',
+] as const;
+const EXPRESSION_FIELDS = ['when', 'if', 'each'] as const;
+const LOOP_VARIABLES = ['item', 'index', 'previous'];
+
+export interface CompiledNode {
+  node: GraphNode;
+  /** For findings: the ids of the enclosing loops, then the node's own. */
+  place: string;
+  templates: Partial<Record<(typeof TEMPLATE_FIELDS)[number], Template>>;
+  expressions: Partial<Record<(typeof EXPRESSION_FIELDS)[number], Expression>>;
+  /** The branch exits that lead here. */
+  arms: { branch: string; on: boolean }[];
+  /** The siblings that decide whether it is skipped. */
+  depends: string[];
+  /** Every variable and node that it reads, in this graph or around it. */
+  names: string[];
+  /** The siblings that must settle first. */
+  waitsFor: string[];
+  successors: CompiledNode[];
+  body?: CompiledGraph;
+}
+
+export interface CompiledGraph {
+  nodes: Map<string, CompiledNode>;
+  roots: CompiledNode[];
+  /** How many nodes have no successor. When they have settled, all have. */
+  sinkCount: number;
+  output?: Template;
+  until?: Expression;
+  /** The nodes whose text is the answer. Empty in a loop's body. */
+  answer: string[];
+  /** Names that it reads from around it. */
+  outerNames: string[];
+  /** Faults of structure and syntax, those of its loops included. */
+  errors: Finding[];
+}
+
+class GraphCompiler {
+  private readonly nodes = new Map<string, CompiledNode>();
+  private readonly errors: Finding[] = [];
+  private readonly inScope: InScope = (name) => this.nodes.has(name) || this.isAround(name);
+
+  constructor(
+    private readonly place: string,
+    private readonly isAround: InScope,
+  ) {}
+
+  compile(source: Graph | LoopNode): CompiledGraph {
+    for (const node of source.nodes) this.declare(node);
+    const all = [...this.nodes.values()];
+    for (const compiled of all) this.linkArms(compiled);
+    for (const compiled of all) this.compileNode(compiled);
+
+    const place = this.place || null;
+    const isLoop = 'type' in source;
+    const output = source.output === undefined ? undefined : this.checked(place, compileTemplate, source.output);
+    const until =
+      isLoop && source.until !== undefined ? this.checked(place, compileExpression, source.until) : undefined;
+    const answer = isLoop ? [] : (source.answer ?? source.nodes.slice(-1).map(({ id }) => id));
+    for (const id of answer)
+      if (!this.nodes.has(id)) this.report('missing_dependency', place, `"answer" names "${id}", which is not a node.`);
+    const read = [
+      ...all.flatMap(({ names }) => names),
+      ...all.flatMap(({ templates }) => templates.thinking?.names ?? []),
+      ...(output?.names ?? []),
+      ...(until?.names ?? []),
+    ];
+    return {
+      nodes: this.nodes,
+      roots: all.filter(({ waitsFor }) => waitsFor.length === 0),
+      sinkCount: all.filter(({ successors }) => successors.length === 0).length,
+      output,
+      until,
+      answer,
+      outerNames: [...new Set(read)].filter((name) => !this.nodes.has(name)),
+      errors: this.errors,
+    };
+  }
+
+  private declare(node: GraphNode): void {
+    const place = childPath(this.place, node.id);
+    if (this.nodes.has(node.id)) return this.report('duplicate_id', place, `Two nodes have the id "${node.id}".`);
+    if (node.id === 'input' || (this.place !== '' && LOOP_VARIABLES.includes(node.id))) {
+      this.report('duplicate_id', place, `"${node.id}" is already the name of a variable.`);
+    }
+    this.nodes.set(node.id, {
+      node,
+      place,
+      templates: {},
+      expressions: {},
+      arms: [],
+      depends: [],
+      names: [],
+      waitsFor: [],
+      successors: [],
+    });
+  }
+
+  private linkArms({ node, place }: CompiledNode): void {
+    if (node.type !== 'branch') return;
+    for (const [on, ids] of [
+      [true, node.then],
+      [false, node.else ?? []],
+    ] as const) {
+      for (const id of ids) {
+        const target = this.nodes.get(id);
+        if (target) target.arms.push({ branch: node.id, on });
+        else
+          this.report(
+            'missing_dependency',
+            place,
+            `"${on ? 'then' : 'else'}" names "${id}", which is not a node beside it.`,
+          );
+      }
+    }
+  }
+
+  private compileNode(compiled: CompiledNode): void {
+    const { node, place, templates, expressions } = compiled;
+    const fields = node as Record<string, Json | undefined>;
+    const declared = (node.depends ?? []).filter((id) => {
+      const exists = this.nodes.has(id) || (this.place !== '' && id !== 'input' && this.isAround(id));
+      if (!exists) this.report('missing_dependency', place, `It depends on "${id}", which is not a node.`);
+      return exists;
+    });
+    const depends = [...declared, ...compiled.arms.map(({ branch }) => branch)];
+    const read = [...depends];
+    for (const field of TEMPLATE_FIELDS) {
+      if (fields[field] === undefined) continue;
+      templates[field] = this.checked(place, compileTemplate, fields[field]);
+      // `thinking` is shown when the node ends, so it may read the node's own output.
+      read.push(...(templates[field]?.names ?? []).filter((name) => field !== 'thinking' || name !== node.id));
+    }
+    for (const field of EXPRESSION_FIELDS) {
+      if (fields[field] === undefined) continue;
+      expressions[field] = this.checked(place, compileExpression, fields[field] as string);
+      read.push(...(expressions[field]?.names ?? []));
+    }
+    if (node.type === 'loop') {
+      const variables = node.each === undefined ? ['index', 'previous'] : LOOP_VARIABLES;
+      compiled.body = new GraphCompiler(place, (name) => variables.includes(name) || this.inScope(name)).compile(node);
+      this.errors.push(...compiled.body.errors);
+      read.push(...compiled.body.outerNames.filter((name) => !variables.includes(name)));
+    }
+    compiled.depends = [...new Set(depends)].filter((id) => this.nodes.has(id));
+    compiled.names = [...new Set(read)].filter(this.inScope);
+    compiled.waitsFor = compiled.names.filter((name) => this.nodes.has(name));
+    for (const id of compiled.waitsFor) this.nodes.get(id)?.successors.push(compiled);
+  }
+
+  private checked<Source, Result extends { names: string[] }>(
+    place: string | null,
+    compile: (source: Source, inScope: InScope) => Result,
+    source: Source,
+  ): Result | undefined {
+    try {
+      const result = compile(source, this.inScope);
+      for (const name of new Set(result.names)) {
+        if (!this.inScope(name))
+          this.report(
+            'invalid_expression',
+            place,
+            `An expression names "${name}", which is not a node or a variable here.`,
+          );
+      }
+      return result;
+    } catch (error) {
+      if (!(error instanceof GearboxError)) throw error;
+      this.report(error.code, place, error.message);
+      return undefined;
+    }
+  }
+
+  private report(code: string, node: string | null, message: string): void {
+    this.errors.push({ code, node, message });
+  }
+}
+
+const compiledGraphs = new WeakMap<Graph, CompiledGraph>();
+
+/** Works out what each node reads and waits for. Done once for each graph object. */
+export function compileGraph(graph: Graph): CompiledGraph {
+  let compiled = compiledGraphs.get(graph);
+  if (!compiled)
+    compiledGraphs.set(graph, (compiled = new GraphCompiler('', (name) => name === 'input').compile(graph)));
+  return compiled;
+}

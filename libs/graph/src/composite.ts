@@ -1,0 +1,113 @@
+import type { ErrorCode, Jobs, Json, RunError, Snapshot, StepKind } from '@gearbox/contracts';
+
+/** A piece of work: a step, a composite, or a question to a person. */
+export interface Task<Output = unknown> {
+  kind: string;
+  input: unknown;
+  /** Never set. It carries the output's type. */
+  readonly output?: Output;
+}
+
+export const step = <Kind extends StepKind>(kind: Kind, input: Jobs[Kind]['input']): Task<Jobs[Kind]['output']> => ({
+  kind,
+  input,
+});
+
+export interface ApprovalInput {
+  prompt: string;
+  groups?: string[];
+}
+
+/** Waits for a decision. A no, or the timeout, fails it with `rejected`. */
+export const approval = (input: ApprovalInput): Task<{ approved: true; comment: string | null }> => ({
+  kind: 'approval',
+  input,
+});
+
+export interface Success<Output = Json> {
+  output: Output;
+  stop_reason?: string;
+  warnings?: string[];
+}
+
+export type Outcome<Output = Json> =
+  | ({ status: 'succeeded' } & Success<Output>)
+  | { status: 'failed'; error: RunError }
+  | { status: 'skipped' }
+  | { status: 'cancelled' };
+
+export interface ChildOptions {
+  /** A failure in this child comes back to its parent as an outcome. Otherwise the parent fails with it. */
+  caught?: boolean;
+  /** The child's streamed text is its parent's text. A `draft` is text that the parent may well take back. */
+  speaks?: 'final' | 'draft';
+  /** For each step in the child. Inherited when absent. */
+  retries?: number;
+  timeoutMs?: number;
+}
+
+/** `name` is the last segment of the child's path: unique under its parent, and without a slash. */
+export type Child = { name: string } & ChildOptions &
+  ({ task: Task } | { skipped: true } | { error: { code: ErrorCode; message: string } });
+
+/** What a composite does next: wait, perhaps for new children and with a new state, or finish. It fails by throwing. */
+export type Next<State> = { start?: Child[]; state?: State } | Success<unknown>;
+
+export interface ConversationTurn {
+  question: string;
+  answer: string;
+}
+
+/** A conversation as it stood when this run's turn began. */
+export interface Conversation {
+  length(): Promise<number>;
+  turns(from: number, to: number): Promise<ConversationTurn[]>;
+  recall(name: string): Promise<Json | undefined>;
+  /** Takes effect for later runs, and only if this one succeeds. */
+  remember(name: string, value: Json): Promise<void>;
+}
+
+/** All that a composite can see and do. Its effects commit together with its next move, or not at all. */
+export interface Scope<State = unknown> {
+  readonly path: string;
+  readonly snapshot: Snapshot;
+  readonly conversation: Conversation | undefined;
+  state(): Promise<State>;
+  runInput(): Promise<Json>;
+  inputOf<Input>(path: string): Promise<Input>;
+  /** Of tasks that have settled. */
+  outcomes(paths: string[]): Promise<Outcome[]>;
+  /** Adds one to a counter of this composite, and returns the count. */
+  countUp(name: string): Promise<number>;
+  /** Stores a value for steps and composites to `load`. Write each name once; start it with `path` to keep it apart. */
+  keep(note: string, value: unknown): void;
+  load(notes: string[]): Promise<unknown[]>;
+  think(text: string, path?: string): void;
+  progress(done: number, total: number): void;
+  /** Streams text as this composite's own. */
+  say(text: string): void;
+  /** Takes back the text that this composite, or a child speaking for it, has streamed. */
+  unsay(): void;
+}
+
+/**
+ * A reducer over its children's outcomes. It holds no worker slot, so nesting cannot deadlock a pool. It reads only
+ * through its scope and may be run again on a conflict, so it must be deterministic.
+ */
+export interface Composite<Input = never, State = never> {
+  readonly kind: string;
+  start(input: Input, scope: Scope<State>): Promise<Next<State>>;
+  advance(input: Input, settled: { name: string; outcome: Outcome }, scope: Scope<State>): Promise<Next<State>>;
+  /** Names that include every child still at work. Asked only to stop or to resume them. */
+  children(input: Input, scope: Scope<State>): Promise<string[]>;
+}
+
+export const childPath = (parent: string, name: string): string => (parent === '' ? name : `${parent}/${name}`);
+export const parentPath = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf('/')));
+export const lastSegment = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
+
+/** What expressions and readers see of an outcome. */
+export function outputOf(outcome: Outcome): Json {
+  if (outcome.status === 'succeeded') return outcome.output;
+  return outcome.status === 'failed' ? { error: outcome.error } : null;
+}

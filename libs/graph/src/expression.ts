@@ -1,0 +1,148 @@
+import { GearboxError, type Json, messageOf } from '@gearbox/contracts';
+import { type ASTNode, Environment, Optional } from '@marcbachmann/cel-js';
+import { LRUCache } from 'lru-cache';
+import { withinTimeLimit } from './watchdog';
+
+export type Values = Record<string, Json>;
+
+/** Says whether a name is in scope. */
+export type InScope = (name: string) => boolean;
+
+export interface Expression {
+  source: string;
+  /** The variables it reads, in scope or not. */
+  names: string[];
+  evaluate(values: Values): Json;
+}
+
+const cel = new Environment({
+  unlistedVariablesAreDyn: true,
+  enableOptionalTypes: true,
+  homogeneousAggregateLiterals: false,
+});
+
+// JSON has one kind of number, so `input.n + 1` must work although CEL sees a double and an int.
+const ARITHMETIC: Record<string, (left: number, right: number) => number> = {
+  '+': (left, right) => left + right,
+  '-': (left, right) => left - right,
+  '*': (left, right) => left * right,
+  '/': (left, right) => left / right,
+  '%': (left, right) => left % right,
+};
+for (const [symbol, apply] of Object.entries(ARITHMETIC)) {
+  const signatures = [`double ${symbol} int`, `int ${symbol} double`, ...(symbol === '%' ? ['double % double'] : [])];
+  for (const signature of signatures)
+    cel.registerOperator(`${signature}: double`, (left, right) => apply(Number(left), Number(right)));
+}
+cel.registerOperator('double == int', (left, right) => Number(left) === Number(right));
+
+const BINDING_MACROS = new Set(['all', 'exists', 'exists_one', 'map', 'filter', 'bind']);
+const STRING_OR_VARIABLE =
+  /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?<![.?\p{L}\p{N}_])[\p{L}_][\p{L}\p{N}_]*(?![\p{L}\p{N}_("'])/gu;
+const KEYWORDS = new Set(['true', 'false', 'null', 'in']);
+const RESERVED =
+  /^(as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$|[^\w]/;
+
+interface Program {
+  run: (values: Values) => unknown;
+  names: string[];
+  /** It loops or matches a pattern, so its cost is not bounded by its length. */
+  isOpenEnded: boolean;
+  /** It only picks a value out of JSON, so the result needs no conversion. */
+  isPath: boolean;
+}
+const programs = new LRUCache<string, Program>({ max: 20_000 });
+
+function inspect(node: unknown, bound: string[], program: Program): void {
+  if (Array.isArray(node)) return node.forEach((item) => inspect(item, bound, program));
+  if (typeof node !== 'object' || node === null) return;
+  const ast = node as ASTNode;
+  if (ast.op !== 'id' && ast.op !== '.') program.isPath = false;
+  if (ast.op === 'value') return;
+  if (ast.op === 'id') {
+    if (!bound.includes(ast.args) && !cel.hasVariable(ast.args) && !program.names.includes(ast.args))
+      program.names.push(ast.args);
+    return;
+  }
+  if (ast.op === 'rcall') {
+    const [method, target, [first, ...rest]] = ast.args;
+    const binds = BINDING_MACROS.has(method) && first?.op === 'id';
+    program.isOpenEnded ||= binds || method === 'matches';
+    if (binds) {
+      inspect(target, bound, program);
+      return inspect(rest, [...bound, first.args], program);
+    }
+  }
+  inspect(ast.args, bound, program);
+}
+
+function compileProgram(source: string): Program {
+  let program = programs.get(source);
+  if (program) return program;
+  const run = cel.parse(source);
+  const { error } = run.check();
+  if (error) throw error;
+  program = { run, names: [], isOpenEnded: false, isPath: true };
+  inspect(run.ast, [], program);
+  programs.set(source, program);
+  return program;
+}
+
+function toJson(value: unknown): Json {
+  if (typeof value === 'bigint') return Number(value);
+  if (typeof value === 'number' && !Number.isFinite(value)) throw new Error(`the result is ${value}`);
+  if (typeof value !== 'object' || value === null) return (value ?? null) as Json;
+  if (Array.isArray(value)) return value.map(toJson);
+  if (value instanceof Optional) return toJson(value.orValue(null));
+  if (value instanceof Date) return value.toISOString();
+  const entries = value instanceof Map ? [...(value as Map<string, unknown>)] : Object.entries(value);
+  return Object.fromEntries(entries.map(([key, member]) => [String(key), toJson(member)]));
+}
+
+function refusal(source: string, error: unknown): GearboxError {
+  if (error instanceof GearboxError) return error;
+  return new GearboxError(
+    'invalid_expression',
+    `In "${source.trim().slice(0, 200)}": ${messageOf(error).split('\n')[0]}`,
+  );
+}
+
+export function compileExpression(source: string, inScope: InScope): Expression {
+  // Nodes get called `loop`, `list` or `查询`, which CEL would not take for variables.
+  const aliases = new Map<string, string>();
+  const rewritten = source.replace(STRING_OR_VARIABLE, (word) => {
+    if (KEYWORDS.has(word) || !inScope(word) || !(RESERVED.test(word) || cel.hasVariable(word))) return word;
+    const alias = `_${Buffer.from(word).toString('hex')}`;
+    aliases.set(alias, word);
+    return alias;
+  });
+  let program: Program;
+  try {
+    program = compileProgram(rewritten);
+  } catch (error) {
+    throw refusal(source, error);
+  }
+  const { run, isPath, isOpenEnded } = program;
+  return {
+    source,
+    names: program.names.map((name) => aliases.get(name) ?? name),
+    evaluate(given) {
+      const values = aliases.size === 0 ? given : { ...given };
+      for (const [alias, name] of aliases) values[alias] = given[name] ?? null;
+      try {
+        if (isPath) return run(values) as Json;
+        return isOpenEnded
+          ? withinTimeLimit(`The expression "${source.trim()}"`, () => toJson(run(values)))
+          : toJson(run(values));
+      } catch (error) {
+        throw refusal(source, error);
+      }
+    },
+  };
+}
+
+export function evaluateCondition(expression: Expression, values: Values): boolean {
+  const result = expression.evaluate(values);
+  if (typeof result === 'boolean') return result;
+  throw refusal(expression.source, `it gives ${JSON.stringify(result).slice(0, 100)}, not true or false`);
+}

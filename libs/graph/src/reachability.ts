@@ -1,0 +1,79 @@
+import type { Finding } from '@gearbox/contracts';
+import type { CompiledNode } from './compile';
+import type { Expression } from './expression';
+
+/** Facts that hold together, such as "branch `b` is false". */
+type Way = ReadonlyMap<string, boolean>;
+/** A node runs if any one of these ways holds. */
+type Ways = Way[];
+
+const ALWAYS: Ways = [new Map()];
+const MOST_WAYS = 16;
+
+const implies = (way: Way, other: Way): boolean =>
+  way === other || [...other].every(([fact, value]) => way.get(fact) === value);
+
+function requiring(ways: Ways, fact: string, value: boolean, expression?: Expression): Ways {
+  const constant = expression?.source.trim().match(/^(true|false)$/)?.[0];
+  if (constant) return constant === String(value) ? ways : [];
+  return ways.filter((way) => way.get(fact) !== !value).map((way) => new Map(way).set(fact, value));
+}
+
+/** The one way that two make, when one covers the other or they differ only in a fact's value. */
+function merge(a: Way, b: Way): Way | undefined {
+  if (implies(a, b)) return b;
+  if (implies(b, a)) return a;
+  const differing = [...a].filter(([fact, value]) => b.get(fact) !== value).map(([fact]) => fact);
+  if (a.size !== b.size || differing.length !== 1 || !b.has(differing[0] as string)) return undefined;
+  return new Map([...a].filter(([fact]) => fact !== differing[0]));
+}
+
+function anyOf(ways: Ways, id: string): Ways {
+  const kept: Way[] = [];
+  for (let way of new Set(ways)) {
+    for (let index = 0; index < kept.length; index++) {
+      const merged = merge(way, kept[index] as Way);
+      if (!merged) continue;
+      way = merged;
+      kept.splice(index, 1);
+      index = -1;
+    }
+    // Too tangled to follow: all that is known from here on is that this node ran.
+    if (kept.push(way) > MOST_WAYS) return [new Map([[`ran:${id}`, true]])];
+  }
+  return kept;
+}
+
+/** What follows from the branches and `when`s alone: nodes that never run, and ways round an approval. */
+export function checkReachability(stages: CompiledNode[][]): { errors: Finding[]; warnings: Finding[] } {
+  const errors: Finding[] = [];
+  const warnings: Finding[] = [];
+  const known = new Map<string, { compiled: CompiledNode; ways: Ways }>();
+  const waysOf = (id: string): Ways => known.get(id)?.ways ?? ALWAYS;
+
+  for (const compiled of stages.flat()) {
+    const { node, place, arms, depends, expressions } = compiled;
+    const byArm = arms.flatMap(({ branch, on }) =>
+      requiring(waysOf(branch), `if:${branch}`, on, known.get(branch)?.compiled.expressions.if),
+    );
+    let ways = depends.length === 0 ? ALWAYS : anyOf(arms.length > 0 ? byArm : depends.flatMap(waysOf), node.id);
+    if (node.when !== undefined) ways = requiring(ways, `when:${node.id}`, true, expressions.when);
+    known.set(node.id, { compiled, ways });
+
+    const falseExit = [...(ways[0]?.keys() ?? [])].findLast((fact) => ways.every((way) => way.get(fact) === false));
+    if (ways.length === 0) warnings.push({ code: 'unreachable_node', node: place, message: 'It can never run.' });
+    else if (falseExit)
+      warnings.push({ code: 'else_only', node: place, message: `It runs only when "${falseExit.slice(3)}" is false.` });
+
+    for (const id of node.when === undefined ? depends : []) {
+      if (known.get(id)?.compiled.node.type !== 'approval') continue;
+      if (ways.every((way) => waysOf(id).some((approved) => implies(way, approved)))) continue;
+      errors.push({
+        code: 'approval_bypass',
+        node: place,
+        message: `It could run although the approval "${id}" was skipped. Give it a "when" that says when it may.`,
+      });
+    }
+  }
+  return { errors, warnings };
+}
