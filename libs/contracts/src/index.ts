@@ -1,4 +1,5 @@
 export * from './catalog';
+export * from './changes';
 export * from './chat';
 export * from './defaults';
 export * from './documents';
@@ -12,6 +13,7 @@ export * from './keys';
 export * from './knowledge';
 export * from './limits';
 export * from './parse';
+export * from './reports';
 export * from './runs';
 export * from './skill';
 export * from './snapshot';

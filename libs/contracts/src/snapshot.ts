@@ -21,7 +21,7 @@ export interface AppVersion {
 
 export interface App {
   stable: AppVersion;
-  canary?: AppVersion & { percent: number };
+  canary?: AppVersion & { percent: number; trial: string };
 }
 
 /** A tenant's catalog at one revision. Never changes, so what is derived from it can be cached by identity. */

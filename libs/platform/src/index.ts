@@ -1,5 +1,6 @@
 export * from './batcher';
 export * from './blobs';
+export * from './kept-secret';
 export * from './log';
 export * from './lua';
 export * from './outbound';
@@ -8,3 +9,4 @@ export * from './rate-limiter';
 export * from './redis';
 export * from './settings';
 export * from './tokenizer';
+export * from './tracer';

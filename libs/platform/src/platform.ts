@@ -5,6 +5,7 @@ import { Outbound } from './outbound';
 import { RateLimiter } from './rate-limiter';
 import { connectRedis } from './redis';
 import type { Settings } from './settings';
+import { openTracer, type Tracer } from './tracer';
 
 /** The connections that one process shares. */
 export class Platform {
@@ -16,19 +17,20 @@ export class Platform {
     readonly log: Log,
     readonly redis: Redis,
     readonly blobs: BlobStore,
+    readonly tracer: Tracer | undefined,
   ) {
     this.outbound = new Outbound(settings.GEARBOX_ALLOW_HOSTS);
     this.limiter = new RateLimiter(redis);
   }
 
-  static async open(settings: Settings): Promise<Platform> {
+  static async open(settings: Settings, service = 'gearbox'): Promise<Platform> {
     const log = createLog(settings.GEARBOX_LOG_LEVEL);
     const blobs = await openBlobStore(settings);
-    return new Platform(settings, log, await connectRedis(settings.REDIS_URL, log), blobs);
+    return new Platform(settings, log, await connectRedis(settings.REDIS_URL, log), blobs, await openTracer(service));
   }
 
   async close(): Promise<void> {
     this.redis.disconnect();
-    await this.outbound.close();
+    await Promise.all([this.outbound.close(), this.tracer?.close()]);
   }
 }

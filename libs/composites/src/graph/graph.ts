@@ -78,7 +78,7 @@ export const graphComposite: Composite<WholeGraphInput | RoundInput, undefined> 
     const settled = frame.graph.nodes.get(name) as CompiledNode;
     if (outcome.status !== 'skipped') await showThinking(settled, frame);
     const isLastOf = async (join: string, count: number): Promise<boolean> =>
-      count === 1 || (await scope.countUp(join)) === count;
+      count === 1 || (await scope.countUp(join)) >= count;
 
     if (settled.successors.length === 0) return (await isLastOf('', frame.graph.sinkCount)) ? finish(frame) : {};
     const ready: CompiledNode[] = [];

@@ -27,6 +27,8 @@ export const filledToolCall = script<FillInput, Json>(
       structuredAnswer.task({ model, messages: [{ role: 'user', content: prompt }], output_schema }),
     );
     // What came by name is fact, so the model cannot overrule it.
-    return flow.result('call', toolTask(flow.scope.snapshot, tool, { ...(filled as JsonObject), ...known }));
+    return flow.result('call', toolTask(flow.scope.snapshot, tool, { ...(filled as JsonObject), ...known }), {
+      speaks: 'final',
+    });
   },
 );

@@ -1,0 +1,19 @@
+import type { Key, Role, Tenant } from '@gearbox/contracts';
+
+/** Who is asking. */
+export interface Caller {
+  id: string;
+  role: Role;
+  tenant: Tenant;
+  /** Absent for the operator. */
+  key?: Key;
+}
+
+export const OPERATOR_ID = 'operator';
+export const isOperator = (caller: Caller): boolean => caller.id === OPERATOR_ID;
+export const workspaceOf = (tenant: Tenant): string => tenant.slice(0, tenant.indexOf('/'));
+export const environmentOf = (tenant: Tenant): string => tenant.slice(tenant.indexOf('/') + 1);
+
+/** The document groups that a caller may see; null for all. */
+export const groupsOf = (caller: Caller): string[] | null =>
+  caller.role === 'admin' ? null : (caller.key?.groups ?? []);

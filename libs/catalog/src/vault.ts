@@ -1,0 +1,73 @@
+import { GearboxError } from '@gearbox/contracts';
+import { keptSecret, type Platform } from '@gearbox/platform';
+import { createCipheriv, createDecipheriv, createHmac, randomBytes, scryptSync } from 'node:crypto';
+import { META_KEY } from './stored-format';
+
+const CIPHER = 'aes-256-gcm';
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+const DATA_KEY = 'data-key';
+
+function seal(key: Buffer, plain: Buffer, label: string): string {
+  const nonce = randomBytes(NONCE_BYTES);
+  const cipher = createCipheriv(CIPHER, key, nonce).setAAD(Buffer.from(label));
+  return Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]).toString('base64');
+}
+
+function unseal(key: Buffer, sealed: string, label: string): Buffer {
+  const bytes = Buffer.from(sealed, 'base64');
+  const decipher = createDecipheriv(CIPHER, key, bytes.subarray(0, NONCE_BYTES), { authTagLength: TAG_BYTES });
+  decipher.setAAD(Buffer.from(label)).setAuthTag(bytes.subarray(-TAG_BYTES));
+  return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]);
+}
+
+const stretch = (masterKey: string): Buffer => scryptSync(masterKey, 'gearbox master key', 32);
+
+function unwrap(key: Buffer, wrapped: string): Buffer | undefined {
+  try {
+    return unseal(key, wrapped, DATA_KEY);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Encrypts under a data key, which the master key wraps. A rotation rewraps that one key, so it cannot stop halfway. */
+export class Vault {
+  private readonly signingKey: Buffer;
+
+  private constructor(private readonly dataKey: Buffer) {
+    this.signingKey = createHmac('sha256', dataKey).update('signing').digest();
+  }
+
+  static async open({ redis, settings, log }: Platform): Promise<Vault> {
+    const master = stretch(settings.GEARBOX_MASTER_KEY ?? keptSecret(settings.GEARBOX_DATA_DIR, 'master.key'));
+    await redis.hsetnx(META_KEY, DATA_KEY, seal(master, randomBytes(32), DATA_KEY));
+    const wrapped = (await redis.hget(META_KEY, DATA_KEY)) as string;
+    const current = unwrap(master, wrapped);
+    if (current) return new Vault(current);
+
+    const previous = settings.GEARBOX_PREVIOUS_MASTER_KEY;
+    const dataKey = previous === undefined ? undefined : unwrap(stretch(previous), wrapped);
+    if (!dataKey)
+      throw new GearboxError(
+        'unavailable',
+        'GEARBOX_MASTER_KEY is not the key that the secrets in this Redis are encrypted under.',
+      );
+    await redis.hset(META_KEY, DATA_KEY, seal(master, dataKey, DATA_KEY));
+    log.info('rotated the master key');
+    return new Vault(dataKey);
+  }
+
+  /** `label` binds the result to its place, so that it cannot be moved to another. */
+  encrypt(value: string, label: string): string {
+    return seal(this.dataKey, Buffer.from(value), label);
+  }
+
+  decrypt(sealed: string, label: string): string {
+    return unseal(this.dataKey, sealed, label).toString();
+  }
+
+  sign(text: string): string {
+    return createHmac('sha256', this.signingKey).update(text).digest('base64url');
+  }
+}

@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { jsonSchema } from './json';
+import { RUN_STATUSES, runErrorSchema, usageSchema } from './runs';
+
+const moment = z.union(
+  [z.iso.date(), z.iso.datetime({ offset: true })],
+  'write a date such as 2027-01-31, or a time such as 2027-01-31T12:00:00Z',
+);
+
+export const pageQuerySchema = z.object({
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+  cursor: z.string().optional(),
+});
+export type PageQuery = z.infer<typeof pageQuerySchema>;
+
+export const runQuerySchema = pageQuerySchema.extend({
+  status: z.enum(RUN_STATUSES).optional(),
+  app: z.string().optional(),
+  version: z.coerce.number().int().optional(),
+  conversation: z.string().optional(),
+  from: moment.optional(),
+  to: moment.optional(),
+});
+export type RunQuery = z.infer<typeof runQuerySchema>;
+
+export const attemptSchema = z.object({
+  node: z.string(),
+  kind: z.string(),
+  attempt: z.number(),
+  status: z.enum(['succeeded', 'failed', 'postponed', 'cancelled', 'crashed']),
+  request: jsonSchema,
+  response: jsonSchema,
+  error: runErrorSchema.nullable(),
+  started_at: z.string(),
+  queue_wait_ms: z.number(),
+  duration_ms: z.number(),
+  usage: usageSchema,
+  /** Each call to a model vendor, failovers included. */
+  calls: z.array(jsonSchema),
+});
+export type StepAttempt = z.infer<typeof attemptSchema>;
+
+export const spanSchema = z.object({
+  id: z.string(),
+  parent_id: z.string().nullable(),
+  name: z.string(),
+  run_id: z.string(),
+  node: z.string().nullable(),
+  input: jsonSchema,
+  output: jsonSchema,
+  status: z.string(),
+  error: z.string().optional(),
+  started_at: z.string(),
+  duration_ms: z.number(),
+  queue_wait_ms: z.number().optional(),
+  attempt: z.number().optional(),
+  /** The span's own, so that adding up all spans gives the run's. */
+  usage: usageSchema.nullable(),
+});
+export type Span = z.infer<typeof spanSchema>;
+export const traceSchema = z.object({ trace_id: z.string(), spans: z.array(spanSchema) });
+export type Trace = z.infer<typeof traceSchema>;
+
+export const usageQuerySchema = z.object({
+  from: moment.optional(),
+  to: moment.optional(),
+  by: z.enum(['app', 'model', 'key', 'day']).default('app'),
+  format: z.enum(['json', 'csv']).optional(),
+});
+export type UsageQuery = z.infer<typeof usageQuerySchema>;
+
+export const usageRowSchema = usageSchema
+  .omit({ estimated: true })
+  .extend({ key: z.string(), runs: z.number(), priced_cost_usd: z.number() });
+export type UsageRow = z.infer<typeof usageRowSchema>;
+
+const versionFiguresSchema = z.object({
+  version: z.number(),
+  percent: z.number(),
+  runs: z.number(),
+  completion_rate: z.number().nullable(),
+  latency_ms: z.object({ p50: z.number().nullable(), p95: z.number().nullable() }),
+  cost_usd: z.number().nullable(),
+  score: z.number().nullable(),
+});
+export type VersionFigures = z.infer<typeof versionFiguresSchema>;
+export const releaseSchema = z.object({ stable: versionFiguresSchema, canary: versionFiguresSchema.nullable() });
+export type ReleaseFigures = z.infer<typeof releaseSchema>;
+
+export const pendingApprovalSchema = z.object({
+  run_id: z.string(),
+  app: z.string().nullable(),
+  node: z.string(),
+  prompt: z.string(),
+  groups: z.array(z.string()),
+  created_at: z.string(),
+});
+export type PendingApproval = z.infer<typeof pendingApprovalSchema>;

@@ -1,0 +1,71 @@
+import type { Json, Snapshot } from '@gearbox/contracts';
+import type { Conversation, Outcome, Scope } from '@gearbox/graph';
+import { field, type TaskRecord } from '../store/records';
+import type { Transaction } from '../store/transaction';
+import { conversationOf } from './conversation';
+import type { Driver } from './driver';
+
+export class CompositeScope implements Scope {
+  readonly snapshot: Snapshot;
+  private readonly tx: Transaction;
+
+  constructor(
+    private readonly driver: Driver,
+    readonly path: string,
+    private readonly task: TaskRecord,
+  ) {
+    this.snapshot = driver.snapshot;
+    this.tx = driver.tx;
+  }
+
+  get conversation(): Conversation | undefined {
+    return conversationOf(this.driver);
+  }
+
+  state(): Promise<unknown> {
+    return this.tx.read(field.compositeState(this.path));
+  }
+
+  runInput(): Promise<Json> {
+    return this.tx.loadOne(field.input);
+  }
+
+  async inputOf<Input>(path: string): Promise<Input> {
+    return (await this.driver.task(path)).input as Input;
+  }
+
+  outcomes(paths: string[]): Promise<Outcome[]> {
+    return this.tx.load(paths.map(field.outcome));
+  }
+
+  async countUp(name: string): Promise<number> {
+    const counter = field.counter(this.path, name);
+    const count = ((await this.tx.guess<number>(counter)) ?? 0) + 1;
+    this.tx.write(counter, count);
+    return count;
+  }
+
+  keep(note: string, value: unknown): void {
+    this.tx.write(field.note(note), value);
+  }
+
+  load(notes: string[]): Promise<unknown[]> {
+    return this.tx.load(notes.map(field.note));
+  }
+
+  think(text: string, path = this.task.voice ?? this.path): void {
+    this.tx.emit('step.thinking', { node: path, text: `${text}\n` });
+  }
+
+  progress(done: number, total: number): void {
+    this.tx.emit('step.progress', { node: this.path, done, total });
+  }
+
+  say(text: string): void {
+    this.tx.emit('step.delta', { node: this.task.voice ?? this.path, text, draft: this.task.isDraft || undefined });
+  }
+
+  unsay(): void {
+    this.tx.emit('step.reset', { node: this.task.voice ?? this.path });
+  }
+}

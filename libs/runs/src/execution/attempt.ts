@@ -1,0 +1,163 @@
+import {
+  type DiscoveredTool,
+  GearboxError,
+  LIMITS,
+  type ModelCall,
+  type Snapshot,
+  type Tenant,
+} from '@gearbox/contracts';
+import type { Reservation, ReservationRequest, StepContext } from '@gearbox/graph';
+import { randomHex } from '@gearbox/platform';
+import { hash } from 'node:crypto';
+import type { Engine } from '../engine/engine';
+import type { Lease } from '../store/protocol';
+import { field, type JobData, type RunHeader, type TaskRecord } from '../store/records';
+import { StepBudget } from './budget';
+import type { LiveRun } from './live-run';
+import { emitAll, OutputBuffer } from './output-buffer';
+import { SecretMask } from './secret-mask';
+
+/** Why an attempt was cut short: its time ran out, its worker is leaving, or its result is no longer wanted. */
+export type Interruption = 'timeout' | 'drain' | 'stopped';
+
+export interface ClaimedJob {
+  lease: Lease;
+  data: JobData;
+  queuedAt: number;
+  starts: number;
+  run: LiveRun;
+}
+
+/** One try at one step, as the step's own code sees it. */
+export class Attempt implements StepContext {
+  readonly runId: string;
+  readonly tenant: Tenant;
+  readonly path: string;
+  readonly groups: string[] | null;
+  readonly spanId = randomHex(16);
+  readonly startedAt = Date.now();
+  readonly deadline: number;
+  readonly budget: StepBudget | undefined;
+  readonly reserve: ((request: ReservationRequest) => Promise<Reservation>) | undefined;
+  /** The node that its text belongs to. */
+  readonly voice: string;
+  readonly calls: ModelCall[] = [];
+  readonly output: OutputBuffer;
+  mask: SecretMask | undefined;
+  warnings: string[] | undefined;
+  interruption: Interruption | undefined;
+  onInterrupt: (() => void) | undefined;
+  hasText = false;
+  wasSent = false;
+  private readonly controller = new AbortController();
+
+  constructor(
+    readonly engine: Engine,
+    readonly job: ClaimedJob,
+    readonly header: RunHeader,
+    readonly snapshot: Snapshot,
+    readonly task: TaskRecord,
+  ) {
+    ({ id: this.runId, tenant: this.tenant, groups: this.groups } = header);
+    this.path = job.data.path;
+    this.voice = task.voice ?? this.path;
+    this.deadline = job.data.deadline ?? Math.ceil(this.startedAt + this.timeoutMs);
+    const budget =
+      header.budget || header.keyBudget
+        ? new StepBudget(engine.platform.redis, header, job.lease.id, this.deadline)
+        : undefined;
+    this.budget = budget;
+    this.reserve = budget && ((request) => budget.reserve(request));
+    this.output = new OutputBuffer(async (take) => {
+      if (!(await job.run.report({ lease: job.lease, apply: ({ tx }) => emitAll(tx, take()) })))
+        this.interrupt('stopped');
+    });
+  }
+
+  get timeoutMs(): number {
+    return this.task.timeoutMs ?? LIMITS.stepSeconds * 1000;
+  }
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  get idempotencyKey(): string {
+    return `${this.runId}-${hash('sha1', this.path, 'hex').slice(0, 16)}`;
+  }
+
+  get traceparent(): string {
+    return `00-${this.header.traceId}-${this.spanId}-01`;
+  }
+
+  interrupt(reason: Interruption): void {
+    if (this.interruption) return;
+    this.interruption = reason;
+    this.controller.abort(
+      reason === 'timeout'
+        ? new GearboxError('timeout', 'The step ran out of time.')
+        : new GearboxError('cancelled', 'The step was stopped.'),
+    );
+    this.onInterrupt?.();
+  }
+
+  liveSnapshot(): Promise<Snapshot> {
+    return this.engine.catalog.of(this.tenant).live();
+  }
+
+  async secret(alias: string): Promise<string> {
+    const value = await this.engine.catalog.of(this.tenant).secret(alias);
+    (this.mask ??= new SecretMask()).add(value);
+    return value;
+  }
+
+  recordTools(server: string, tools: DiscoveredTool[]): Promise<void> {
+    return this.engine.catalog.recordTools(
+      this.tenant,
+      server,
+      (this.mask?.value(tools as never) as DiscoveredTool[] | undefined) ?? tools,
+    );
+  }
+
+  load(notes: string[]): Promise<unknown[]> {
+    return this.job.run.cache.load(notes.map(field.note));
+  }
+
+  emitText(text: string): void {
+    if (text === '') return;
+    this.hasText = true;
+    this.output.add(['step.delta', { node: this.voice, text, draft: this.task.isDraft || undefined }]);
+  }
+
+  emitThinking(text: string): void {
+    if (text !== '') this.output.add(['step.thinking', { node: this.voice, text }]);
+  }
+
+  emitProgress(done: number, total: number | null): void {
+    this.output.add(['step.progress', { node: this.voice, done, total }]);
+  }
+
+  emitReset(): void {
+    this.hasText = false;
+    this.output.add(['step.reset', { node: this.voice }]);
+  }
+
+  warn(message: string): void {
+    (this.warnings ??= []).push(this.mask?.text(message) ?? message);
+  }
+
+  async markSent(): Promise<void> {
+    this.signal.throwIfAborted();
+    if (this.wasSent) return;
+    this.wasSent = await this.job.run.report({
+      lease: this.job.lease,
+      apply: ({ tx }) => tx.write(field.sent(this.path), 1),
+    });
+    if (!this.wasSent) this.interrupt('stopped');
+    this.signal.throwIfAborted();
+  }
+
+  spend(call: ModelCall): void {
+    this.calls.push(call.error && this.mask ? { ...call, error: this.mask.text(call.error) } : call);
+  }
+}

@@ -1,0 +1,120 @@
+import { type Budget, GearboxError, type ModelCall, Postponed } from '@gearbox/contracts';
+import type { Reservation, ReservationRequest } from '@gearbox/graph';
+import { LuaScript, randomHex } from '@gearbox/platform';
+import type { Redis } from 'ioredis';
+import { dayOf, keys } from '../store/keys';
+import { NANO, type RunHeader, spendingOf } from '../store/records';
+
+const script = new LuaScript(__dirname, 'budget.lua');
+const NANO_PER_TOKEN = NANO / 1e6;
+const DAY_LEDGER_SECONDS = 2 * 24 * 3600;
+/** After its step's deadline, a reservation has this long to be settled. */
+const GRACE_MS = 10_000;
+
+interface Ledger {
+  key: string;
+  name: string;
+  budget: Budget;
+  keepSeconds?: number;
+}
+
+interface StoredReservation {
+  model: string;
+  isPriced: boolean;
+  output: number;
+  tokens: number;
+  usd: number;
+}
+
+/** The budgets that apply to one step. */
+export class StepBudget {
+  private readonly ledgers: Ledger[] = [];
+
+  constructor(
+    private readonly redis: Redis,
+    header: RunHeader,
+    private readonly jobId: string,
+    private readonly deadline: number,
+  ) {
+    const { budget, keyBudget, tenant, key } = header;
+    if (budget) this.ledgers.push({ key: keys.runLedger(header), name: "The run's budget", budget });
+    if (keyBudget)
+      this.ledgers.push({
+        key: keys.keyLedger(tenant, key, dayOf(Date.now())),
+        name: "The key's budget for today",
+        budget: keyBudget,
+        keepSeconds: DAY_LEDGER_SECONDS,
+      });
+  }
+
+  async reserve({ model, inputTokens, outputTokens, usdPerMillion }: ReservationRequest): Promise<Reservation> {
+    const inDollars = this.ledgers.find(({ budget }) => budget.usd !== undefined);
+    if (inDollars && !usdPerMillion)
+      throw new GearboxError(
+        'budget_exceeded',
+        `${inDollars.name} is in dollars, and the model "${model}" has no price. Give it "usd_per_million".`,
+      );
+    const id = `${this.jobId} ${randomHex(8)}`;
+    const [verdict, figure] = await this.send<[string, number]>({
+      action: 'reserve',
+      id,
+      model,
+      isPriced: usdPerMillion !== undefined,
+      input: inputTokens,
+      output: outputTokens,
+      inputPrice: (usdPerMillion?.input ?? 0) * NANO_PER_TOKEN,
+      outputPrice: (usdPerMillion?.output ?? 0) * NANO_PER_TOKEN,
+      limits: this.ledgers.map(({ budget: { tokens, usd }, keepSeconds }) => ({
+        tokens,
+        usd: usd && Math.round(usd * NANO),
+        keepSeconds,
+      })),
+      now: Date.now(),
+      expiresAt: this.deadline + GRACE_MS,
+    });
+    if (verdict === 'blocked')
+      throw new Postponed(50 + Math.random() * 250, 'Other calls have reserved what is left of the budget.');
+    if (verdict === 'exceeded') {
+      const { name, budget } = this.ledgers[figure] as Ledger;
+      throw new GearboxError(
+        'budget_exceeded',
+        `${name} (${JSON.stringify(budget)}) does not cover another call to "${model}".`,
+      );
+    }
+    return {
+      outputTokens: figure,
+      settle: async (call) => {
+        const [input, output, usd] = spendingOf([call]);
+        await this.send({ action: 'settle', id, tokens: input + output, usd });
+      },
+    };
+  }
+
+  /** Charges what a lost worker had reserved for this step, and returns it as estimated calls. */
+  async chargeOrphans(): Promise<ModelCall[]> {
+    return (await this.send<string[]>({ action: 'orphans', id: `${this.jobId} ` })).map((text) => {
+      const { model, isPriced, output, tokens, usd } = JSON.parse(text) as StoredReservation;
+      return {
+        provider: '',
+        protocol: '',
+        model,
+        operation: output > 0 ? 'chat' : 'embeddings',
+        started_at: Date.now(),
+        duration_ms: 0,
+        input_tokens: tokens - output,
+        output_tokens: output,
+        cost_usd: isPriced ? usd / NANO : null,
+        estimated: true,
+        error: 'The worker was lost during the call.',
+      };
+    });
+  }
+
+  private send<Reply>(request: object): Promise<Reply> {
+    return script.run(
+      this.redis,
+      this.ledgers.map(({ key }) => key),
+      [JSON.stringify(request)],
+    );
+  }
+}

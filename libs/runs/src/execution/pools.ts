@@ -1,0 +1,142 @@
+import type { Pool } from '@gearbox/contracts';
+import type { Steps } from '@gearbox/graph';
+import { LuaScript } from '@gearbox/platform';
+import { type JobJson, setDefaultBackendFactory, type WorkerOptions } from 'bullmq';
+import type { Redis } from 'ioredis';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Engine } from '../engine/engine';
+import { LOCK_MS } from '../store/exchange';
+import { ABORT_CHANNEL, QUEUE_PREFIX } from '../store/keys';
+import type { JobData } from '../store/records';
+import type { Metrics } from '../telemetry/metrics';
+import type { ClaimedJob } from './attempt';
+import { Intake } from './intake';
+import { LiveRun } from './live-run';
+import { type BackendHost, exchangeBackend } from './queue-backend';
+import { StepRunner } from './step-runner';
+
+const renew = new LuaScript(__dirname, 'renew.lua');
+const IDLE_RUN_MS = 5000;
+const RUN_ID_LENGTH = 32;
+
+/** The options of BullMQ's workers, apart from the connection and the concurrency. */
+export const WORKER_OPTIONS = {
+  prefix: QUEUE_PREFIX,
+  lockDuration: LOCK_MS,
+  lockRenewTime: 1500,
+  stalledInterval: 1000,
+  runRetryDelay: 500,
+  // Crashes are counted, and judged, by the step runner.
+  maxStalledCount: Number.MAX_SAFE_INTEGER,
+} satisfies Partial<WorkerOptions>;
+
+/** The pools that this process serves. */
+export class Pools implements BackendHost {
+  private readonly runner: StepRunner;
+  private readonly intakes: Map<string, Intake>;
+  private readonly runs = new Map<string, LiveRun>();
+  /** Jobs on their way from the backend to their processor, by job id. */
+  private readonly claims = new Map<string, ClaimedJob[]>();
+  private readonly janitor = setInterval(() => this.forgetIdleRuns(), IDLE_RUN_MS).unref();
+  private subscriber: Redis | undefined;
+
+  constructor(
+    private readonly engine: Engine,
+    steps: Steps,
+    metrics: Metrics,
+    slots: Map<Pool, number>,
+  ) {
+    this.runner = new StepRunner(engine, steps, metrics);
+    this.intakes = new Map([...slots].map(([pool, count]) => [pool, new Intake(pool, count, engine.exchange)]));
+    setDefaultBackendFactory(exchangeBackend(this));
+    // After a failover, Redis may hold less than this process has seen.
+    engine.platform.redis.on('ready', () => this.runs.forEach(({ cache }) => cache.clear()));
+  }
+
+  get isReady(): boolean {
+    return (
+      this.subscriber !== undefined &&
+      this.engine.platform.redis.status === 'ready' &&
+      ![...this.intakes.values()].some(({ isClosing }) => isClosing)
+    );
+  }
+
+  async start(): Promise<void> {
+    const subscriber = this.engine.platform.redis.duplicate().on('error', () => {});
+    subscriber.on('message', (_channel, message: string) => this.stopAttempts(message));
+    await subscriber.subscribe(ABORT_CHANNEL);
+    await Promise.all([...this.intakes.values()].map((intake) => intake.start()));
+    this.subscriber = subscriber;
+  }
+
+  /** Lets the steps under way finish. Those that outlast `withinMs` are handed to another worker. */
+  async drain(withinMs: number): Promise<void> {
+    const intakes = [...this.intakes.values()];
+    const deadline = Date.now() + withinMs;
+    await Promise.race([Promise.all(intakes.map((intake) => intake.close())), sleep(withinMs, null, { ref: false })]);
+    while (intakes.some(({ held }) => held > 0) && Date.now() < deadline + 3000) {
+      if (Date.now() > deadline) for (const attempt of this.runner.attempts.values()) attempt.interrupt('drain');
+      await sleep(25);
+    }
+    clearInterval(this.janitor);
+    this.subscriber?.disconnect();
+  }
+
+  /** A pool's processor. It never fails: a job that could not be concluded stalls, and is taken again. */
+  async process(jobId: string): Promise<void> {
+    const claims = this.claims.get(jobId) as ClaimedJob[];
+    const job = claims.shift() as ClaimedJob;
+    if (claims.length === 0) this.claims.delete(jobId);
+    try {
+      await this.runner.run(job);
+    } catch (error) {
+      this.engine.platform.log.error({ err: error, job: jobId }, 'could not run a job');
+    }
+    this.intake(job.lease.pool).release();
+    job.run.usedAt = Date.now();
+    if (--job.run.users === 0 && job.run.isOver) this.runs.delete(`${job.data.run} ${job.data.epoch}`);
+  }
+
+  intake(queue: string): Intake {
+    return this.intakes.get(queue) as Intake;
+  }
+
+  next({ arrivals, pool }: Intake): JobJson | null {
+    const taken = arrivals.shift();
+    if (!taken) return null;
+    const { id, fence, queuedAt, starts, fields } = taken;
+    const data = JSON.parse(taken.data) as JobData;
+    const name = `${data.run} ${data.epoch}`;
+    let run = this.runs.get(name);
+    if (!run) this.runs.set(name, (run = new LiveRun(this.engine, data.run, data.epoch)));
+    run.users++;
+    run.cache.prime(fields);
+    this.claims.set(id, [
+      ...(this.claims.get(id) ?? []),
+      { lease: { pool, id, lane: data.lane, fence }, data, queuedAt, starts, run },
+    ]);
+    return { id, name: pool, opts: {}, timestamp: queuedAt } as JobJson;
+  }
+
+  /** Also the poll that stops work when an abort message was missed. */
+  async renewLocks(jobIds: string[]): Promise<void> {
+    const attempts = jobIds.flatMap((id) => this.runner.attempts.get(id) ?? []);
+    const jobs = attempts.map(({ job: { lease, data } }) => ({ ...lease, run: data.run, epoch: data.epoch }));
+    const unwanted = new Set(
+      await renew.run<string[]>(this.engine.platform.redis, [], [LOCK_MS, JSON.stringify(jobs)]),
+    );
+    for (const attempt of attempts) if (unwanted.has(attempt.job.lease.id)) attempt.interrupt('stopped');
+  }
+
+  /** The message is a job's id, or that id without its path for every job of a run's epoch. */
+  private stopAttempts(message: string): void {
+    const isWholeRun = message.indexOf('-', RUN_ID_LENGTH + 1) === message.length - 1;
+    if (!isWholeRun) return this.runner.attempts.get(message)?.interrupt('stopped');
+    for (const [id, attempt] of this.runner.attempts) if (id.startsWith(message)) attempt.interrupt('stopped');
+  }
+
+  private forgetIdleRuns(): void {
+    for (const [name, { users, usedAt }] of this.runs)
+      if (users === 0 && usedAt < Date.now() - IDLE_RUN_MS) this.runs.delete(name);
+  }
+}

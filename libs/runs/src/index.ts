@@ -1,0 +1,18 @@
+export { newRunId } from './create-run';
+export { Engine } from './engine/engine';
+export { Pools, WORKER_OPTIONS } from './execution/pools';
+export { readRelease } from './figures/app-figures';
+export { readUsage } from './figures/usage';
+export { listApprovals, listRuns } from './reading/run-list';
+export { RunView } from './reading/run-view';
+export { readAttempts, readTrace } from './reading/traces';
+export * from './run-plan';
+export * from './runs';
+export { QUEUE_PREFIX } from './store/keys';
+export * from './streams/answer-filter';
+export { EventHub } from './streams/event-hub';
+export { EventReader, type RawEvent } from './streams/event-reader';
+export { Metrics, readBacklog } from './telemetry/metrics';
+export { RedisHealth } from './upkeep/redis-health';
+export { Sweeper } from './upkeep/sweeper';
+export { derivedWebhookSecret } from './upkeep/webhooks';

@@ -1,0 +1,14 @@
+import type { Caller } from '@gearbox/catalog';
+import { noSuchRun } from '../engine/engine';
+import type { RunHeader } from '../store/records';
+
+export const readsAllRuns = ({ role }: Caller): boolean => role === 'admin' || role === 'viewer';
+
+/** A run that the caller may not see is answered like one that does not exist. */
+export function assertMayRead(caller: Caller, header: RunHeader): void {
+  if (!readsAllRuns(caller) && header.key !== caller.id) throw noSuchRun(header.id);
+}
+
+export function mayDecide({ role, id, key }: Caller, header: RunHeader, groups: string[] = []): boolean {
+  return role === 'admin' || (id !== header.key && groups.some((group) => key?.groups?.includes(group)));
+}

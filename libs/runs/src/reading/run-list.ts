@@ -1,0 +1,113 @@
+import type { Caller } from '@gearbox/catalog';
+import type { Page, PendingApproval, PageQuery, RunQuery } from '@gearbox/contracts';
+import type { ApprovalInput } from '@gearbox/graph';
+import type { Engine } from '../engine/engine';
+import { keys } from '../store/keys';
+import { field, type RunHeader, type TaskRecord } from '../store/records';
+import { mayDecide, readsAllRuns } from './access';
+import { RunView } from './run-view';
+
+const SCAN_COUNT = 2000;
+const DAY_MS = 24 * 3600 * 1000;
+
+/** A run's id starts with its time, so ids sort by age. */
+export const timePrefix = (time: number): string => Math.max(0, time).toString(16).padStart(12, '0');
+
+/** Holds what lists filter by, so that filtering reads no run. */
+export const listEntry = ({ id, key, app = '', version = '' as never, conversation = '' }: RunHeader): string =>
+  `${id} ${key} ${app} ${version} ${conversation}`;
+
+/** Walks a sorted set from its newest member until a page is full. */
+async function collect<Item>(
+  engine: Engine,
+  key: string,
+  range: { below: string; from: string },
+  limit: number,
+  present: (members: string[], wanted: number) => Promise<[member: string, item: Item][]>,
+): Promise<Page<Item>> {
+  const found: [string, Item][] = [];
+  for (let { below } = range; found.length <= limit;) {
+    const members = await engine.platform.redis.zrevrangebylex(key, below, range.from, 'LIMIT', 0, SCAN_COUNT);
+    found.push(...(await present(members, limit + 1 - found.length)));
+    if (members.length < SCAN_COUNT) break;
+    below = `(${members.at(-1)}`;
+  }
+  const page = found.slice(0, limit);
+  return {
+    items: page.map(([, item]) => item),
+    next: found.length > limit ? Buffer.from(page.at(-1)?.[0] ?? '').toString('base64url') : null,
+  };
+}
+
+const belowCursor = (cursor: string): string => `(${Buffer.from(cursor, 'base64url').toString()}`;
+
+/** Newest first. */
+export function listRuns(
+  engine: Engine,
+  caller: Caller,
+  query: RunQuery,
+): Promise<Page<ReturnType<RunView['summary']>>> {
+  const { tenant } = caller;
+  const { status, from, to, cursor, limit } = query;
+  // A date alone includes its whole day.
+  const end = to && Date.parse(to) + (to.includes('T') ? 1 : DAY_MS);
+  const range = {
+    below: cursor ? belowCursor(cursor) : end ? `(${timePrefix(end)}` : '+',
+    from: from ? `[${timePrefix(Date.parse(from))}` : '-',
+  };
+  function matches(member: string): boolean {
+    const [, key, app, version, ...conversation] = member.split(' ');
+    if (!readsAllRuns(caller) && key !== caller.id) return false;
+    return (
+      (query.app ?? app) === app &&
+      String(query.version ?? version) === version &&
+      (query.conversation ?? conversation.join(' ')) === conversation.join(' ')
+    );
+  }
+  const index = status && status !== 'succeeded' ? keys.unsuccessfulRuns(tenant) : keys.allRuns(tenant);
+  return collect(engine, index, range, limit, async (members, wanted) => {
+    const candidates = members.filter(matches);
+    const found: [string, ReturnType<RunView['summary']>][] = [];
+    while (candidates.length > 0 && found.length < wanted) {
+      const batch = candidates.splice(0, Math.max(wanted, 50));
+      const views = await Promise.all(
+        batch.map((member) => RunView.find(engine, { tenant, id: member.slice(0, member.indexOf(' ')) })),
+      );
+      views.forEach(
+        (view, place) =>
+          view && (status ?? view.status) === view.status && found.push([batch[place] as string, view.summary()]),
+      );
+    }
+    return found;
+  });
+}
+
+/** Those that the caller may read or decide, newest run first. */
+export function listApprovals(
+  engine: Engine,
+  caller: Caller,
+  { cursor, limit }: PageQuery,
+): Promise<Page<PendingApproval>> {
+  const { tenant } = caller;
+  async function present(member: string): Promise<[string, PendingApproval][]> {
+    const id = member.slice(0, member.indexOf('/'));
+    const node = member.slice(id.length + 1);
+    const [header, task] = (await engine.newCache(keys.run({ tenant, id })).load([field.header, field.task(node)])) as [
+      RunHeader?,
+      TaskRecord?,
+    ];
+    if (!header || !task) return [];
+    const { prompt, groups = [] } = task.input as ApprovalInput;
+    if (!readsAllRuns(caller) && header.key !== caller.id && !mayDecide(caller, header, groups)) return [];
+    return [
+      [
+        member,
+        { run_id: id, app: header.app ?? null, node, prompt, groups, created_at: new Date(task.at).toISOString() },
+      ],
+    ];
+  }
+  const range = { below: cursor ? belowCursor(cursor) : '+', from: '-' };
+  return collect(engine, keys.approvals(tenant), range, limit, async (members) =>
+    (await Promise.all(members.map(present))).flat(),
+  );
+}

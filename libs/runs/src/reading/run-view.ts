@@ -1,0 +1,154 @@
+import { definitionOf, type GraphSource } from '@gearbox/composites';
+import type { Graph, Json, NodeState, Run, RunStatus } from '@gearbox/contracts';
+import { outputOf } from '@gearbox/graph';
+import { type Engine, noSuchRun } from '../engine/engine';
+import type { FieldCache } from '../store/field-cache';
+import { keys, type RunAddress } from '../store/keys';
+import {
+  field,
+  type Head,
+  type RunHeader,
+  type RunState,
+  type Spending,
+  type StoredOutcome,
+  type TaskRecord,
+  usageOf,
+} from '../store/records';
+import { readArchive } from '../upkeep/archive';
+
+const SUMMARY = [field.head, field.header, field.state, field.archived];
+const BODY = [field.input, field.outcome(''), field.task('')];
+
+/** A run as of one read. */
+export class RunView {
+  private constructor(
+    private readonly engine: Engine,
+    private readonly cache: FieldCache,
+    readonly header: RunHeader,
+    readonly state: RunState,
+    readonly head: Head,
+  ) {}
+
+  /** `nodeIds` are read in the same round trip, by a caller that knows the graph. */
+  static async find(engine: Engine, address: RunAddress, nodeIds?: string[]): Promise<RunView | undefined> {
+    const cache = engine.newCache(keys.run(address));
+    await cache.fetch(nodeIds ? [...SUMMARY, ...BODY, ...nodeIds.map(field.outcome)] : SUMMARY);
+    const head = cache.value(field.head) as Head | undefined;
+    return (
+      head &&
+      new RunView(
+        engine,
+        cache,
+        (await cache.value(field.header)) as RunHeader,
+        (await cache.value(field.state)) as RunState,
+        head,
+      )
+    );
+  }
+
+  static async read(engine: Engine, address: RunAddress, nodeIds?: string[]): Promise<RunView> {
+    const view = await RunView.find(engine, address, nodeIds);
+    if (!view) throw noSuchRun(address.id);
+    return view;
+  }
+
+  get isArchived(): boolean {
+    return Boolean(this.cache.stored(field.archived));
+  }
+
+  get lastEventId(): number {
+    return this.head[1];
+  }
+
+  get status(): RunStatus {
+    const [, , steps, attempts] = this.head;
+    if (this.state.end) return this.state.end.status;
+    if (this.state.approvals) return 'waiting';
+    return attempts > 0 || (steps === 0 && this.lastEventId > 1) ? 'running' : 'queued';
+  }
+
+  /** What a list shows: all but the input and the output, which may be large or archived. */
+  summary(): Omit<Run, 'input' | 'output' | 'citations'> {
+    const { id, app = null, version = null, conversation = null, traceId, createdAt } = this.header;
+    const { end } = this.state;
+    return {
+      id,
+      status: this.status,
+      app,
+      version,
+      conversation,
+      error: end?.error ?? null,
+      trace_id: traceId,
+      usage: usageOf(this.head.slice(4) as Spending),
+      created_at: new Date(createdAt).toISOString(),
+      finished_at: end ? new Date(end.at).toISOString() : null,
+    };
+  }
+
+  async withoutNodes(): Promise<Run> {
+    const [input = null, outcome] = (await this.load(BODY.slice(0, 2))) as [
+      Json | undefined,
+      StoredOutcome | undefined,
+    ];
+    const output = outcome && this.status === 'succeeded' ? outputOf(outcome) : null;
+    return Object.assign(this.summary(), { input, output, citations: this.state.end?.citations ?? [] });
+  }
+
+  async whole(): Promise<Run> {
+    const [run, graph] = await Promise.all([this.withoutNodes(), this.graph()]);
+    const [root] = await this.load<TaskRecord>([field.task('')]);
+    const ids =
+      graph?.nodes.map(({ id }) => id) ?? (root?.kind === 'single' ? [(root.input as { name: string }).name] : []);
+    const outcomes = await this.load<StoredOutcome>(ids.map(field.outcome));
+    const open = ids.filter((_, index) => !outcomes[index]);
+    await this.fetch(open.map(field.task));
+    run.nodes = Object.fromEntries(ids.map((id, index) => [id, this.nodeState(id, outcomes[index])]));
+    return run;
+  }
+
+  /** Undefined for a run that is no graph, such as a search. */
+  async graph(): Promise<Graph | undefined> {
+    const [root] = await this.load<TaskRecord>([field.task('')]);
+    return root?.kind === 'graph'
+      ? definitionOf(root.input as GraphSource, await this.engine.snapshotOf(this.header))
+      : undefined;
+  }
+
+  private nodeState(id: string, outcome: StoredOutcome | undefined): NodeState {
+    if (outcome?.status === 'succeeded')
+      return {
+        status: 'succeeded',
+        output: outcome.output,
+        stop_reason: outcome.stop_reason,
+        warnings: outcome.warnings,
+      };
+    if (outcome)
+      return {
+        status: outcome.status,
+        output: outputOf(outcome),
+        error: outcome.status === 'failed' ? outcome.error : undefined,
+      };
+    if (!this.cache.stored(field.task(id))) return { status: 'pending' };
+    const holds = (path: string | null | undefined): boolean => `${path}/`.startsWith(`${id}/`);
+    const { end, approvals } = this.state;
+    if (end)
+      return end.error?.node && holds(end.error.node)
+        ? { status: 'failed', error: end.error }
+        : { status: 'cancelled' };
+    if (approvals?.some(holds)) return { status: 'waiting' };
+    return { status: this.status === 'queued' ? 'queued' : 'running' };
+  }
+
+  private async fetch(fields: string[]): Promise<void> {
+    const unread = fields.filter((name) => this.cache.stored(name) === undefined);
+    // The run may be archived between two reads.
+    if (unread.length > 0) await this.cache.fetch([...unread, field.archived]);
+    if (!this.isArchived || fields.every((name) => this.cache.stored(name))) return;
+    this.cache.prime((await readArchive(this.engine, this.header.id)).fields.flat());
+  }
+
+  private async load<Value>(fields: string[]): Promise<(Value | undefined)[]> {
+    await this.fetch(fields);
+    return Promise.all(fields.map((name) => this.cache.value(name) as Promise<Value | undefined>));
+  }
+}

@@ -1,0 +1,155 @@
+import type { Caller } from '@gearbox/catalog';
+import {
+  asText,
+  assembleRequest,
+  type ChatInput,
+  GearboxError,
+  isStepKind,
+  type Json,
+  type Span,
+  type StepAttempt,
+  type Trace,
+} from '@gearbox/contracts';
+import { outputOf } from '@gearbox/graph';
+import type { FinishedSpan } from '@gearbox/platform';
+import type { Engine } from '../engine/engine';
+import { keys } from '../store/keys';
+import { type AttemptRecord, field, type RunState, spendingOf, type TaskRecord, usageOf } from '../store/records';
+import { attemptSpan, callSpan, taskSpan } from '../telemetry/spans';
+import { readsAllRuns } from './access';
+import { RunContents } from './run-contents';
+import { RunView } from './run-view';
+
+const PREVIEW_LENGTH = 2000;
+
+function preview(value: unknown): Json {
+  const text = asText(value);
+  return text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : ((value ?? null) as Json);
+}
+
+async function responseOf(contents: RunContents, { path, status }: AttemptRecord): Promise<Json> {
+  if (status !== 'succeeded') return null;
+  const outcome = await contents.outcome(path);
+  return outcome?.status === 'succeeded'
+    ? outcome.output
+    : ((await contents.value<{ output: Json }>(field.lateAnswer(path)))?.output ?? null);
+}
+
+function requestOf(contents: RunContents, { kind, input }: TaskRecord): Promise<unknown> {
+  if (kind !== 'chat' && kind !== 'text') return Promise.resolve(input);
+  return assembleRequest(input as ChatInput, (notes) =>
+    Promise.all(notes.map((note) => contents.value(field.note(note)))),
+  );
+}
+
+/** Each attempt at or below `node`. They are functions, so that only the page being read is put together. */
+export async function readAttempts(
+  contents: RunContents,
+  node: string | undefined,
+): Promise<(() => Promise<StepAttempt>)[]> {
+  const records = (await contents.attempts()).filter(
+    ({ path }) => node === undefined || `${path}/`.startsWith(`${node}/`),
+  );
+  return records.map((record) => async () => {
+    const { path, attempt, status, error = null, queuedAt, startedAt, endedAt, calls = [] } = record;
+    const task = await contents.task(path);
+    return {
+      node: path,
+      kind: task.kind,
+      attempt,
+      status,
+      request: (await requestOf(contents, task)) as Json,
+      response: await responseOf(contents, record),
+      error,
+      started_at: new Date(startedAt).toISOString(),
+      queue_wait_ms: startedAt - queuedAt,
+      duration_ms: endedAt - startedAt,
+      usage: usageOf(spendingOf(calls)),
+      calls: calls as unknown as Json[],
+    };
+  });
+}
+
+async function spansOf(contents: RunContents): Promise<Span[]> {
+  const { header } = contents;
+  const { end } = (await contents.value<RunState>(field.state)) as RunState;
+  const spans: Span[] = [];
+  function add(
+    { id, parentId, name, startedAt, endedAt }: FinishedSpan,
+    path: string,
+    rest: Pick<Span, 'status'> & Partial<Span>,
+  ): void {
+    const started_at = new Date(startedAt).toISOString();
+    spans.push({
+      id,
+      parent_id: path === '' ? null : parentId,
+      name,
+      run_id: header.id,
+      node: path || null,
+      input: null,
+      output: null,
+      usage: null,
+      started_at,
+      duration_ms: endedAt - startedAt,
+      ...rest,
+    });
+  }
+
+  for (const path of contents.paths().sort((a, b) => a.length - b.length)) {
+    const task = await contents.task(path);
+    if (isStepKind(task.kind)) continue;
+    const outcome = await contents.outcome(path);
+    const holdsFailure = end?.error && (path === '' || `${end.error.node}/`.startsWith(`${path}/`));
+    add(taskSpan(header, 0, path, task, outcome?.at ?? end?.at ?? Date.now()), path, {
+      status: outcome?.status ?? (holdsFailure ? 'failed' : end ? 'cancelled' : 'running'),
+      error:
+        outcome?.status === 'failed'
+          ? outcome.error.message
+          : !outcome && holdsFailure
+            ? end.error?.message
+            : undefined,
+      input: preview(path === '' ? await contents.value(field.input) : task.input),
+      output: outcome ? preview(outputOf(outcome)) : null,
+    });
+  }
+  for (const record of await contents.attempts()) {
+    const { id, path, status, attempt, error, queuedAt, startedAt, calls = [] } = record;
+    const task = await contents.task(path);
+    const span = attemptSpan(header, 0, id, task, record);
+    const [input, output] = [preview(task.input), preview(await responseOf(contents, record))];
+    add(span, path, {
+      status,
+      attempt,
+      error: error?.message,
+      queue_wait_ms: startedAt - queuedAt,
+      input,
+      output,
+      usage: calls.length > 0 ? usageOf(spendingOf(calls)) : null,
+    });
+    // A lone call is the attempt itself. Several are a failover, and are shown apart.
+    if (calls.length > 1)
+      calls.forEach((call, index) =>
+        add(callSpan(span, call, index), path, {
+          status: call.error ? 'failed' : 'succeeded',
+          error: call.error,
+          input: { provider: call.provider },
+        }),
+      );
+  }
+  return spans;
+}
+
+export async function readTrace(engine: Engine, caller: Caller, traceId: string): Promise<Trace> {
+  const { tenant } = caller;
+  const ids = /^[0-9a-f]{32}$/.test(traceId)
+    ? [traceId, ...(await engine.platform.redis.smembers(keys.trace(tenant, traceId)))]
+    : [];
+  let spans: Span[] = [];
+  for (const id of ids) {
+    const header = (await RunView.find(engine, { tenant, id }))?.header;
+    if (header?.traceId === traceId && (readsAllRuns(caller) || header.key === caller.id))
+      spans = spans.concat(await spansOf(await RunContents.read(engine, header)));
+  }
+  if (spans.length === 0) throw new GearboxError('not_found', `There is no trace "${traceId}".`);
+  return { trace_id: traceId, spans: spans.sort((a, b) => Date.parse(a.started_at) - Date.parse(b.started_at)) };
+}

@@ -1,0 +1,198 @@
+import type { Caller } from '@gearbox/catalog';
+import { type Decision, type Feedback, GearboxError, type RetryRun, type Run } from '@gearbox/contracts';
+import type { ApprovalInput } from '@gearbox/graph';
+import { createRun, newRunId, type Origin } from './create-run';
+import { decideApproval } from './engine/approvals';
+import type { Driver } from './engine/driver';
+import { type Engine, noSuchRun } from './engine/engine';
+import { resume } from './engine/resume';
+import { countScore } from './figures/app-figures';
+import { assertMayRead, mayDecide } from './reading/access';
+import { RunContents } from './reading/run-contents';
+import { RunView } from './reading/run-view';
+import type { Planner, RunPlan } from './run-plan';
+import { keys, type RunAddress } from './store/keys';
+import { field, type TaskRecord } from './store/records';
+import type { EventHub } from './streams/event-hub';
+import { EventReader } from './streams/event-reader';
+import { unarchive } from './upkeep/archive';
+import type { RedisHealth } from './upkeep/redis-health';
+
+export type StartOptions = Partial<Omit<Origin, 'watcher'>>;
+
+const isAtRest = ({ state }: RunView): boolean => state.end !== undefined || state.approvals !== undefined;
+
+function addressOf({ tenant }: Pick<Caller, 'tenant'>, id: string): RunAddress {
+  if (!/^[0-9a-f]{32}$/.test(id)) throw noSuchRun(id);
+  return { tenant, id };
+}
+
+/** What callers do with runs. */
+export class Runs {
+  constructor(
+    private readonly engine: Engine,
+    private readonly hub: EventHub,
+    private readonly health: RedisHealth,
+  ) {}
+
+  /** Resolves to the run as soon as it is final or waiting, or else after `waitMs`. */
+  async start(caller: Caller, planner: Planner, options: StartOptions = {}, waitMs = 0): Promise<Run> {
+    this.health.assertRoomForRuns();
+    const origin = {
+      ...options,
+      id: options.id ?? newRunId(),
+      watcher: waitMs > 0 ? this.hub.watcher('status') : undefined,
+    };
+    const news = this.listenForStatus(addressOf(caller, origin.id), waitMs);
+    try {
+      const { id, plan } = await createRun(this.engine, caller, origin, planner);
+      if (!plan) return await this.read(caller, id, waitMs);
+      const nodeIds = plan.graph?.nodes.map((node) => node.id) ?? [];
+      for (;;) {
+        const hasTimeLeft = await news.next();
+        const view = await RunView.read(this.engine, addressOf(caller, id), nodeIds);
+        if (!hasTimeLeft || isAtRest(view)) return await view.whole();
+      }
+    } finally {
+      news.stop();
+    }
+  }
+
+  /** The caller must close the reader. */
+  async startStreaming(
+    caller: Caller,
+    planner: Planner,
+    options: StartOptions = {},
+  ): Promise<{ id: string; plan?: RunPlan; reader: EventReader }> {
+    this.health.assertRoomForRuns();
+    const origin = { ...options, id: options.id ?? newRunId(), watcher: this.hub.watcher('events') };
+    const reader = new EventReader(this.engine, this.hub, addressOf(caller, origin.id), 0, true);
+    const created = await createRun(this.engine, caller, origin, planner).catch((error: unknown) => {
+      reader.close();
+      throw error;
+    });
+    if (created.plan) return { ...created, reader };
+    reader.close();
+    return { ...created, reader: await this.follow(await this.view(caller, created.id), 0) };
+  }
+
+  async view(caller: Caller, id: string): Promise<RunView> {
+    const view = await RunView.read(this.engine, addressOf(caller, id), []);
+    assertMayRead(caller, view.header);
+    return view;
+  }
+
+  async read(caller: Caller, id: string, waitMs = 0): Promise<Run> {
+    let view = await this.view(caller, id);
+    if (waitMs === 0 || isAtRest(view)) return view.whole();
+    const news = this.listenForStatus(view.header, waitMs);
+    try {
+      await this.hub.register(keys.run(view.header), 'status');
+      do view = await this.view(caller, id);
+      while (!isAtRest(view) && (await news.next()));
+      return await (isAtRest(view) ? view : await this.view(caller, id)).whole();
+    } finally {
+      news.stop();
+    }
+  }
+
+  /** Reads a run's events after `cursor`. The caller must close the reader. */
+  async follow(view: RunView, cursor: number): Promise<EventReader> {
+    await this.hub.register(keys.run(view.header), 'events');
+    return new EventReader(this.engine, this.hub, view.header, cursor, false);
+  }
+
+  async contents(caller: Caller, id: string): Promise<RunContents> {
+    return RunContents.read(this.engine, (await this.view(caller, id)).header);
+  }
+
+  /** Cancelling twice is the same as once. */
+  cancel(caller: Caller, id: string): Promise<void> {
+    return this.change(caller, id, async (driver) => {
+      const { end } = await driver.state();
+      if (!end) driver.ending = { status: 'cancelled' };
+      else if (end.status !== 'cancelled') throw new GearboxError('conflict', `The run has ${end.status} already.`);
+    });
+  }
+
+  async retry(caller: Caller, id: string, request: RetryRun): Promise<void> {
+    this.health.assertRoomForRuns();
+    const attempts = await (await this.contents(caller, id)).attempts();
+    for (let isDone = false; !isDone;) {
+      isDone = await this.change(caller, id, async (driver) => {
+        const isArchived =
+          (await driver.tx.read(field.archived)) !== undefined && (await driver.state()).end?.status === 'failed';
+        await (isArchived ? unarchive(driver) : resume(driver, request, attempts));
+        return !isArchived;
+      });
+    }
+  }
+
+  decide(caller: Caller, id: string, node: string, decision: Decision): Promise<void> {
+    return this.engine.change(addressOf(caller, id), async (driver) => {
+      const { end, approvals = [] } = await driver.state();
+      const task = await driver.tx.loadOne<TaskRecord | undefined>(field.task(node));
+      const isApproval = task?.kind === 'approval';
+      if (isApproval && !mayDecide(caller, driver.header, (task.input as ApprovalInput).groups)) {
+        throw new GearboxError(
+          'forbidden',
+          "An approval is decided by an admin, or by a key in the node's groups that did not start the run.",
+        );
+      }
+      if (approvals.includes(node)) return decideApproval(driver, node, decision);
+      if (isApproval || end)
+        throw new GearboxError(
+          'conflict',
+          end
+            ? `The run has ${end.status === 'cancelled' ? 'been cancelled' : end.status} already.`
+            : 'This approval has been decided already.',
+        );
+      throw new GearboxError('not_found', `The run has not asked for an approval "${node}".`);
+    });
+  }
+
+  /** A later score replaces an earlier one. */
+  giveFeedback(caller: Caller, id: string, feedback: Feedback): Promise<void> {
+    return this.change(caller, id, async ({ tx, header }) => {
+      const earlier = await tx.read<Feedback>(field.feedback);
+      if (earlier) countScore(tx, header, earlier.score, -1);
+      countScore(tx, header, feedback.score, 1);
+      tx.write(field.feedback, feedback);
+    });
+  }
+
+  private change<Result>(caller: Caller, id: string, work: (driver: Driver) => Promise<Result>): Promise<Result> {
+    return this.engine.change(addressOf(caller, id), (driver) => {
+      assertMayRead(caller, driver.header);
+      return work(driver);
+    });
+  }
+
+  /** `next` resolves true when the run's status may have changed, and false once the time is up. */
+  private listenForStatus(address: RunAddress, waitMs: number): { next(): Promise<boolean>; stop(): void } {
+    if (waitMs === 0) return { next: () => Promise.resolve(false), stop() {} };
+    let hasNews = false;
+    let hasTimeLeft = true;
+    let wake: (() => void) | undefined;
+    const timer = setTimeout(() => {
+      hasTimeLeft = false;
+      wake?.();
+    }, waitMs);
+    const stopListening = this.hub.listen(keys.run(address), 'status', (entry) => {
+      if (entry && !/^run\.(finished|waiting) /m.test(entry[1])) return;
+      hasNews = true;
+      wake?.();
+    });
+    return {
+      async next() {
+        if (hasTimeLeft && !hasNews) await new Promise<void>((resolve) => (wake = resolve));
+        hasNews = false;
+        return hasTimeLeft;
+      },
+      stop() {
+        clearTimeout(timer);
+        stopListening();
+      },
+    };
+  }
+}

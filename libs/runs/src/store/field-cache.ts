@@ -1,0 +1,86 @@
+import type { Exchange } from './exchange';
+import type { Stored } from './protocol';
+import { isBlobReference, type Values } from './values';
+
+interface Entry {
+  stored: Stored;
+  value?: unknown;
+}
+
+const MOST_BYTES = 32 * 1024 * 1024;
+
+/** What this process has seen of one run in one epoch. It may be stale: a commit checks what it relied on. */
+export class FieldCache {
+  /** At least this many steps have been started. */
+  steps = 0;
+  private readonly entries = new Map<string, Entry>();
+  private bytes = 0;
+
+  constructor(
+    readonly key: string,
+    readonly exchange: Exchange,
+    readonly values: Values,
+  ) {}
+
+  stored(field: string): Stored | undefined {
+    return this.entries.get(field)?.stored;
+  }
+
+  set(field: string, stored: Stored, value?: unknown, bytes = stored ? stored.length : 0): void {
+    if (value === undefined && this.stored(field) === stored) return;
+    this.entries.set(field, { stored, value });
+    this.bytes += bytes;
+  }
+
+  /** Takes fields that came with a job, unless this process already knows them. */
+  prime(namesAndValues: string[]): void {
+    for (let index = 0; index < namesAndValues.length; index += 2) {
+      const field = namesAndValues[index] as string;
+      if (!this.stored(field)) this.set(field, namesAndValues[index + 1] as string);
+    }
+  }
+
+  async fetch(fields: string[]): Promise<void> {
+    (await this.exchange.read(this.key, fields)).forEach((stored, index) => this.set(fields[index] as string, stored));
+  }
+
+  /** A promise only where the value is a blob. */
+  value(field: string): unknown {
+    const entry = this.entries.get(field);
+    if (!entry?.stored) return undefined;
+    if (entry.value !== undefined) return entry.value;
+    if (!isBlobReference(entry.stored)) return (entry.value = JSON.parse(entry.stored) as unknown);
+    return (entry.value = this.values.toJson(entry.stored).then(
+      (json): unknown => {
+        this.bytes += json.length;
+        return JSON.parse(json);
+      },
+      (error: unknown) => {
+        entry.value = undefined;
+        throw error;
+      },
+    ));
+  }
+
+  /** Fields that are written once. Those not written yet come back undefined. */
+  async load<Value>(fields: string[]): Promise<Value[]> {
+    const missing = fields.filter((field) => !this.stored(field));
+    if (missing.length > 0) {
+      const fetched = await this.exchange.read(this.key, missing);
+      fetched.forEach((stored, index) => stored && this.set(missing[index] as string, stored));
+      // The cache may have been emptied meanwhile.
+      if (fields.some((field) => !this.stored(field) && !missing.includes(field))) return this.load(fields);
+    }
+    const values = fields.map((field) => this.value(field));
+    return (values.some((value) => value instanceof Promise) ? Promise.all(values) : values) as Value[];
+  }
+
+  clear(): void {
+    this.entries.clear();
+    this.bytes = 0;
+  }
+
+  clearIfLarge(): void {
+    if (this.bytes > MOST_BYTES) this.clear();
+  }
+}

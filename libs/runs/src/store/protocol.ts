@@ -1,0 +1,102 @@
+// What exchange.lua takes and gives. `false` stands for a missing value, as it does in Redis's Lua.
+import type { Pool } from '@gearbox/contracts';
+import type { Spending } from './records';
+
+export type Stored = string | false;
+export type Command = [name: string, ...args: (string | number)[]];
+
+export interface JobAddress {
+  pool: Pool;
+  id: string;
+  lane: string;
+}
+
+/** A worker's hold on a job. It is lost when another worker takes the job, not when its lock lapses. */
+export interface Lease extends JobAddress {
+  fence: string;
+  ends?: boolean;
+  again?: { name: string; data: string; at: number };
+}
+
+export interface Commit {
+  run: string;
+  isNew?: boolean;
+  watcher?: string;
+
+  /** Absent for a late commit, which applies although its leases are lost or its run has moved on. */
+  epoch?: number;
+  leases?: Lease[];
+  /** These fields must still have these values. */
+  fields?: string[];
+  values?: Stored[];
+  guards?: [key: string, field: string, value: Stored][];
+  maxSteps?: number;
+
+  commands?: Command[];
+  sets?: string[];
+  deletes?: string[];
+  lines?: string;
+  events?: number;
+  endsEpoch?: boolean;
+  /** Deletes the run. */
+  removes?: boolean;
+  /** Wakes the clients that wait for the run rather than stream it. */
+  hasNewStatus?: boolean;
+  steps?: number;
+  spending?: Spending;
+  jobs?: (JobAddress & { name: string; data: string })[];
+  drops?: JobAddress[];
+  counts?: Record<string, Record<string, number>>;
+}
+
+export interface Objection {
+  /** The run is in another epoch, or gone. */
+  isOver?: true;
+  lost?: string[];
+  /** What `fields` hold now. */
+  values?: Stored[];
+  steps?: number;
+  isStale?: true;
+}
+
+export interface Wish {
+  pool: Pool;
+  free: number;
+  /** Look even if this batch leaves the pool untouched. */
+  polls: boolean;
+  isClosing: boolean;
+  /** A heartbeat: how many slots this worker has. */
+  slots?: number;
+}
+
+export interface TakenJob {
+  id: string;
+  fence: string;
+  data: string;
+  queuedAt: number;
+  /** Above 1, the worker that had it before was lost. */
+  starts: number;
+  /** Names and values in turn, from the run's hash. */
+  fields: string[];
+}
+
+export interface Delivery {
+  jobs: TakenJob[];
+  nextDueAt?: number;
+}
+
+export interface ExchangeRequest {
+  owner: string;
+  batch: number;
+  now: number;
+  lockMs: number;
+  commits: Commit[];
+  wishes: Wish[];
+  reads: [key: string, fields: string[]][];
+}
+
+export interface ExchangeReply {
+  commits: (true | Objection)[];
+  deliveries: Delivery[];
+  reads: Stored[][];
+}

@@ -1,0 +1,52 @@
+--[[
+  A run's hash and event stream, as exchange.lua uses them. What a batch does to a run is gathered, and written once.
+  Values pass through as opaque strings: cjson would change them.
+]]
+local EPOCH, EVENTS, STEPS, ATTEMPTS = 1, 2, 3, 4
+local MOST_ARGUMENTS = 2000
+local runs = {}
+
+local function callInPieces(command, key, arguments)
+  if #arguments <= MOST_ARGUMENTS then return call(command, key, unpack(arguments)) end
+  local replies = {}
+  for from = 1, #arguments, MOST_ARGUMENTS do
+    local reply = call(command, key, unpack(arguments, from, math.min(from + MOST_ARGUMENTS - 1, #arguments)))
+    if type(reply) == 'table' then
+      for _, value in ipairs(reply) do replies[#replies + 1] = value end
+    end
+  end
+  return replies
+end
+
+local function runAt(key)
+  local run = runs[key]
+  if run then return run end
+  local stored = call('HMGET', key, 'head', 'watchers')
+  run = { head = stored[1] and cjson.decode(stored[1]), watchers = stored[2] }
+  runs[key] = run
+  return run
+end
+
+local function addEvents(run, lines, count)
+  run.lines = run.lines and (run.lines .. '\n' .. lines) or lines
+  run.head[EVENTS] = run.head[EVENTS] + count
+  run.isChanged = true
+end
+
+-- Each API process gets one message, with the news of every run that it watches.
+local function saveRuns()
+  local messages = {}
+  for key, run in pairs(runs) do
+    if run.isChanged then call('HSET', key, 'head', cjson.encode(run.head)) end
+    if run.lines then
+      call('XADD', key .. ':events', run.head[EVENTS] .. '-0', 'e', run.lines)
+      for channel, wants in string.gmatch(run.watchers or '', '(%S+)=(%a+)') do
+        if wants == 'events' or run.hasNewStatus then
+          messages[channel] = messages[channel] or {}
+          table.insert(messages[channel], key .. '\t' .. run.head[EVENTS] .. '\t' .. run.lines)
+        end
+      end
+    end
+  end
+  for channel, news in pairs(messages) do call('PUBLISH', channel, table.concat(news, '\30')) end
+end

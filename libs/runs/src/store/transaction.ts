@@ -1,0 +1,154 @@
+import type { RunEventData, RunEventName } from '@gearbox/contracts';
+import type { FieldCache } from './field-cache';
+import type { Command, Commit, Lease, Objection, Stored } from './protocol';
+import type { Spending } from './records';
+import { isLarge } from './values';
+
+/**
+ * An optimistic change to one run. It reads from the cache, and commits only if the fields that it relied on still hold
+ * what it read. Steps of one run therefore conflict only where they touch the same join or loop.
+ */
+export class Transaction {
+  /** The commit as far as it is built. */
+  readonly draft: Commit;
+  readonly now = Date.now();
+  private readonly writes = new Map<string, unknown>();
+  private readonly relied = new Map<string, Stored>();
+  private readonly events: [RunEventName, unknown][] = [];
+  private readonly followUps: (() => void)[] = [];
+
+  constructor(
+    readonly cache: FieldCache,
+    readonly runId: string,
+    epoch: number | undefined,
+  ) {
+    this.draft = { run: cache.key, epoch };
+  }
+
+  /** Fields that are written once. The commit relies on the absence of any that comes back undefined. */
+  async load<Value>(fields: string[]): Promise<Value[]> {
+    const unwritten = fields.filter((field) => !this.writes.has(field));
+    const loaded = unwritten.length === 0 ? [] : await this.cache.load<Value>(unwritten);
+    let next = 0;
+    return fields.map((field) => {
+      if (field !== unwritten[next]) return this.writes.get(field) as Value;
+      const value = loaded[next++] as Value;
+      if (value === undefined) this.relied.set(field, false);
+      return value;
+    });
+  }
+
+  async loadOne<Value>(field: string): Promise<Value> {
+    if (this.writes.has(field)) return this.writes.get(field) as Value;
+    return (this.cache.stored(field) ? this.cache.value(field) : (await this.load([field]))[0]) as Value;
+  }
+
+  /** A field that changes. */
+  async read<Value>(field: string): Promise<Value | undefined> {
+    if (!this.writes.has(field) && this.cache.stored(field) === undefined) await this.cache.fetch([field]);
+    return this.guess(field);
+  }
+
+  /** Like `read`, for a field that is usually absent: it costs no round trip, and a wrong guess is only a conflict. */
+  guess<Value>(field: string): Value | undefined | Promise<Value> {
+    if (this.writes.has(field)) return this.writes.get(field) as Value | undefined;
+    if (!this.relied.has(field)) this.relied.set(field, this.cache.stored(field) ?? false);
+    return this.cache.value(field) as Value | undefined;
+  }
+
+  /** True for the one commit that first sets this mark. */
+  markOnce(field: string): boolean {
+    if (this.writes.has(field) || this.cache.stored(field)) return false;
+    this.relied.set(field, false);
+    this.write(field, 1);
+    return true;
+  }
+
+  hasWritten(field: string): boolean {
+    return this.writes.get(field) !== undefined;
+  }
+
+  /** Undefined deletes. */
+  write(field: string, value: unknown): void {
+    this.writes.set(field, value);
+  }
+
+  /** Reads a field of another hash, and commits only if it stays the same. */
+  async readGuarded(key: string, field: string): Promise<Stored> {
+    const [value = false] = await this.cache.exchange.read(key, [field]);
+    this.guard(key, field, value);
+    return value;
+  }
+
+  guard(key: string, field: string, value: Stored): void {
+    (this.draft.guards ??= []).push([key, field, value]);
+  }
+
+  hold(lease: Lease): void {
+    (this.draft.leases ??= []).push(lease);
+  }
+
+  emit<Name extends RunEventName>(name: Name, data: Name extends 'run.finished' ? null : RunEventData[Name]): void {
+    this.events.push([name, data]);
+  }
+
+  command(...command: Command): void {
+    (this.draft.commands ??= []).push(command.map(String) as Command);
+  }
+
+  /** Adds a whole number to a field of another hash. */
+  count(key: string, name: string, amount: number): void {
+    if (amount === 0) return;
+    const amounts = ((this.draft.counts ??= {})[key] ??= {});
+    amounts[name] = (amounts[name] ?? 0) + amount;
+  }
+
+  spend(spending: Spending): void {
+    const before = this.draft.spending;
+    this.draft.spending = before
+      ? (spending.map((amount, index) => amount + (before[index] as number)) as Spending)
+      : spending;
+  }
+
+  afterCommit(followUp: () => void): void {
+    this.followUps.push(followUp);
+  }
+
+  /** Large values are in the blob store, synced, before Redis hears of them. */
+  async commit(): Promise<true | Objection> {
+    const { draft, cache } = this;
+    const written: [field: string, stored: Stored, value: unknown, bytes: number][] = [];
+    for (const [field, value] of this.writes) {
+      if (value === undefined) {
+        (draft.deletes ??= []).push(field);
+        written.push([field, false, undefined, 0]);
+        continue;
+      }
+      const json = JSON.stringify(value);
+      const stored = isLarge(json) ? await cache.values.toBlob(this.runId, json) : json;
+      (draft.sets ??= []).push(field, stored);
+      written.push([field, stored, value, json.length]);
+    }
+    for (const [name, data] of this.events) {
+      const json = JSON.stringify(data);
+      const line = `${name} ${isLarge(json) ? await cache.values.toBlob(this.runId, json) : json}`;
+      draft.lines = draft.lines === undefined ? line : `${draft.lines}\n${line}`;
+      draft.events = this.events.length;
+    }
+    if (this.relied.size > 0) {
+      draft.fields = [...this.relied.keys()];
+      draft.values = [...this.relied.values()];
+    }
+
+    const verdict = await cache.exchange.commit(draft);
+    if (verdict === true) {
+      for (const entry of written) cache.set(...entry);
+      cache.steps += draft.steps ?? 0;
+      for (const followUp of this.followUps) followUp();
+    } else if (verdict.values)
+      verdict.values.forEach((stored, index) => cache.set(draft.fields?.[index] as string, stored));
+    else if (verdict.steps !== undefined) cache.steps = verdict.steps;
+    else if (verdict.isStale) cache.clear();
+    return verdict;
+  }
+}

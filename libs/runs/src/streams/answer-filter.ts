@@ -1,0 +1,66 @@
+import { asText, type Run, type RunEventData } from '@gearbox/contracts';
+import type { RawEvent } from './event-reader';
+
+export type AnswerPiece =
+  | { content: string }
+  | { thinking: string }
+  /** Text that was sent has been taken back, so the answer cannot be completed. */
+  | { isTakenBack: true }
+  | { run: Run };
+
+interface Spoken {
+  text: string;
+  sent: number;
+  isDraft: boolean;
+  isDone: boolean;
+}
+
+/** Turns a run's events into one text, for faces that can only append. Answer nodes that run side by side take turns. */
+export class AnswerFilter {
+  /** In the order they first spoke. */
+  private readonly speakers = new Map<string, Spoken>();
+  private hasSent = false;
+
+  constructor(private readonly answerNodes: readonly string[]) {}
+
+  push({ name, json, run }: RawEvent): AnswerPiece[] {
+    if (run)
+      return this.hasSent || run.status !== 'succeeded' || run.output === null
+        ? [{ run }]
+        : [{ content: asText(run.output) }, { run }];
+    if (name === 'step.thinking') return [{ thinking: (JSON.parse(json) as RunEventData['step.thinking']).text }];
+    if (name !== 'step.delta' && name !== 'step.reset' && name !== 'step.finished') return [];
+    const data = JSON.parse(json) as RunEventData['step.delta'] & RunEventData['step.finished'];
+    if (!this.answerNodes.includes(data.node)) return [];
+
+    const spoken = this.speakers.get(data.node) ?? { text: '', sent: 0, isDraft: false, isDone: false };
+    this.speakers.set(data.node, spoken);
+    const sentText = name === 'step.delta' ? '' : spoken.text.slice(0, spoken.sent);
+    if (name === 'step.delta') {
+      spoken.text += data.text;
+      spoken.isDraft = data.draft === true;
+    } else if (name === 'step.reset') spoken.text = '';
+    else if (data.status === 'succeeded')
+      Object.assign(spoken, {
+        text: spoken.sent > 0 && typeof data.output !== 'string' ? spoken.text : asText(data.output),
+        isDraft: false,
+        isDone: true,
+      });
+    else spoken.isDone = true;
+    return spoken.text.startsWith(sentText) ? this.release() : [{ isTakenBack: true }];
+  }
+
+  private release(): AnswerPiece[] {
+    let content = '';
+    for (const [node, spoken] of this.speakers) {
+      if (!spoken.isDraft && spoken.sent < spoken.text.length) {
+        content += (spoken.sent === 0 && this.hasSent ? '\n\n' : '') + spoken.text.slice(spoken.sent);
+        spoken.sent = spoken.text.length;
+        this.hasSent = true;
+      }
+      if (!spoken.isDone) break;
+      this.speakers.delete(node);
+    }
+    return content === '' ? [] : [{ content }];
+  }
+}

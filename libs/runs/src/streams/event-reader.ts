@@ -1,0 +1,117 @@
+import type { Run, RunEventName } from '@gearbox/contracts';
+import type { Engine } from '../engine/engine';
+import { RunView } from '../reading/run-view';
+import { keys, type RunAddress } from '../store/keys';
+import { isBlobReference } from '../store/values';
+import { readArchive } from '../upkeep/archive';
+import type { Entry, EventHub } from './event-hub';
+
+const PAGE_ENTRIES = 200;
+/** A reader that falls further behind drops what it holds, and reads it from the stream when it is ready. */
+const MOST_HELD_CHARACTERS = 256 * 1024;
+
+/** An event whose data is still JSON text, as most are only passed on. */
+export interface RawEvent {
+  id: number;
+  name: RunEventName;
+  json: string;
+  /** The same as `json`, on `run.finished`. */
+  run?: Run;
+}
+
+export async function readEntries(
+  { platform: { redis } }: Engine,
+  address: RunAddress,
+  afterId: number,
+): Promise<Entry[]> {
+  const found = await redis.xrange(keys.events(address), afterId + 1, '+', 'COUNT', PAGE_ENTRIES);
+  return found.map(([id, [, lines]]) => [parseInt(id, 10), lines as string]);
+}
+
+/** One client's place in a run's events. It gives each event once and in order, at the pace at which it is asked. */
+export class EventReader {
+  private held: Entry[] = [];
+  private heldCharacters = 0;
+  /** The stream may have events that will not arrive by themselves. */
+  private isBehind: boolean;
+  private isClosed = false;
+  private wake: (() => void) | undefined;
+  private readonly stopListening: () => void;
+
+  constructor(
+    private readonly engine: Engine,
+    hub: EventHub,
+    private readonly address: RunAddress,
+    private cursor: number,
+    isNewRun: boolean,
+  ) {
+    this.isBehind = !isNewRun;
+    this.stopListening = hub.listen(keys.run(address), 'events', (entry) => {
+      if (entry && (this.heldCharacters += entry[1].length) <= MOST_HELD_CHARACTERS) this.held.push(entry);
+      else this.isBehind = true;
+      this.wake?.();
+    });
+  }
+
+  /** The next events, at least one. None once `run.finished` has been given or the reader is closed. */
+  async next(): Promise<RawEvent[]> {
+    while (!this.isClosed) {
+      const entries = this.isBehind ? await this.readStored() : this.takeHeld();
+      const events = await this.eventsOf(entries);
+      if (events.length > 0) return events;
+      if (!this.isBehind && this.held.length === 0 && !this.isClosed)
+        await new Promise<void>((resolve) => (this.wake = resolve));
+    }
+    return [];
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.stopListening();
+    this.wake?.();
+  }
+
+  private takeHeld(): Entry[] {
+    this.heldCharacters = 0;
+    return this.held.splice(0);
+  }
+
+  private async readStored(): Promise<Entry[]> {
+    this.isBehind = false;
+    this.takeHeld();
+    const entries = await readEntries(this.engine, this.address, this.cursor);
+    this.isBehind ||= entries.length === PAGE_ENTRIES;
+    if (entries.length > 0) return entries;
+    const view = await RunView.read(this.engine, this.address);
+    return view.isArchived ? (await readArchive(this.engine, this.address.id)).entries : [];
+  }
+
+  private async eventsOf(entries: Entry[]): Promise<RawEvent[]> {
+    const events: RawEvent[] = [];
+    for (const [lastId, text] of entries) {
+      const lines = text.split('\n');
+      if (lastId - lines.length > this.cursor) {
+        this.isBehind = true;
+        break;
+      }
+      for (const line of lines.slice(lines.length - Math.max(0, lastId - this.cursor))) {
+        const space = line.indexOf(' ');
+        const [id, name, stored] = [++this.cursor, line.slice(0, space) as RunEventName, line.slice(space + 1)];
+        if (name !== 'run.finished')
+          events.push({ id, name, json: isBlobReference(stored) ? await this.engine.values.toJson(stored) : stored });
+        else if (await this.finish(id, events)) return events;
+      }
+    }
+    return events;
+  }
+
+  /** An ending that a retry has superseded is left out. */
+  private async finish(id: number, events: RawEvent[]): Promise<boolean> {
+    const view = await RunView.read(this.engine, this.address, []);
+    if (view.lastEventId !== id || !view.state.end) return false;
+    const run = await view.withoutNodes();
+    events.push({ id, name: 'run.finished', json: JSON.stringify(run), run });
+    this.close();
+    return true;
+  }
+}

@@ -1,0 +1,87 @@
+import { type Pool, POOLS } from '@gearbox/contracts';
+import type { Redis } from 'ioredis';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { QUEUE_PREFIX } from '../store/keys';
+import type { AttemptRecord } from '../store/records';
+
+interface Shares {
+  lanes: Record<string, { queued: number; parked: number }>;
+}
+
+/** Steps that are waiting or running, parked ones included. Delayed ones are left out: more workers would not help them. */
+export async function readBacklog(redis: Redis): Promise<Record<Pool, number>> {
+  const stored = await redis.mget(POOLS.map((pool) => `${QUEUE_PREFIX}:${pool}:lanes`));
+  const sum = (shares: string | null | undefined): number =>
+    Object.values(shares ? (JSON.parse(shares) as Shares).lanes : {}).reduce(
+      (total, { queued, parked }) => total + queued + parked,
+      0,
+    );
+  return Object.fromEntries(POOLS.map((pool, index) => [pool, sum(stored[index])])) as Record<Pool, number>;
+}
+
+const SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 2.5, 5, 15, 60, 300];
+
+/** One process's figures. They are open to anyone who can reach the port, so no label holds a name that a tenant chose. */
+export class Metrics {
+  readonly registry = new Registry();
+  private readonly registers = [this.registry];
+  readonly openStreams = new Gauge({
+    name: 'gearbox_open_streams',
+    help: 'SSE clients connected to this process',
+    registers: this.registers,
+  });
+  private readonly steps = new Histogram({
+    name: 'gearbox_step_duration_seconds',
+    help: 'Attempts of steps',
+    labelNames: ['pool', 'status'],
+    buckets: SECONDS,
+    registers: this.registers,
+  });
+  private readonly waits = new Histogram({
+    name: 'gearbox_queue_wait_seconds',
+    help: 'Time that steps spent queued',
+    labelNames: ['pool'],
+    buckets: SECONDS,
+    registers: this.registers,
+  });
+  private readonly calls = new Counter({
+    name: 'gearbox_model_calls_total',
+    help: 'Calls to model vendors',
+    labelNames: ['protocol', 'status'],
+    registers: this.registers,
+  });
+  private readonly inputTokens = new Counter({
+    name: 'gearbox_model_input_tokens_total',
+    help: 'Tokens sent to models',
+    registers: this.registers,
+  });
+  private readonly outputTokens = new Counter({
+    name: 'gearbox_model_output_tokens_total',
+    help: 'Tokens that models wrote',
+    registers: this.registers,
+  });
+
+  constructor(redis: Redis) {
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
+    const backlog: Gauge = new Gauge({
+      name: 'gearbox_backlog_steps',
+      help: 'Steps waiting or running, across all workers',
+      labelNames: ['pool'],
+      registers: this.registers,
+      async collect() {
+        if (redis.status === 'ready')
+          for (const [pool, steps] of Object.entries(await readBacklog(redis))) backlog.set({ pool }, steps);
+      },
+    });
+  }
+
+  countAttempt(pool: Pool, { status, queuedAt, startedAt, endedAt, calls = [] }: AttemptRecord): void {
+    this.steps.observe({ pool, status }, (endedAt - startedAt) / 1000);
+    this.waits.observe({ pool }, (startedAt - queuedAt) / 1000);
+    for (const { protocol, error, input_tokens, output_tokens } of calls) {
+      this.calls.inc({ protocol, status: error ? 'failed' : 'succeeded' });
+      this.inputTokens.inc(input_tokens);
+      this.outputTokens.inc(output_tokens);
+    }
+  }
+}
