@@ -93,8 +93,12 @@ export class ChangePlan {
   private check(requested: ChangeItem[]): void {
     const after = this.history.with(this.items);
     const snapshot = this.catalog.preview(after);
+    // The tools of a server that this very change brings are not known yet. Starting a run checks again.
+    const bringsServer = this.items.some(({ kind, body }) => kind === 'mcp-servers' && body !== null);
     for (const { kind, name } of requested.filter(({ body }) => body !== null)) {
-      const { errors, warnings } = faultsOf(snapshot, kind, name);
+      const faults = faultsOf(snapshot, kind, name);
+      const errors = faults.errors.filter(({ code }) => code !== 'unknown_tool' || !bringsServer);
+      const { warnings } = faults;
       if (errors.length > 0) throw graphRefusal(errors, `${kind}/${name}`);
       this.warnings.push(
         ...warnings.map(({ node, message }) => `${[kind, name, node ?? []].flat().join('/')}: ${message}`),

@@ -20,7 +20,7 @@ import { z } from 'zod';
 
 const skillFolderSchema = z.strictObject({ files: z.record(z.string(), z.string()) });
 
-const SCHEMAS: Record<Exclude<CatalogKind, 'skills'>, z.ZodType> = {
+export const DEFINITION_SCHEMAS: Record<Exclude<CatalogKind, 'skills'>, z.ZodType> = {
   secrets: secretSchema,
   providers: providerSchema,
   'mcp-servers': mcpServerSchema,
@@ -77,7 +77,7 @@ export function parseDefinition({ kind, name, body }: ChangeItem): Json {
   if (kind === 'settings' && name !== 'defaults')
     throw new GearboxError('not_found', 'The only settings are "defaults".');
   if (kind === 'skills') return skillSource(body, name) as Json;
-  const definition = parseOrRefuse(SCHEMAS[kind], body, `${kind}/${name}`) as Json;
+  const definition = parseOrRefuse(DEFINITION_SCHEMAS[kind], body, `${kind}/${name}`) as Json;
   const place = kind === 'providers' || kind === 'mcp-servers' ? literalCredential(definition as object) : undefined;
   if (place)
     throw new GearboxError(

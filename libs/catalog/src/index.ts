@@ -1,6 +1,7 @@
 export * from './caller';
 export * from './catalog';
 export * from './changes';
+export { DEFINITION_SCHEMAS } from './definitions';
 export * from './history';
 export * from './keys';
 export * from './objects';

@@ -2,6 +2,7 @@ const MB = 1024 * 1024;
 
 export const LIMITS = {
   bodyBytes: 8 * MB,
+  yamlBytes: MB,
   bodyNesting: 100,
   uploadBytes: 100 * MB,
   toolResultBytes: 16 * MB,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { jsonSchema } from './json';
+import { jsonObjectSchema, jsonSchema } from './json';
 import { RUN_STATUSES, runErrorSchema, usageSchema } from './runs';
 
 const moment = z.union(
@@ -96,3 +96,14 @@ export const pendingApprovalSchema = z.object({
   created_at: z.string(),
 });
 export type PendingApproval = z.infer<typeof pendingApprovalSchema>;
+
+export const offeredToolSchema = z.object({
+  /** What a graph calls it: `server.tool`. */
+  name: z.string(),
+  server: z.string(),
+  tool: z.string(),
+  description: z.string(),
+  input_schema: jsonObjectSchema,
+  idempotent: z.boolean(),
+});
+export type OfferedTool = z.infer<typeof offeredToolSchema>;

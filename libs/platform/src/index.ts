@@ -10,3 +10,4 @@ export * from './redis';
 export * from './settings';
 export * from './tokenizer';
 export * from './tracer';
+export * from './service';

@@ -1,4 +1,4 @@
-import { httpUrlSchema, parseOrRefuse } from '@gearbox/contracts';
+import { httpUrlSchema, parseOrRefuse, POOLS } from '@gearbox/contracts';
 import { resolve } from 'node:path';
 import { z } from 'zod';
 
@@ -29,6 +29,7 @@ const settingsSchema = z.object({
   GEARBOX_BLOB_URL: z.url().optional(),
   GEARBOX_MODEL: model.optional(),
   GEARBOX_EMBEDDING_MODEL: model.optional(),
+  GEARBOX_POOLS: list.pipe(z.array(z.enum(POOLS)).min(1)).optional(),
   GEARBOX_LLM_CONCURRENCY: count.default(512),
   GEARBOX_TOOL_CONCURRENCY: count.default(128),
   GEARBOX_INGEST_CONCURRENCY: count.default(4),

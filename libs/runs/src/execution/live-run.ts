@@ -16,7 +16,7 @@ export interface Report {
   /** What it does while the attempt still holds its job. */
   apply(driver: Driver): void | Promise<void>;
   /** What little it does once the job is another's, or the run has moved on. */
-  applyLate?(driver: Driver): void | Promise<void>;
+  applyLate?: (driver: Driver) => void;
 }
 
 /** One epoch of a run, in a worker that has jobs of it. Reports that arrive together commit together. */

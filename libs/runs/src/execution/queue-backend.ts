@@ -17,7 +17,7 @@ export interface BackendHost {
  */
 export function exchangeBackend(host: BackendHost): BackendFactory<RedisQueueBackend> {
   class ExchangeBackend extends RedisQueueBackend {
-    private listening: Promise<void> | undefined;
+    private isListening = false;
 
     private get intake(): Intake {
       return host.intake(this.name);
@@ -44,7 +44,7 @@ export function exchangeBackend(host: BackendHost): BackendFactory<RedisQueueBac
     }
 
     override async waitForJob(): Promise<null> {
-      this.listening ??= this.listen();
+      if (!this.isListening) void this.listen();
       await this.intake.arrival();
       return null;
     }
@@ -57,6 +57,7 @@ export function exchangeBackend(host: BackendHost): BackendFactory<RedisQueueBac
     /** Waits on BullMQ's marker for work that other processes enqueue. */
     private async listen(): Promise<void> {
       const { intake } = this;
+      this.isListening = true;
       for (await intake.room(); !intake.isClosing; await intake.room()) {
         const marker = await super.waitForJob(LISTEN_SECONDS).catch(() => sleep(250));
         if (marker) await intake.poll();

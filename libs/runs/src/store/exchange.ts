@@ -10,6 +10,8 @@ const packr = new Packr({ useRecords: false, skipValues: [undefined], int64AsTyp
 
 /** Redis or the blob store failed. It says nothing about the run, so the work is tried again. */
 export class StorageError extends Error {
+  override readonly name = 'StorageError';
+
   constructor(cause: unknown) {
     super(`Storage failed: ${(cause as Error).message}`, { cause });
   }

@@ -1,0 +1,63 @@
+import { Catalog, Changes, Keys } from '@gearbox/catalog';
+import { CATALOG_KINDS } from '@gearbox/contracts';
+import { Platform } from '@gearbox/platform';
+import { Engine, EventHub, Metrics, RedisHealth, Runs } from '@gearbox/runs';
+import { type DynamicModule, Module } from '@nestjs/common';
+import { AskController } from './ask/ask.controller';
+import { AppsController } from './catalog/apps.controller';
+import { CatalogService } from './catalog/catalog.service';
+import { ChangesController } from './catalog/changes.controller';
+import { objectsController } from './catalog/objects.controller';
+import { ToolsController } from './catalog/tools.controller';
+import { Gate } from './http/gate';
+import { RunTokens } from './http/run-tokens';
+import { Shutdown } from './http/shutdown';
+import { SseStreams } from './http/sse';
+import { KeysController } from './keys/keys.controller';
+import { HealthController } from './operations/health.controller';
+import { ReportsController } from './operations/reports.controller';
+import { AnswerStream } from './runs/answer-stream';
+import { RunResponder } from './runs/run-responder';
+import { RunsController } from './runs/runs.controller';
+
+@Module({
+  controllers: [
+    RunsController,
+    AskController,
+    KeysController,
+    ...CATALOG_KINDS.map(objectsController),
+    AppsController,
+    ChangesController,
+    ToolsController,
+    ReportsController,
+    HealthController,
+  ],
+  providers: [Gate, RunTokens, SseStreams, Shutdown, RunResponder, AnswerStream, CatalogService],
+})
+export class ApiModule {
+  static on({
+    engine,
+    hub,
+    health,
+    metrics,
+  }: {
+    engine: Engine;
+    hub: EventHub;
+    health: RedisHealth;
+    metrics: Metrics;
+  }): DynamicModule {
+    const { platform, catalog, changes } = engine;
+    return {
+      module: ApiModule,
+      providers: [
+        { provide: Platform, useValue: platform },
+        { provide: Catalog, useValue: catalog },
+        { provide: Changes, useValue: changes },
+        { provide: Engine, useValue: engine },
+        { provide: Metrics, useValue: metrics },
+        { provide: Keys, useValue: new Keys(platform, catalog) },
+        { provide: Runs, useValue: new Runs(engine, hub, health) },
+      ],
+    };
+  }
+}

@@ -1,0 +1,71 @@
+import { type Caller, Catalog, Changes } from '@gearbox/catalog';
+import {
+  GearboxError,
+  type Graph,
+  graphSchema,
+  type ReleaseFigures,
+  releaseSchema,
+  type Validation,
+  validationSchema,
+} from '@gearbox/contracts';
+import { Platform } from '@gearbox/platform';
+import { readRelease } from '@gearbox/runs';
+import { Controller, Param, Res } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
+import { Input, Route, Who } from '../http/route';
+import { CatalogService } from './catalog.service';
+import { savedSchema, sendSaved } from './change-reply';
+
+@Controller('v1')
+@ApiTags('apps')
+export class AppsController {
+  constructor(
+    private readonly platform: Platform,
+    private readonly catalog: Catalog,
+    private readonly changes: Changes,
+    private readonly service: CatalogService,
+  ) {}
+
+  @Route('POST', 'graphs/validate', {
+    access: 'read',
+    summary: 'Check a graph, and plan its stages',
+    body: graphSchema,
+    response: validationSchema,
+  })
+  validate(@Who() caller: Caller, @Input(graphSchema) graph: Graph): Promise<Validation> {
+    return this.service.validate(caller, graph);
+  }
+
+  @Route('GET', 'apps/:name/release', {
+    access: 'inspect',
+    summary: 'Compare the stable version with the canary',
+    response: releaseSchema,
+  })
+  async release(@Who() { tenant }: Caller, @Param('name') name: string): Promise<ReleaseFigures> {
+    const app = (await this.catalog.of(tenant).latest()).apps.get(name);
+    if (!app) throw new GearboxError('not_found', `There is no apps/${name}.`);
+    return readRelease(this.platform.redis, tenant, name, app);
+  }
+
+  @Route('POST', 'apps/:name/promote', {
+    access: 'configure',
+    summary: 'Make the canary stable; in prod, propose it',
+    response: savedSchema,
+  })
+  async promote(@Who() caller: Caller, @Param('name') name: string, @Res() reply: FastifyReply): Promise<void> {
+    sendSaved(reply, await this.changes.promote(caller, name));
+  }
+
+  @Route('POST', 'apps/:name/rollback', {
+    access: 'configure',
+    summary: 'End the canary, or else go back to the stable version before',
+    response: savedSchema,
+  })
+  async rollback(
+    @Who() caller: Caller,
+    @Param('name') name: string,
+  ): Promise<{ name: string; version: number; warnings: string[] }> {
+    return { name, version: await this.changes.rollback(caller, name), warnings: [] };
+  }
+}

@@ -1,0 +1,85 @@
+import { type Caller, Catalog, Changes } from '@gearbox/catalog';
+import { single } from '@gearbox/composites';
+import {
+  type ChangeItem,
+  type ChangeResult,
+  type Finding,
+  GearboxError,
+  type Graph,
+  type Validation,
+} from '@gearbox/contracts';
+import { step, validateGraph } from '@gearbox/graph';
+import { Runs } from '@gearbox/runs';
+import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+
+const DISCOVERY_WAIT_MS = 8000;
+const REDISCOVERY_WAIT_MS = 2000;
+
+const namesUnknownTool = (errors: unknown): boolean =>
+  Array.isArray(errors) && (errors as Finding[]).some(({ code }) => code === 'unknown_tool');
+
+/** Changes to the catalog, and the discovery of tools that goes with them. */
+@Injectable()
+export class CatalogService {
+  /** An editor validates on every keystroke, and must not set off a discovery each time. */
+  private readonly rediscovered = new LRUCache<string, true>({ max: 1000, ttl: 5000 });
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly changes: Changes,
+    private readonly runs: Runs,
+  ) {}
+
+  async apply(caller: Caller, items: ChangeItem[], dryRun = false): Promise<ChangeResult> {
+    const result = await this.changes.apply(caller, items, dryRun).catch(async (error: unknown) => {
+      if (
+        error instanceof GearboxError &&
+        namesUnknownTool(error.options.extra?.errors) &&
+        (await this.rediscover(caller))
+      )
+        return this.changes.apply(caller, items, dryRun);
+      throw error;
+    });
+    return this.followUp(caller, result);
+  }
+
+  /** What is to be done once a change has taken effect. */
+  async followUp(caller: Caller, result: ChangeResult): Promise<ChangeResult> {
+    if (result.status !== 'applied') return result;
+    const servers = result.items
+      .filter(({ kind, action }) => kind === 'mcp-servers' && action !== 'deleted')
+      .map(({ name }) => name);
+    return { ...result, warnings: [...result.warnings, ...(await this.discover(caller, servers))] };
+  }
+
+  async validate(caller: Caller, graph: Graph): Promise<Validation> {
+    const check = async (): Promise<Validation> => validateGraph(graph, await this.catalog.of(caller.tenant).latest());
+    const validation = await check();
+    return namesUnknownTool(validation.errors) && (await this.rediscover(caller)) ? check() : validation;
+  }
+
+  /** Has the tool pool list the servers' tools. Returns a warning for each that did not answer. */
+  async discover(caller: Caller, servers: string[], waitMs = DISCOVERY_WAIT_MS): Promise<string[]> {
+    const warnings = await Promise.all(
+      servers.map(async (server) => {
+        const root = single.task({ name: 'discover', task: step('discover', { server }), retries: 0 });
+        const { status, error } = await this.runs
+          .start(caller, () => ({ kind: 'discovery', root, input: { server }, isHidden: true }), {}, waitMs)
+          .catch((refusal: Error) => ({ status: 'refused', error: refusal }));
+        return status === 'succeeded'
+          ? []
+          : `mcp-servers/${server}: its tools could not be listed. ${error?.message ?? 'It has not answered yet.'}`;
+      }),
+    );
+    return warnings.flat();
+  }
+
+  /** A server may have gained a tool since it was last asked. */
+  private async rediscover(caller: Caller): Promise<boolean> {
+    if (this.rediscovered.has(caller.tenant)) return false;
+    this.rediscovered.set(caller.tenant, true);
+    await this.discover(caller, [...this.catalog.of(caller.tenant).known().servers.keys()], REDISCOVERY_WAIT_MS);
+    return true;
+  }
+}

@@ -1,0 +1,101 @@
+import { auditTrail, type Caller, Catalog, Changes } from '@gearbox/catalog';
+import {
+  type AuditEntry,
+  auditEntrySchema,
+  type Change,
+  type ChangeRequest,
+  changeRequestSchema,
+  type ChangeResult,
+  changeResultSchema,
+  changeSchema,
+  type CopyRequest,
+  copyRequestSchema,
+  type Page,
+  type PageQuery,
+  pageQuerySchema,
+} from '@gearbox/contracts';
+import { Controller, Param, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import type { z } from 'zod';
+import { lazyPageOf, pageOf } from '../http/page';
+import { Filter, Input, listOf, Route, Who } from '../http/route';
+import { CatalogService } from './catalog.service';
+import { sendChange } from './change-reply';
+
+const changesQuery = pageQuerySchema.extend({ status: changeSchema.shape.status.optional() });
+
+@Controller('v1')
+export class ChangesController {
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly changes: Changes,
+    private readonly service: CatalogService,
+  ) {}
+
+  @Route('POST', 'changes', {
+    access: 'configure',
+    summary: 'Check and apply several changes together; in prod, propose them',
+    body: changeRequestSchema,
+    response: changeResultSchema,
+  })
+  async apply(
+    @Who() caller: Caller,
+    @Input(changeRequestSchema) { items, dry_run }: ChangeRequest,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    sendChange(reply, await this.service.apply(caller, items, dry_run));
+  }
+
+  @Route('POST', 'changes/copy', {
+    access: 'configure',
+    summary: "Copy objects from another of the workspace's environments",
+    body: copyRequestSchema,
+    response: changeResultSchema,
+  })
+  async copy(
+    @Who() caller: Caller,
+    @Input(copyRequestSchema) body: CopyRequest,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    sendChange(reply, await this.service.followUp(caller, await this.changes.copy(caller, body)));
+  }
+
+  @Route('GET', 'changes', {
+    access: 'inspect',
+    summary: 'List changes with their diffs, newest first',
+    query: changesQuery,
+    response: listOf(changeSchema),
+  })
+  async list(@Who() caller: Caller, @Filter(changesQuery) query: z.infer<typeof changesQuery>): Promise<Page<Change>> {
+    return lazyPageOf(await this.changes.list(caller, query.status), query);
+  }
+
+  @Route('POST', 'changes/:id/approve', {
+    access: 'configure',
+    summary: "Approve another admin's change",
+    response: changeResultSchema,
+  })
+  async approve(@Who() caller: Caller, @Param('id') id: string): Promise<ChangeResult> {
+    return this.service.followUp(caller, await this.changes.approve(caller, id));
+  }
+
+  @Route('POST', 'changes/:id/reject', {
+    access: 'configure',
+    summary: 'Reject a change',
+    response: changeSchema.pick({ id: true, status: true }),
+  })
+  async reject(@Who() caller: Caller, @Param('id') id: string): Promise<Pick<Change, 'id' | 'status'>> {
+    await this.changes.reject(caller, id);
+    return { id, status: 'rejected' };
+  }
+
+  @Route('GET', 'audit', {
+    access: 'inspect',
+    summary: 'List who did what to the catalog and the keys, newest first',
+    query: pageQuerySchema,
+    response: listOf(auditEntrySchema),
+  })
+  async audit(@Who() { tenant }: Caller, @Filter(pageQuerySchema) query: PageQuery): Promise<Page<AuditEntry>> {
+    return pageOf(await auditTrail(this.catalog.of(tenant)), query);
+  }
+}

@@ -1,0 +1,145 @@
+import {
+  type Caller,
+  Catalog,
+  Changes,
+  DEFINITION_SCHEMAS,
+  listObjects,
+  listVersions,
+  readObject,
+} from '@gearbox/catalog';
+import {
+  canaryPercentSchema,
+  type CatalogKind,
+  type CatalogObject,
+  catalogObjectSchema,
+  GearboxError,
+  type Json,
+  jsonObjectSchema,
+  nameSchema,
+  type Page,
+  type PageQuery,
+  pageQuerySchema,
+  parseOrRefuse,
+  restoreRequestSchema,
+} from '@gearbox/contracts';
+import { unzipSkill } from '@gearbox/skills';
+import { Controller, Param, Req, Res, type Type } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { bodyText, decodeBody } from '../http/body';
+import { lazyPageOf, pageOf } from '../http/page';
+import { type ApiRequest, mediaTypeOf } from '../http/request';
+import { Filter, Input, listOf, Route, Who } from '../http/route';
+import { CatalogService } from './catalog.service';
+import { savedSchema, sendSaved } from './change-reply';
+
+const putQuery = z.object({ canary: canaryPercentSchema.optional() });
+
+function definitionIn(request: ApiRequest, kind: CatalogKind): Json {
+  const mediaType = kind === 'skills' ? mediaTypeOf(request) : '';
+  if (/zip|octet-stream/.test(mediaType)) return { files: unzipSkill(request.body ?? Buffer.alloc(0)) };
+  const body = mediaType.endsWith('markdown') ? bodyText(request) : decodeBody(request);
+  if (body === null) throw new GearboxError('invalid_request', 'The body must be a definition, not null.');
+  return body;
+}
+
+function expectedVersion({ headers: { 'if-match': tag } }: ApiRequest): number | undefined {
+  if (tag === undefined || tag === '*') return undefined;
+  const version = /^(?:W\/)?"?(\d+)"?$/.exec(tag)?.[1];
+  if (!version) throw new GearboxError('precondition_failed', 'If-Match takes a version, such as "3".');
+  return Number(version);
+}
+
+/** Every kind of catalog object has the same routes. */
+export function objectsController(kind: CatalogKind): Type {
+  const reading = kind === 'secrets' ? 'configure' : 'inspect';
+
+  @Controller(`v1/${kind}`)
+  @ApiTags(kind)
+  class ObjectsController {
+    constructor(
+      private readonly catalog: Catalog,
+      private readonly changes: Changes,
+      private readonly service: CatalogService,
+    ) {}
+
+    @Route('GET', '', {
+      access: reading,
+      summary: `List ${kind}`,
+      query: pageQuerySchema,
+      response: listOf(catalogObjectSchema),
+    })
+    async list(@Who() { tenant }: Caller, @Filter(pageQuerySchema) query: PageQuery): Promise<Page<CatalogObject>> {
+      return pageOf(await listObjects(this.catalog.of(tenant), kind), query);
+    }
+
+    @Route('GET', ':name', { access: reading, summary: 'Read the version that serves', response: catalogObjectSchema })
+    async read(@Who() { tenant }: Caller, @Param('name') name: string, @Res() reply: FastifyReply): Promise<void> {
+      const object = await readObject(this.catalog.of(tenant), kind, name);
+      void reply.header('etag', `"${object.version}"`).send(object);
+    }
+
+    @Route('GET', ':name/versions', {
+      access: reading,
+      summary: 'List versions with their authors and diffs, newest first',
+      query: pageQuerySchema,
+      response: listOf(catalogObjectSchema),
+    })
+    async versions(
+      @Who() { tenant }: Caller,
+      @Param('name') name: string,
+      @Filter(pageQuerySchema) query: PageQuery,
+    ): Promise<Page<CatalogObject>> {
+      return lazyPageOf(await listVersions(this.catalog.of(tenant), kind, name), query);
+    }
+
+    @Route('PUT', ':name', {
+      access: 'configure',
+      summary: 'Save a version; in prod, propose it',
+      query: kind === 'apps' ? putQuery : undefined,
+      body: kind === 'skills' ? jsonObjectSchema : DEFINITION_SCHEMAS[kind],
+      response: savedSchema,
+    })
+    async put(
+      @Req() request: ApiRequest,
+      @Param('name') name: string,
+      @Filter(putQuery) { canary }: z.infer<typeof putQuery>,
+      @Res() reply: FastifyReply,
+    ): Promise<void> {
+      const item = {
+        kind,
+        name: parseOrRefuse(nameSchema, name, 'The name'),
+        body: definitionIn(request, kind),
+        canary,
+        if_version: expectedVersion(request),
+      };
+      sendSaved(reply, await this.service.apply(request.caller, [item]));
+    }
+
+    @Route('DELETE', ':name', { access: 'configure', summary: 'Delete it, unless it is in use', response: savedSchema })
+    async remove(@Req() request: ApiRequest, @Param('name') name: string, @Res() reply: FastifyReply): Promise<void> {
+      sendSaved(
+        reply,
+        await this.service.apply(request.caller, [{ kind, name, body: null, if_version: expectedVersion(request) }]),
+      );
+    }
+
+    @Route('POST', ':name/restore', {
+      access: 'configure',
+      summary: 'Save an earlier version again',
+      body: restoreRequestSchema,
+      response: savedSchema,
+    })
+    async restore(
+      @Who() caller: Caller,
+      @Param('name') name: string,
+      @Input(restoreRequestSchema) { version }: { version: number },
+      @Res() reply: FastifyReply,
+    ): Promise<void> {
+      sendSaved(reply, await this.service.followUp(caller, await this.changes.restore(caller, kind, name, version)));
+    }
+  }
+  // The OpenAPI document names operations after their class.
+  return Object.defineProperty(ObjectsController, 'name', { value: kind });
+}

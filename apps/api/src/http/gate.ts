@@ -1,0 +1,93 @@
+import { type Caller, isOperator, Keys, OPERATOR_ID } from '@gearbox/catalog';
+import { environmentSchema, GearboxError, parseOrRefuse, workspaceSchema } from '@gearbox/contracts';
+import { Platform } from '@gearbox/platform';
+import { Injectable } from '@nestjs/common';
+import type { FastifyInstance, FastifyReply } from 'fastify';
+import { ACCESS, type ApiRequest, type RouteRules, single } from './request';
+import { RunTokens } from './run-tokens';
+import { Shutdown } from './shutdown';
+
+function operatorFor({ headers }: ApiRequest): Caller {
+  const [workspace, environment] = [headers['gearbox-workspace'], headers['gearbox-environment']];
+  return {
+    id: OPERATOR_ID,
+    role: 'admin',
+    tenant: `${workspace ? parseOrRefuse(workspaceSchema, workspace, 'Gearbox-Workspace') : 'default'}/${environment ? parseOrRefuse(environmentSchema, environment, 'Gearbox-Environment') : 'dev'}`,
+  };
+}
+
+/** Checks the key, the role and the rate of a request, before its body is read. */
+@Injectable()
+export class Gate {
+  constructor(
+    private readonly platform: Platform,
+    private readonly keys: Keys,
+    private readonly tokens: RunTokens,
+    private readonly shutdown: Shutdown,
+  ) {}
+
+  guard(server: FastifyInstance): void {
+    server.decorateRequest('caller', null);
+    server.addHook('onRequest', (request, reply) => this.admit(request as ApiRequest, reply));
+  }
+
+  private async admit(request: ApiRequest, reply: FastifyReply): Promise<void> {
+    // Routes without rules serve files: the API's documentation and the console.
+    const { access = 'open', takesRunToken } = request.routeOptions.config as Partial<RouteRules>;
+    if (access === 'open') return;
+    if (this.shutdown.hasBegun || this.platform.redis.status !== 'ready') {
+      throw new GearboxError(
+        'unavailable',
+        this.shutdown.hasBegun ? 'This API process is shutting down.' : 'Redis cannot be reached.',
+        { retryAfterMs: 1000 },
+      );
+    }
+    const token = takesRunToken && !request.headers.authorization ? single(request.query.token) : undefined;
+    if (token) return this.admitToken(request, reply, token);
+
+    const caller = (request.caller = await this.identify(request));
+    if (!isOperator(caller) && !(ACCESS[access] as string[]).includes(caller.role))
+      throw new GearboxError('forbidden', `A key with the role "${caller.role}" may not do this.`);
+    if (caller.role === 'public') this.checkOrigin(request, reply);
+    const perMinute = caller.key?.rate_limit_per_minute;
+    if (!perMinute) return;
+    const retryAfterMs = await this.platform.limiter.take(
+      caller.tenant,
+      `key:${caller.id}:${caller.role === 'public' ? request.ip : ''}`,
+      perMinute,
+    );
+    if (retryAfterMs > 0)
+      throw new GearboxError('rate_limited', `This key may make ${perMinute} requests a minute.`, { retryAfterMs });
+  }
+
+  private async identify(request: ApiRequest): Promise<Caller> {
+    const bearer = /^Bearer +(.+)/i.exec(request.headers.authorization ?? '')?.[1];
+    const secret = bearer ?? single(request.query.key);
+    if (!secret) throw new GearboxError('unauthorized', 'Send a key as "Authorization: Bearer KEY".');
+    const caller = await this.keys.authenticate(secret);
+    if (!caller) throw new GearboxError('unauthorized', 'This key is unknown, or has been revoked.');
+    if (!bearer && (caller === 'operator' || caller.role !== 'public'))
+      throw new GearboxError('unauthorized', 'Only a public key may be sent in the URL.');
+    return caller === 'operator' ? operatorFor(request) : caller;
+  }
+
+  private checkOrigin({ headers, caller }: ApiRequest, reply: FastifyReply): void {
+    const origin = headers.origin ?? URL.parse(headers.referer ?? '')?.origin;
+    if (origin === undefined && headers.authorization) return;
+    if (!origin || !caller.key?.origins?.includes(origin))
+      throw new GearboxError('forbidden', `This key may not be used from ${origin ?? 'a request that has no Origin'}.`);
+    reply.header('access-control-allow-origin', origin).header('vary', 'origin');
+  }
+
+  private async admitToken(request: ApiRequest, reply: FastifyReply, token: string): Promise<void> {
+    const caller = this.tokens.callerFor(request.params.id ?? '', token);
+    if (!caller || !(isOperator(caller) || (await this.keys.exists(caller.id)))) {
+      throw new GearboxError(
+        'unauthorized',
+        'This token has expired, or is for another run. Read the run for a new "events_url".',
+      );
+    }
+    request.caller = caller;
+    reply.header('access-control-allow-origin', '*');
+  }
+}

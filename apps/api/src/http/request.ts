@@ -1,0 +1,36 @@
+import type { Caller } from '@gearbox/catalog';
+import type { Role } from '@gearbox/contracts';
+import type { FastifyRequest } from 'fastify';
+
+/** Who may call a route, besides the operator. */
+export const ACCESS = {
+  open: [],
+  operator: [],
+  configure: ['admin'],
+  inspect: ['admin', 'viewer'],
+  run: ['admin', 'runner'],
+  read: ['admin', 'runner', 'viewer'],
+  ask: ['admin', 'runner', 'public'],
+} satisfies Record<string, Role[]>;
+export type Access = keyof typeof ACCESS;
+
+export interface RouteRules {
+  access: Access;
+  /** The run's own token stands in for a key. */
+  takesRunToken?: boolean;
+  /** In place of the limit on JSON bodies. */
+  bodyBytes?: number;
+}
+
+export interface ApiRequest extends FastifyRequest<{
+  Params: Record<string, string>;
+  Querystring: Record<string, string | string[] | undefined>;
+  Body: Buffer | undefined;
+}> {
+  caller: Caller;
+}
+
+export const single = (value: string | string[] | undefined): string | undefined =>
+  Array.isArray(value) ? value[0] : value;
+export const mediaTypeOf = ({ headers }: ApiRequest): string =>
+  (headers['content-type'] ?? '').split(';', 1)[0]?.trim().toLowerCase() ?? '';

@@ -1,0 +1,71 @@
+import { parseOrRefuse, problemSchema } from '@gearbox/contracts';
+import {
+  applyDecorators,
+  createParamDecorator,
+  Delete,
+  type ExecutionContext,
+  Get,
+  HttpCode,
+  Post,
+  Put,
+} from '@nestjs/common';
+import { RouteConfig } from '@nestjs/platform-fastify';
+import { ApiBody, ApiExtension, ApiOperation, ApiQuery, ApiResponse } from '@nestjs/swagger';
+import { z } from 'zod';
+import { decodeBody } from './body';
+import { openApiSchema } from './openapi';
+import { ACCESS, type ApiRequest, type RouteRules } from './request';
+
+const METHODS = { GET: Get, POST: Post, PUT: Put, DELETE: Delete };
+
+export interface RouteSpec extends RouteRules {
+  summary: string;
+  status?: number;
+  query?: z.ZodObject;
+  body?: z.ZodType;
+  response?: z.ZodType;
+}
+
+/** Declares a route, who may call it, and its place in the OpenAPI document. */
+export function Route(
+  method: keyof typeof METHODS,
+  path: string,
+  { summary, status = 200, query, body, response, ...rules }: RouteSpec,
+): MethodDecorator {
+  const parameters = Object.entries<z.ZodType>(query?.shape ?? {});
+  return applyDecorators(
+    METHODS[method](path),
+    HttpCode(status),
+    RouteConfig(rules),
+    ApiOperation({ summary, security: rules.access === 'open' ? [] : [{ bearer: [] }] }),
+    ApiExtension('x-roles', ACCESS[rules.access]),
+    ApiResponse({ status, description: summary, schema: response && openApiSchema(response) }),
+    ApiResponse({
+      status: 'default',
+      description: 'A problem document',
+      content: { 'application/problem+json': { schema: openApiSchema(problemSchema) } },
+    }),
+    ...parameters.map(([name, schema]) =>
+      ApiQuery({ name, required: !schema.safeParse(undefined).success, schema: openApiSchema(schema) }),
+    ),
+    ...(body ? [ApiBody({ schema: openApiSchema(body) })] : []),
+  );
+}
+
+export const listOf = (item: z.ZodType): z.ZodType => z.object({ items: z.array(item), next: z.string().nullable() });
+
+const requestOf = (context: ExecutionContext): ApiRequest => context.getArgByIndex(0);
+const fromRequest = (read: (request: ApiRequest) => unknown): ParameterDecorator =>
+  createParamDecorator((_data, context: ExecutionContext) => read(requestOf(context)))();
+
+export const Who = (): ParameterDecorator => fromRequest(({ caller }) => caller);
+
+/** The body, as JSON or YAML. None at all reads as `{}`. */
+export const Input = (schema: z.ZodType): ParameterDecorator =>
+  fromRequest((request) => parseOrRefuse(schema, decodeBody(request), 'The body'));
+
+/** An empty parameter, as in `?status=`, is one that was not given. */
+export const Filter = (schema: z.ZodType): ParameterDecorator =>
+  fromRequest(({ query }) =>
+    parseOrRefuse(schema, Object.fromEntries(Object.entries(query).filter(([, value]) => value !== '')), 'The query'),
+  );

@@ -1,0 +1,35 @@
+import { type Caller, Catalog } from '@gearbox/catalog';
+import type { Tenant } from '@gearbox/contracts';
+import { Injectable } from '@nestjs/common';
+import { timingSafeEqual } from 'node:crypto';
+
+const LIFETIME_SECONDS = 3600;
+
+/** Signed values that a browser can carry where it cannot send a header. */
+@Injectable()
+export class RunTokens {
+  constructor(private readonly catalog: Catalog) {}
+
+  /** `subject` is not in the result, but must be the same to open it. */
+  seal(subject: string, claims: string): string {
+    return `${claims}~${this.catalog.vault.sign(`${subject} ${claims}`)}`;
+  }
+
+  open(subject: string, sealed: string): string | undefined {
+    const claims = sealed.slice(0, Math.max(0, sealed.lastIndexOf('~')));
+    const [given, expected] = [Buffer.from(sealed), Buffer.from(this.seal(subject, claims))];
+    return given.length === expected.length && timingSafeEqual(given, expected) ? claims : undefined;
+  }
+
+  eventsUrl({ id, tenant }: Caller, runId: string): string {
+    const expiresAt = Math.floor(Date.now() / 1000) + LIFETIME_SECONDS;
+    return `/v1/runs/${runId}/events?token=${this.seal(`events ${runId}`, `${tenant.replace('/', '~')}~${id}~${expiresAt}`)}`;
+  }
+
+  callerFor(runId: string, token: string): Caller | undefined {
+    const [workspace, environment, id = '', expiresAt] = this.open(`events ${runId}`, token)?.split('~') ?? [];
+    return Number(expiresAt) * 1000 > Date.now()
+      ? { id, role: 'viewer', tenant: `${workspace}/${environment}` as Tenant }
+      : undefined;
+  }
+}

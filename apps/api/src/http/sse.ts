@@ -1,0 +1,82 @@
+import { type Caller, isOperator, Keys } from '@gearbox/catalog';
+import { type EventReader, Metrics, type RawEvent } from '@gearbox/runs';
+import { Injectable } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+
+const KEEP_ALIVE_MS = 15_000;
+const REVOCATION_POLL_MS = 400;
+/** A client that takes nothing for this long is dropped. It can reconnect. */
+const STALL_MS = 30_000;
+
+const HEADERS = {
+  'content-type': 'text/event-stream; charset=utf-8',
+  'cache-control': 'no-cache, no-transform',
+  'x-accel-buffering': 'no',
+};
+
+function drained(response: ServerResponse): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => response.destroy(), STALL_MS);
+    const done = (): void => {
+      clearTimeout(timer);
+      response.off('drain', done).off('close', done);
+      resolve();
+    };
+    response.on('drain', done).on('close', done);
+  });
+}
+
+/** Turns events into SSE frames. With `isLast`, the response ends although the run has not. */
+export type Render = (events: RawEvent[]) => { frames: string; isLast?: boolean };
+
+/** The open SSE responses of this process. */
+@Injectable()
+export class SseStreams {
+  private readonly open = new Map<ServerResponse, Caller>();
+
+  constructor(
+    private readonly keys: Keys,
+    private readonly metrics: Metrics,
+  ) {
+    setInterval(() => this.open.forEach((_, response) => response.write(':\n\n')), KEEP_ALIVE_MS).unref();
+    setInterval(() => void this.closeRevoked().catch(() => {}), REVOCATION_POLL_MS).unref();
+  }
+
+  /** Sends a reader's events at the client's pace, and closes it. Resolves true if the run's end was sent. */
+  async pipe(caller: Caller, reader: EventReader, reply: FastifyReply, render: Render): Promise<boolean> {
+    const response = reply.hijack().raw;
+    response
+      .writeHead(200, { ...(reply.getHeaders() as OutgoingHttpHeaders), ...HEADERS })
+      .on('close', () => reader.close());
+    if (response.destroyed) reader.close();
+    this.metrics.openStreams.set(this.open.set(response, caller).size);
+    // The headers go with the first events, or by themselves if there are none yet.
+    const headerTimer = setTimeout(() => response.flushHeaders(), 20);
+    try {
+      for (let events = await reader.next(); events.length > 0; events = await reader.next()) {
+        const { frames, isLast } = render(events);
+        const hasEnded = events.at(-1)?.name === 'run.finished';
+        if (hasEnded || isLast) {
+          response.end(frames);
+          return hasEnded;
+        }
+        if (frames !== '' && !response.write(frames) && !response.destroyed) await drained(response);
+      }
+      response.end();
+      return false;
+    } finally {
+      clearTimeout(headerTimer);
+      reader.close();
+      this.open.delete(response);
+      this.metrics.openStreams.set(this.open.size);
+    }
+  }
+
+  private async closeRevoked(): Promise<void> {
+    const ids = new Set<string>();
+    for (const caller of this.open.values()) if (!isOperator(caller)) ids.add(caller.id);
+    await Promise.all([...ids].map(async (id) => (await this.keys.exists(id)) && ids.delete(id)));
+    if (ids.size > 0) for (const [response, { id }] of this.open) if (ids.has(id)) response.socket?.destroySoon();
+  }
+}

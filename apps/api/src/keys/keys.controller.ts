@@ -1,0 +1,73 @@
+import { type Caller, Catalog, environmentOf, isOperator, Keys, workspaceOf } from '@gearbox/catalog';
+import {
+  type Key,
+  keySchema,
+  type NewKey,
+  newKeySchema,
+  type Page,
+  type PageQuery,
+  pageQuerySchema,
+} from '@gearbox/contracts';
+import { derivedWebhookSecret } from '@gearbox/runs';
+import { Controller, Param } from '@nestjs/common';
+import { z } from 'zod';
+import { pageOf } from '../http/page';
+import { Filter, Input, listOf, Route, Who } from '../http/route';
+
+const identitySchema = keySchema
+  .pick({ id: true, role: true, workspace: true })
+  .extend({ environment: z.string(), operator: z.boolean() });
+
+@Controller('v1')
+export class KeysController {
+  constructor(
+    private readonly keys: Keys,
+    private readonly catalog: Catalog,
+  ) {}
+
+  @Route('POST', 'keys', {
+    access: 'configure',
+    summary: 'Make a key, which is shown this once',
+    status: 201,
+    body: newKeySchema,
+    response: keySchema.extend({ key: z.string() }),
+  })
+  create(@Who() caller: Caller, @Input(newKeySchema) body: NewKey): Promise<Key> {
+    return this.keys.create(caller, body);
+  }
+
+  @Route('GET', 'keys', {
+    access: 'configure',
+    summary: "List the environment's keys",
+    query: pageQuerySchema,
+    response: listOf(keySchema),
+  })
+  async list(@Who() caller: Caller, @Filter(pageQuerySchema) query: PageQuery): Promise<Page<Key>> {
+    return pageOf(await this.keys.list(caller.tenant), query);
+  }
+
+  @Route('DELETE', 'keys/:id', { access: 'configure', summary: 'Revoke a key', status: 204 })
+  revoke(@Who() caller: Caller, @Param('id') id: string): Promise<void> {
+    return this.keys.revoke(caller, id);
+  }
+
+  @Route('GET', 'me', { access: 'read', summary: 'Say whose key this is', response: identitySchema })
+  identify(@Who() caller: Caller): z.infer<typeof identitySchema> {
+    return {
+      id: caller.id,
+      role: caller.role,
+      workspace: workspaceOf(caller.tenant),
+      environment: environmentOf(caller.tenant),
+      operator: isOperator(caller),
+    };
+  }
+
+  @Route('GET', 'webhook-secret', {
+    access: 'configure',
+    summary: 'Read the key that signs webhooks, unless a secret "webhook" replaces it',
+    response: z.object({ secret: z.string() }),
+  })
+  webhookSecret(@Who() caller: Caller): { secret: string } {
+    return { secret: derivedWebhookSecret(this.catalog.vault, caller.tenant) };
+  }
+}

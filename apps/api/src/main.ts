@@ -1,0 +1,42 @@
+import { readSettings, runService } from '@gearbox/platform';
+import { EventHub, openEngine } from '@gearbox/runs';
+import { NestFactory } from '@nestjs/core';
+import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import { ApiModule } from './api.module';
+import { acceptBodies } from './http/body';
+import { Gate } from './http/gate';
+import { serveOpenApi } from './http/openapi';
+import { ProblemFilter, sendProblem } from './http/problem.filter';
+import { Shutdown } from './http/shutdown';
+
+runService(async () => {
+  const settings = readSettings();
+  const { engine, health, metrics } = await openEngine(settings, 'gearbox-api');
+  const { platform } = engine;
+  const hub = new EventHub(platform.redis);
+  await hub.start();
+
+  const adapter = new FastifyAdapter({
+    forceCloseConnections: true,
+    trustProxy: settings.GEARBOX_TRUSTED_PROXIES.length > 0 && settings.GEARBOX_TRUSTED_PROXIES,
+    routerOptions: { maxParamLength: 4096 },
+    frameworkErrors: (error, request, reply) => sendProblem(error, request, reply, platform.log),
+  });
+  const app = await NestFactory.create<NestFastifyApplication>(
+    ApiModule.on({ engine, health, metrics, hub }),
+    adapter,
+    { logger: false, bodyParser: false, abortOnError: false },
+  );
+  acceptBodies(adapter.getInstance());
+  app.get(Gate).guard(adapter.getInstance());
+  app.useGlobalFilters(new ProblemFilter(platform.log));
+  serveOpenApi(app);
+  await app.listen({ port: settings.GEARBOX_PORT, host: settings.GEARBOX_HOST, backlog: 4096 });
+  platform.log.info({ url: await app.getUrl() }, 'api ready');
+
+  return async () => {
+    await app.get(Shutdown).finishRequests(adapter.getInstance().server);
+    hub.close();
+    await platform.close();
+  };
+});

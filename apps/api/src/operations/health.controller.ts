@@ -1,0 +1,45 @@
+import { GearboxError, type Pool } from '@gearbox/contracts';
+import { Platform } from '@gearbox/platform';
+import { Metrics, readBacklog } from '@gearbox/runs';
+import { Controller, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { Route } from '../http/route';
+import { Shutdown } from '../http/shutdown';
+
+@Controller()
+export class HealthController {
+  constructor(
+    private readonly platform: Platform,
+    private readonly metrics: Metrics,
+    private readonly shutdown: Shutdown,
+  ) {}
+
+  @Route('GET', 'healthz', { access: 'open', summary: 'The process is alive' })
+  alive(): { ok: true } {
+    return { ok: true };
+  }
+
+  @Route('GET', 'readyz', { access: 'open', summary: 'The process can take runs' })
+  ready(): { ok: true } {
+    if (this.shutdown.hasBegun) throw new GearboxError('unavailable', 'This API process is shutting down.');
+    if (this.platform.redis.status !== 'ready') throw new GearboxError('unavailable', 'Redis cannot be reached.');
+    return { ok: true };
+  }
+
+  @Route('GET', 'metrics', { access: 'open', summary: "This process's Prometheus metrics" })
+  async prometheus(@Res() reply: FastifyReply): Promise<void> {
+    const { registry } = this.metrics;
+    void reply.type(registry.contentType).send(await registry.metrics());
+  }
+
+  @Route('GET', 'metrics/backlog', {
+    access: 'open',
+    summary: 'Steps waiting or running in each pool',
+    response: z.record(z.string(), z.number()),
+  })
+  backlog(): Promise<Record<Pool, number>> {
+    this.ready();
+    return readBacklog(this.platform.redis);
+  }
+}

@@ -1,0 +1,131 @@
+import type { Caller } from '@gearbox/catalog';
+import { GearboxError, isFinal, type Run } from '@gearbox/contracts';
+import { Platform, randomHex } from '@gearbox/platform';
+import { type EventReader, newRunId, type Planner, type RawEvent, Runs, type StartOptions } from '@gearbox/runs';
+import { Injectable } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { createHash } from 'node:crypto';
+import { type ApiRequest, single } from '../http/request';
+import { RunTokens } from '../http/run-tokens';
+import { Shutdown } from '../http/shutdown';
+import { SseStreams } from '../http/sse';
+
+const LONGEST_WAIT_SECONDS = 3600;
+const TRACEPARENT = /^[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-/;
+
+function waitMsOf({ query }: ApiRequest): number {
+  const seconds = Number(single(query.wait) ?? 0);
+  if (!(seconds >= 0 && seconds <= LONGEST_WAIT_SECONDS))
+    throw new GearboxError('invalid_request', `"wait" is a number of seconds, up to ${LONGEST_WAIT_SECONDS}.`);
+  return seconds * 1000;
+}
+
+const isAtRest = ({ status }: Run): boolean => isFinal(status) || status === 'waiting';
+const frameOf = ({ id, name, json }: RawEvent): string => `id: ${id}\nevent: ${name}\ndata: ${json}\n\n`;
+
+/** The three ways to answer with a run: at once, after a wait, or as its events. */
+@Injectable()
+export class RunResponder {
+  constructor(
+    private readonly platform: Platform,
+    private readonly runs: Runs,
+    private readonly tokens: RunTokens,
+    private readonly streams: SseStreams,
+    private readonly shutdown: Shutdown,
+  ) {}
+
+  /** The id, trace and idempotency key of the run that a request is about to start. */
+  originOf(request: ApiRequest, reply: FastifyReply): StartOptions {
+    const { headers, method, routeOptions, body, url } = request;
+    const id = newRunId();
+    const [, traceId, callerSpan] = TRACEPARENT.exec(single(headers.traceparent) ?? '') ?? [];
+    const key = single(headers['idempotency-key']);
+    const idempotency = key
+      ? {
+          key,
+          fingerprint: createHash('sha256')
+            .update(`${url.split('?', 1)[0]} `)
+            .update(body ?? '')
+            .digest('hex'),
+        }
+      : undefined;
+    const { tracer } = this.platform;
+    if (!tracer) return { id, traceId, parentSpan: callerSpan, idempotency };
+
+    const span = {
+      traceId: traceId ?? id,
+      id: randomHex(16),
+      parentId: callerSpan ?? null,
+      name: `${method} ${routeOptions.url}`,
+      startedAt: Date.now(),
+    };
+    reply.raw.once('close', () => {
+      const attributes = {
+        'http.request.method': method,
+        'http.route': routeOptions.url,
+        'http.response.status_code': reply.raw.statusCode,
+      };
+      tracer.record({ ...span, kind: 'SERVER', endedAt: Date.now(), attributes });
+    });
+    return { id, traceId, parentSpan: span.id, idempotency };
+  }
+
+  /** Starts a run, and answers as `POST /v1/runs` does. */
+  async start(request: ApiRequest, reply: FastifyReply, planner: Planner): Promise<void> {
+    const { caller } = request;
+    const origin = this.originOf(request, reply);
+    if (request.headers.accept?.includes('text/event-stream')) {
+      const { id, reader } = await this.runs.startStreaming(caller, planner, origin);
+      return this.stream(caller, reader, reply.header('gearbox-run-id', id));
+    }
+    const waitMs = waitMsOf(request);
+    const run = await this.runs.start(caller, planner, origin, waitMs);
+    void reply.status(waitMs > 0 && isAtRest(run) ? 200 : 202).send(this.present(caller, run));
+  }
+
+  /** Answers with a run that exists, after `?wait=`. `status` is for one that is still at work. */
+  async show(request: ApiRequest, reply: FastifyReply, id: string, status: number): Promise<void> {
+    const waitMs = waitMsOf(request);
+    const run = await this.runs.read(request.caller, id, waitMs);
+    void reply.status(waitMs > 0 && isAtRest(run) ? 200 : status).send(this.present(request.caller, run));
+  }
+
+  async events({ caller, headers, query }: ApiRequest, reply: FastifyReply, id: string): Promise<void> {
+    const view = await this.runs.view(caller, id);
+    const given = single(headers['last-event-id']) || single(query.cursor) || '0';
+    const isKnown = /^\d+$/.test(given) && Number(given) <= view.lastEventId;
+    if (view.state.end && given === String(view.lastEventId)) return void reply.status(204).send();
+    return this.stream(
+      caller,
+      await this.runs.follow(view, isKnown ? Number(given) : 0),
+      reply,
+      isKnown ? undefined : new Set(),
+    );
+  }
+
+  private present(caller: Caller, run: Run): Run {
+    run.events_url = this.tokens.eventsUrl(caller, run.id);
+    return run;
+  }
+
+  /** With `resetNodes`, the client holds text that we cannot place, so each node is reset before its story is retold. */
+  private async stream(
+    caller: Caller,
+    reader: EventReader,
+    reply: FastifyReply,
+    resetNodes?: Set<string>,
+  ): Promise<void> {
+    const render = (event: RawEvent): string => {
+      if (event.run) return frameOf({ ...event, json: JSON.stringify(this.present(caller, event.run)) });
+      const node = resetNodes && (JSON.parse(event.json) as { node?: string }).node;
+      if (node === undefined || resetNodes?.has(node)) return frameOf(event);
+      resetNodes?.add(node);
+      return `id: ${event.id - 1}\nevent: step.reset\ndata: ${JSON.stringify({ node })}\n\n${frameOf(event)}`;
+    };
+    // The client resumes on another process.
+    const stopListening = this.shutdown.onBegin(() => reader.close());
+    await this.streams
+      .pipe(caller, reader, reply, (events) => ({ frames: events.map(render).join('') }))
+      .finally(stopListening);
+  }
+}

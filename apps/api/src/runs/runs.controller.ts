@@ -1,0 +1,158 @@
+import type { Caller } from '@gearbox/catalog';
+import {
+  attemptSchema,
+  type Decision,
+  decisionSchema,
+  type Feedback,
+  feedbackSchema,
+  type Page,
+  type PageQuery,
+  pageQuerySchema,
+  type PendingApproval,
+  pendingApprovalSchema,
+  type RetryRun,
+  retryRunSchema,
+  type RunQuery,
+  runQuerySchema,
+  runSchema,
+  type StartRun,
+  startRunSchema,
+  type StepAttempt,
+} from '@gearbox/contracts';
+import { Engine, graphPlanner, listApprovals, listRuns, readAttempts, Runs } from '@gearbox/runs';
+import { Controller, Param, Req, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { lazyPageOf } from '../http/page';
+import type { ApiRequest } from '../http/request';
+import { Filter, Input, listOf, Route, Who } from '../http/route';
+import { RunResponder } from './run-responder';
+
+export const waitQuery = z.object({ wait: z.number().optional() });
+const stepsQuery = pageQuerySchema.extend({ node: z.string().optional() });
+const eventsQuery = z.object({ token: z.string().optional(), cursor: z.string().optional() });
+
+@Controller('v1')
+export class RunsController {
+  constructor(
+    private readonly engine: Engine,
+    private readonly runs: Runs,
+    private readonly responder: RunResponder,
+  ) {}
+
+  @Route('POST', 'runs', {
+    access: 'run',
+    summary: 'Start a run; with "Accept: text/event-stream", stream it',
+    status: 202,
+    query: waitQuery,
+    body: startRunSchema,
+    response: runSchema,
+  })
+  start(@Req() request: ApiRequest, @Res() reply: FastifyReply, @Input(startRunSchema) body: StartRun): Promise<void> {
+    return this.responder.start(request, reply, graphPlanner(this.engine, request.caller, body));
+  }
+
+  @Route('GET', 'runs', {
+    access: 'read',
+    summary: 'List runs, newest first',
+    query: runQuerySchema,
+    response: listOf(runSchema.omit({ input: true, output: true, citations: true })),
+  })
+  list(@Who() caller: Caller, @Filter(runQuerySchema) query: RunQuery): Promise<Page<object>> {
+    return listRuns(this.engine, caller, query);
+  }
+
+  @Route('GET', 'runs/:id', { access: 'read', summary: 'Read a run', query: waitQuery, response: runSchema })
+  read(@Req() request: ApiRequest, @Res() reply: FastifyReply, @Param('id') id: string): Promise<void> {
+    return this.responder.show(request, reply, id, 200);
+  }
+
+  @Route('GET', 'runs/:id/events', {
+    access: 'read',
+    takesRunToken: true,
+    summary: "Stream a run's events, from the start or after Last-Event-ID",
+    query: eventsQuery,
+  })
+  events(@Req() request: ApiRequest, @Res() reply: FastifyReply, @Param('id') id: string): Promise<void> {
+    return this.responder.events(request, reply, id);
+  }
+
+  @Route('GET', 'runs/:id/steps', {
+    access: 'read',
+    summary: "List every attempt's exact request and response",
+    query: stepsQuery,
+    response: listOf(attemptSchema),
+  })
+  async steps(
+    @Who() caller: Caller,
+    @Param('id') id: string,
+    @Filter(stepsQuery) query: z.infer<typeof stepsQuery>,
+  ): Promise<Page<StepAttempt>> {
+    return lazyPageOf(await readAttempts(await this.runs.contents(caller, id), query.node), query);
+  }
+
+  @Route('POST', 'runs/:id/cancel', { access: 'run', summary: 'Stop a run', response: runSchema })
+  async cancel(@Req() request: ApiRequest, @Res() reply: FastifyReply, @Param('id') id: string): Promise<void> {
+    await this.runs.cancel(request.caller, id);
+    return this.responder.show(request, reply, id, 200);
+  }
+
+  @Route('POST', 'runs/:id/retry', {
+    access: 'run',
+    summary: 'Resume a failed run',
+    status: 202,
+    query: waitQuery,
+    body: retryRunSchema,
+    response: runSchema,
+  })
+  async retry(
+    @Req() request: ApiRequest,
+    @Res() reply: FastifyReply,
+    @Param('id') id: string,
+    @Input(retryRunSchema) body: RetryRun,
+  ): Promise<void> {
+    await this.runs.retry(request.caller, id, body);
+    return this.responder.show(request, reply, id, 202);
+  }
+
+  @Route('POST', 'runs/:id/feedback', {
+    access: 'run',
+    summary: 'Score a run',
+    body: feedbackSchema,
+    response: feedbackSchema,
+  })
+  async feedback(
+    @Who() caller: Caller,
+    @Param('id') id: string,
+    @Input(feedbackSchema) body: Feedback,
+  ): Promise<Feedback> {
+    await this.runs.giveFeedback(caller, id, body);
+    return body;
+  }
+
+  @Route('GET', 'approvals', {
+    access: 'read',
+    summary: 'List the approvals that wait for a decision',
+    query: pageQuerySchema,
+    response: listOf(pendingApprovalSchema),
+  })
+  approvals(@Who() caller: Caller, @Filter(pageQuerySchema) query: PageQuery): Promise<Page<PendingApproval>> {
+    return listApprovals(this.engine, caller, query);
+  }
+
+  // A node is a path, so it is all the rest of the URL.
+  @Route('POST', 'runs/:id/approvals/*', {
+    access: 'read',
+    summary: 'Decide an approval',
+    body: decisionSchema,
+    response: decisionSchema,
+  })
+  async decide(
+    @Req() { caller, params }: ApiRequest,
+    @Param('id') id: string,
+    @Input(decisionSchema) body: Decision,
+  ): Promise<Decision> {
+    await this.runs.decide(caller, id, params['*'] ?? '', body);
+    return body;
+  }
+}

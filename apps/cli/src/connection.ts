@@ -1,0 +1,25 @@
+import { Gearbox } from '@gearbox/sdk';
+import { existsSync, readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+
+export const dataFolder = (): string => resolve(process.env.GEARBOX_DATA_DIR || '.gearbox');
+
+/** A local `up` leaves its address here. */
+export const ADDRESS_FILE = 'url';
+
+function kept(file: string): string | undefined {
+  const path = join(dataFolder(), file);
+  return existsSync(path) ? readFileSync(path, 'utf8').trim() : undefined;
+}
+
+export const operatorKey = (): string | undefined => process.env.GEARBOX_ADMIN_KEY || kept('admin.key');
+
+export function connect(): Gearbox {
+  const { GEARBOX_URL, GEARBOX_KEY, GEARBOX_PORT, GEARBOX_WORKSPACE, GEARBOX_ENVIRONMENT } = process.env;
+  const localUrl = kept(ADDRESS_FILE) ?? `http://127.0.0.1:${GEARBOX_PORT || 8080}`;
+  const url = GEARBOX_URL || localUrl;
+  // The data folder's key is never sent to another server.
+  const key = GEARBOX_KEY || (url === localUrl ? operatorKey() : process.env.GEARBOX_ADMIN_KEY);
+  if (!key) throw new Error('No key was found. Set GEARBOX_KEY, or run this in the folder where "gearbox up" runs.');
+  return new Gearbox({ url, key, workspace: GEARBOX_WORKSPACE, environment: GEARBOX_ENVIRONMENT, retryMs: 3000 });
+}

@@ -1,0 +1,61 @@
+import type { CatalogKind, ChangeItem, Json } from '@gearbox/sdk';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { basename, dirname, extname, join, resolve, sep } from 'node:path';
+import { parse } from 'yaml';
+
+const KINDS: CatalogKind[] = ['secrets', 'providers', 'mcp-servers', 'knowledge-bases', 'settings', 'skills', 'apps'];
+const DEFINITION_FILE = /\.(ya?ml|json)$/i;
+
+const kindOf = (folder: string): CatalogKind | undefined =>
+  KINDS.find((kind) => kind === basename(folder).toLowerCase());
+const visibleIn = (folder: string): string[] =>
+  readdirSync(folder)
+    .filter((name) => !name.startsWith('.'))
+    .sort()
+    .map((name) => join(folder, name));
+const textOf = (file: string): string => new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+
+function readDefinition(file: string): ChangeItem {
+  let body: Json;
+  try {
+    body = parse(textOf(file), { merge: true }) as Json;
+  } catch (error) {
+    throw new Error(`${file}: ${(error as Error).message}`);
+  }
+  // To the API a null body means "delete", which an empty file must never do.
+  if (typeof body !== 'object' || body === null)
+    throw new Error(`${file} holds no definition. Write {} for one that has no settings.`);
+  const kind = kindOf(dirname(file)) ?? ('nodes' in body ? 'apps' : undefined);
+  if (!kind) throw new Error(`${file}: put it in a folder that names its kind, one of ${KINDS.join(', ')}.`);
+  return { kind, name: basename(file, extname(file)), body };
+}
+
+function readSkillFolder(folder: string): ChangeItem {
+  const names = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter(
+    (name) => statSync(join(folder, name)).isFile() && !name.split(sep).some((part) => part.startsWith('.')),
+  );
+  const texts = names.filter((name) => !readFileSync(join(folder, name)).includes(0));
+  return {
+    kind: 'skills',
+    name: basename(folder),
+    body: { files: Object.fromEntries(texts.map((name) => [name.replaceAll(sep, '/'), textOf(join(folder, name))])) },
+  };
+}
+
+function readKindFolder(folder: string): ChangeItem[] {
+  return visibleIn(folder).flatMap((path) => {
+    if (statSync(path).isDirectory()) return kindOf(folder) === 'skills' ? readSkillFolder(path) : [];
+    return DEFINITION_FILE.test(path) ? readDefinition(path) : [];
+  });
+}
+
+/** A folder holds `KIND/NAME.yaml` files, and folder skills as `skills/NAME/SKILL.md`. */
+export function readDefinitions(given: string): ChangeItem[] {
+  const path = resolve(given);
+  if (!existsSync(path)) throw new Error(`There is no ${given}.`);
+  if (statSync(path).isFile()) return [readDefinition(path)];
+  const items = (kindOf(path) ? [path] : visibleIn(path).filter(kindOf)).flatMap(readKindFolder);
+  if (items.length === 0)
+    throw new Error(`${given} holds no definitions. They belong in folders named ${KINDS.join(', ')}.`);
+  return items;
+}

@@ -1,0 +1,56 @@
+#!/usr/bin/env node
+import { Command, Option } from 'commander';
+import { createRequire } from 'node:module';
+import { appEntry } from './package-paths';
+
+// Each command loads its own code when it runs, so that none pays for another's start-up.
+const program = new Command('gearbox').description('Runs AI agent tasks as durable job graphs.').showHelpAfterError();
+
+/** The role takes this process over, so that signals reach it directly. */
+const becomeApp = (app: string): void => void createRequire(__filename)(appEntry(app));
+
+program
+  .command('up')
+  .description('run the API and all pools on this machine')
+  .option('--sample', 'load the sample knowledge base, and stream one answer from it')
+  .action(async (options) => (await import('./commands/up')).up(options));
+
+program
+  .command('api')
+  .description('run the API alone')
+  .action(() => becomeApp('api'));
+
+program
+  .command('worker')
+  .description('run worker pools alone')
+  .option('--pools <names>', 'some of llm,tool,ingest,retrieve (default: all)')
+  .action(({ pools }: { pools?: string }) => {
+    if (pools) process.env.GEARBOX_POOLS = pools;
+    becomeApp('worker');
+  });
+
+program
+  .command('apply <path>')
+  .description('save the definitions in a folder or a file, all or none')
+  .option('--dry-run', 'show what would change')
+  .action(async (path: string, options) => (await import('./commands/apply')).apply(path, options));
+
+program
+  .command('run <app> [input]')
+  .description('run an app, with JSON or plain text as its input')
+  .option('--conversation <id>', 'continue a conversation')
+  .action(async (app: string, input: string | undefined, options) =>
+    (await import('./commands/run')).run(app, input, options),
+  );
+
+program
+  .command('ask <question>')
+  .description('stream an answer')
+  .addOption(new Option('--mode <gear>', 'how hard to think').choices(['fast', 'think', 'expert']).default('fast'))
+  .option('--conversation <id>', 'continue a conversation')
+  .action(async (question: string, options) => (await import('./commands/ask')).ask(question, options));
+
+program.parseAsync().catch((error: Error) => {
+  process.stderr.write(`${error.message}\n`);
+  process.exit(1);
+});

@@ -1,0 +1,6 @@
+import { join } from 'node:path';
+
+const DIST = join(__dirname, '../../..');
+
+export const PACKAGE_ROOT = join(DIST, '..');
+export const appEntry = (app: string): string => join(DIST, 'apps', app, 'src/main.js');

@@ -1,0 +1,63 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { totalmem } from 'node:os';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { Child } from './child';
+import { freePort } from './ports';
+
+const HOST = '127.0.0.1';
+const MOST_MEMORY_BYTES = 4 * 1024 ** 3;
+
+async function send(port: string, password: string, command: string): Promise<string> {
+  const socket = connect(Number(port), HOST).setTimeout(2000, () => socket.destroy());
+  socket.write(`AUTH ${password}\r\n${command}\r\nQUIT\r\n`);
+  return text(socket).catch(() => '');
+}
+
+/** Two servers on one append-only file would corrupt it. One that a killed `up` left behind is shut down first. */
+async function stopEarlierServer(configFile: string): Promise<void> {
+  const [, port, password] =
+    /^port (\d+)\nrequirepass (\w+)/m.exec(existsSync(configFile) ? readFileSync(configFile, 'utf8') : '') ?? [];
+  if (!port || !password) return;
+  const clients = /connected_clients:(\d+)/.exec(await send(port, password, 'INFO clients'))?.[1];
+  if (clients === undefined) return;
+  if (clients !== '1')
+    throw new Error('Another "gearbox up" is using this data folder. Stop it, or set GEARBOX_DATA_DIR.');
+  await send(port, password, 'SHUTDOWN');
+}
+
+/** A durable Redis on the data folder, which only this machine's holder of its password can reach. */
+export async function localRedis(dataFolder: string): Promise<{ child: Child; url: string }> {
+  const program = ['redis-server', 'valkey-server'].find((name) => !spawnSync(name, ['--version']).error);
+  if (!program) throw new Error('Neither redis-server nor valkey-server is on PATH. Install one, or set REDIS_URL.');
+  const folder = join(dataFolder, 'redis');
+  const configFile = join(folder, 'redis.conf');
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  await stopEarlierServer(configFile);
+
+  const [port, password] = [await freePort(0, HOST), randomBytes(24).toString('hex')];
+  const memory = Math.min(Math.floor(totalmem() / 4), MOST_MEMORY_BYTES);
+  const config = [
+    `bind ${HOST}`,
+    `port ${port}`,
+    `requirepass ${password}`,
+    'save ""',
+    'appendonly yes',
+    'appendfsync always',
+    `maxmemory ${memory}`,
+    'maxmemory-policy noeviction',
+  ];
+  writeFileSync(configFile, `${config.join('\n')}\n`, { mode: 0o600 });
+
+  const child = new Child('Redis', (ready) => {
+    // In a group of its own, so that Ctrl-C does not take it from workers that are still draining.
+    const server = spawn(program, [configFile], { cwd: folder, detached: true, stdio: ['ignore', 'pipe', 'inherit'] });
+    let lastOutput = '';
+    server.stdout.on('data', (bytes: Buffer) => (lastOutput = bytes.toString()).includes('Ready to accept') && ready());
+    return server.once('exit', (code) => code && console.error(`Redis: ${lastOutput.trim().split('\n').at(-1)}`));
+  });
+  return { child, url: `redis://:${password}@${HOST}:${port}` };
+}

@@ -1,0 +1,26 @@
+import { GearboxError } from '@gearbox/contracts';
+
+export type Stop = () => Promise<void>;
+
+function describe(error: unknown): string {
+  const { code, address, port, stack } = error as NodeJS.ErrnoException & { address?: string; port?: number };
+  if (code === 'EADDRINUSE')
+    return `Port ${port} on ${address} is in use. Stop what is using it, or choose another port.`;
+  return error instanceof GearboxError ? error.message : (stack ?? String(error));
+}
+
+/** Runs a long-lived process: one line if it cannot start, and a clean stop on a signal or when its supervisor is gone. */
+export function runService(start: () => Promise<Stop>): void {
+  const fail = (error: unknown): never => {
+    process.stderr.write(`${describe(error)}\n`);
+    process.exit(1);
+  };
+  let stop: Stop | undefined;
+  let stopping: Promise<void> | undefined;
+  const shutDown = (): void => void (stopping ??= (stop?.() ?? Promise.resolve()).then(() => process.exit(0), fail));
+  process.on('SIGTERM', shutDown).on('SIGINT', shutDown).on('disconnect', shutDown);
+  start().then((started) => {
+    stop = started;
+    process.send?.('ready');
+  }, fail);
+}

@@ -1,0 +1,134 @@
+import type {
+  Decision,
+  Feedback,
+  Page,
+  PageQuery,
+  PendingApproval,
+  RetryRun,
+  Run,
+  RunEvent,
+  RunQuery,
+  StartRun,
+  StepAttempt,
+} from '@gearbox/contracts';
+import { type CallOptions, messagesOf, pause, type RequestOptions, type Transport } from './transport';
+
+export type RunSummary = Omit<Run, 'input' | 'output' | 'citations' | 'nodes' | 'events_url'>;
+
+export interface StartOptions extends CallOptions {
+  /** Made for you when absent, so that a request whose answer was lost can be sent again. */
+  idempotencyKey?: string;
+}
+
+const WAIT_SECONDS = 25;
+const isAtWork = ({ status }: Run): boolean => status === 'queued' || status === 'running';
+const newIdempotencyKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join('-');
+
+export class RunsClient {
+  constructor(private readonly transport: Transport) {}
+
+  /** Resolves as soon as the run is accepted. */
+  start(request: StartRun, options: StartOptions = {}): Promise<Run> {
+    return this.transport.json('POST', '/v1/runs', this.starting(request, options));
+  }
+
+  /** Starts a run, and resolves when it is final or waits for an approval. */
+  async run(request: StartRun, options: StartOptions = {}): Promise<Run> {
+    const run = await this.transport.json<Run>('POST', '/v1/runs', {
+      ...this.starting(request, options),
+      query: { wait: WAIT_SECONDS },
+    });
+    return isAtWork(run) ? this.wait(run.id, options) : run;
+  }
+
+  /** Starts a run and gives its events. Leaving the loop does not stop the run. */
+  async *stream(request: StartRun, options: StartOptions = {}): AsyncGenerator<RunEvent> {
+    const response = await this.transport.send(
+      'POST',
+      '/v1/runs',
+      this.starting(request, options, { accept: 'text/event-stream' }),
+    );
+    yield* this.follow(response.headers.get('gearbox-run-id') ?? '', '0', options, response);
+  }
+
+  /** A run's events up to `run.finished`, each once, through any number of lost connections. */
+  events(id: string, { after = '0', ...options }: CallOptions & { after?: string } = {}): AsyncGenerator<RunEvent> {
+    return this.follow(id, after, options);
+  }
+
+  get(id: string, options?: CallOptions): Promise<Run> {
+    return this.transport.json('GET', runPath(id), options);
+  }
+
+  /** Resolves when the run is final or waits for an approval. */
+  async wait(id: string, { signal }: CallOptions = {}): Promise<Run> {
+    for (;;) {
+      const run = await this.transport.json<Run>('GET', runPath(id), { signal, query: { wait: WAIT_SECONDS } });
+      if (!isAtWork(run)) return run;
+    }
+  }
+
+  list(query: Partial<RunQuery> = {}, options?: CallOptions): Promise<Page<RunSummary>> {
+    return this.transport.json('GET', '/v1/runs', { ...options, query });
+  }
+
+  steps(
+    id: string,
+    query: Partial<PageQuery> & { node?: string } = {},
+    options?: CallOptions,
+  ): Promise<Page<StepAttempt>> {
+    return this.transport.json('GET', `${runPath(id)}/steps`, { ...options, query });
+  }
+
+  cancel(id: string, options?: CallOptions): Promise<Run> {
+    return this.transport.json('POST', `${runPath(id)}/cancel`, { ...options, isRepeatable: true });
+  }
+
+  retry(id: string, json: RetryRun = {}, options?: CallOptions): Promise<Run> {
+    return this.transport.json('POST', `${runPath(id)}/retry`, { ...options, json });
+  }
+
+  approvals(query: Partial<PageQuery> = {}, options?: CallOptions): Promise<Page<PendingApproval>> {
+    return this.transport.json('GET', '/v1/approvals', { ...options, query });
+  }
+
+  decide(id: string, node: string, json: Decision, options?: CallOptions): Promise<Decision> {
+    return this.transport.json('POST', `${runPath(id)}/approvals/${encodeURIComponent(node)}`, { ...options, json });
+  }
+
+  feedback(id: string, json: Feedback, options?: CallOptions): Promise<Feedback> {
+    return this.transport.json('POST', `${runPath(id)}/feedback`, { ...options, json, isRepeatable: true });
+  }
+
+  private starting(
+    json: StartRun,
+    { signal, idempotencyKey = newIdempotencyKey() }: StartOptions,
+    headers?: Record<string, string>,
+  ): RequestOptions {
+    return { json, signal, isRepeatable: true, headers: { 'idempotency-key': idempotencyKey, ...headers } };
+  }
+
+  private async *follow(
+    id: string,
+    after: string,
+    { signal }: CallOptions,
+    first?: Response,
+  ): AsyncGenerator<RunEvent> {
+    let cursor = after;
+    for (let response = first; ; response = undefined) {
+      response ??= await this.transport.send('GET', `${runPath(id)}/events`, {
+        signal,
+        headers: { 'last-event-id': cursor },
+      });
+      if (response.status === 204) return;
+      for await (const message of messagesOf(response)) {
+        cursor = message.id ?? cursor;
+        yield { id: cursor, event: message.event, data: JSON.parse(message.data) as unknown } as RunEvent;
+        if (message.event === 'run.finished') return;
+      }
+      await pause(100, signal);
+    }
+  }
+}
+
+const runPath = (id: string): string => `/v1/runs/${encodeURIComponent(id)}`;

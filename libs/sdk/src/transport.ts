@@ -1,0 +1,130 @@
+import type { Problem } from '@gearbox/contracts';
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
+
+export interface ClientOptions {
+  url: string;
+  key: string;
+  /** Where the operator's key acts. Other keys belong to one place. */
+  workspace?: string;
+  environment?: string;
+  /** How long to go on trying a request that is safe to repeat while the API is unreachable or busy. */
+  retryMs?: number;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+}
+
+export interface RequestOptions extends CallOptions {
+  query?: Record<string, string | number | boolean | undefined>;
+  headers?: Record<string, string>;
+  json?: unknown;
+  body?: RequestInit['body'];
+  /** It may be sent again. Reads always may. */
+  isRepeatable?: boolean;
+}
+
+/** The API's answer to a request that it refused. */
+export class ApiError extends Error {
+  constructor(readonly problem: Problem) {
+    super(problem.detail);
+  }
+}
+
+const DEFAULT_RETRY_MS = 30_000;
+const PASSING_STATUSES = [429, 502, 503, 504];
+
+export function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', done);
+      resolve();
+    };
+    const timer = setTimeout(done, milliseconds);
+    signal?.addEventListener('abort', done);
+  });
+}
+
+async function refusalOf(response: Response): Promise<ApiError> {
+  const { status, statusText: title } = response;
+  if (response.headers.get('content-type')?.includes('problem+json'))
+    return new ApiError((await response.json()) as Problem);
+  await response.body?.cancel();
+  return new ApiError({
+    type: 'about:blank',
+    title,
+    status,
+    code: 'unavailable',
+    detail: `${response.url} answered ${status} ${title}.`,
+  });
+}
+
+export class Transport {
+  constructor(private readonly options: ClientOptions) {}
+
+  async send(
+    method: string,
+    path: string,
+    { query = {}, headers, json, body, signal, isRepeatable = method === 'GET' }: RequestOptions = {},
+  ): Promise<Response> {
+    const { url, key, workspace, environment, retryMs = DEFAULT_RETRY_MS } = this.options;
+    const search = new URLSearchParams(
+      Object.entries(query).flatMap(([name, value]): [string, string][] =>
+        value === undefined ? [] : [[name, String(value)]],
+      ),
+    ).toString();
+    const request: RequestInit = {
+      method,
+      signal,
+      body: json === undefined ? body : JSON.stringify(json),
+      headers: {
+        authorization: `Bearer ${key}`,
+        ...(json !== undefined && { 'content-type': 'application/json' }),
+        ...(workspace && { 'gearbox-workspace': workspace }),
+        ...(environment && { 'gearbox-environment': environment }),
+        ...headers,
+      },
+    };
+    const giveUpAt = Date.now() + (isRepeatable ? retryMs : 0);
+    for (let waitMs = 100; ; waitMs = Math.min(waitMs * 2, 2000)) {
+      const response = await fetch(`${url.replace(/\/$/, '')}${path}${search && `?${search}`}`, request).catch(
+        (error: Error) => error,
+      );
+      signal?.throwIfAborted();
+      if (response instanceof Response && response.ok) return response;
+      const failure =
+        response instanceof Response
+          ? await refusalOf(response)
+          : new Error(`Cannot reach Gearbox at ${url}.`, { cause: response });
+      const delayMs =
+        response instanceof Response ? Number(response.headers.get('retry-after')) * 1000 || waitMs : waitMs;
+      const mayPass = !(failure instanceof ApiError) || PASSING_STATUSES.includes(failure.problem.status);
+      if (!mayPass || Date.now() + delayMs > giveUpAt) throw failure;
+      await pause(delayMs, signal);
+    }
+  }
+
+  async json<Result>(method: string, path: string, options?: RequestOptions): Promise<Result> {
+    const response = await this.send(method, path, options);
+    return (response.status === 204 ? undefined : await response.json()) as Result;
+  }
+}
+
+/** A response's SSE messages, until it ends or breaks off. Whoever reads them knows which message should be last. */
+export async function* messagesOf(response: Response): AsyncGenerator<EventSourceMessage> {
+  if (!response.body) return;
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const messages: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (message) => messages.push(message) });
+  try {
+    for (;;) {
+      const { value } = await reader.read().catch(() => ({ value: undefined }));
+      if (value === undefined) return;
+      parser.feed(value);
+      yield* messages.splice(0);
+    }
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}

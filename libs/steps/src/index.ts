@@ -1,0 +1,17 @@
+import type { Steps } from '@gearbox/graph';
+import { ModelGateway } from '@gearbox/models';
+import type { Platform } from '@gearbox/platform';
+import { ToolClient } from '@gearbox/tools';
+import { knowledgeSteps } from './knowledge';
+import { modelSteps } from './models';
+import { toolSteps } from './tools';
+
+/** A handler for every kind of step. The type refuses a job that has none. */
+export function openSteps(platform: Platform): { steps: Steps; close(): Promise<void> } {
+  const gateway = new ModelGateway(platform);
+  const tools = new ToolClient(platform);
+  return {
+    steps: { ...modelSteps(gateway), ...toolSteps(tools), ...knowledgeSteps(platform, gateway) },
+    close: () => tools.close(),
+  };
+}

@@ -1,0 +1,111 @@
+import { POOLS, type Run, type RunEvent } from '@gearbox/contracts';
+import { Gearbox } from '@gearbox/sdk';
+import { type ChildProcess, fork } from 'node:child_process';
+import { join, resolve } from 'node:path';
+import { Api } from './api';
+import { freePort, stopProcess } from './processes';
+import { TestRedis } from './redis';
+
+export const CLI = resolve(__dirname, '../../dist/apps/cli/src/main.js');
+export const OPERATOR_KEY = 'operator-key-for-tests';
+export type { Run, RunEvent };
+
+export interface StackOptions {
+  env?: Record<string, string>;
+  /** The pools of each worker process. By default one worker has all four. */
+  workers?: string[];
+  redisArgs?: string[];
+}
+
+/** Gearbox as real processes on a Redis of its own. Its own requests are the operator's, in `default/dev`. */
+export class Stack extends Api {
+  /** Everything that the processes have written. */
+  log = '';
+  api!: ChildProcess;
+  workers: ChildProcess[] = [];
+  readonly env: Record<string, string>;
+  private readonly children: ChildProcess[] = [];
+  private workspaces = 0;
+
+  private constructor(
+    readonly redis: TestRedis,
+    readonly port: number,
+    env: Record<string, string>,
+  ) {
+    super(`http://127.0.0.1:${port}`, OPERATOR_KEY);
+    const basics = {
+      REDIS_URL: redis.url,
+      GEARBOX_DATA_DIR: join(redis.folder, 'data'),
+      GEARBOX_ADMIN_KEY: OPERATOR_KEY,
+      GEARBOX_PORT: `${port}`,
+    };
+    this.env = { PATH: process.env.PATH!, ...basics, ...env };
+  }
+
+  static async start({ env = {}, workers = [POOLS.join()], redisArgs }: StackOptions = {}) {
+    const stack = new Stack(await TestRedis.start(redisArgs), await freePort(), env);
+    try {
+      await Promise.all([stack.startApi(), ...workers.map((pools) => stack.startWorker(pools))]);
+    } catch (error) {
+      await stack.stop();
+      throw error;
+    }
+    return stack;
+  }
+
+  /** Runs a `gearbox` command that serves, and resolves once it is ready. */
+  async launch(args: string[], env: Record<string, string> = {}) {
+    const child = fork(CLI, args, { env: { ...this.env, ...env }, execArgv: [], silent: true });
+    this.children.push(child);
+    let output = '';
+    for (const stream of [child.stdout!, child.stderr!]) {
+      stream.on('data', (text: Buffer) => {
+        output += text.toString();
+        this.log += text.toString();
+        if (process.env.SHOW_LOGS) process.stderr.write(text);
+      });
+    }
+    await new Promise((ready, failed) => child.once('message', ready).once('close', () => failed(new Error(output))));
+    return child;
+  }
+
+  async startApi() {
+    this.api = await this.launch(['api']);
+  }
+
+  /** A second API process on the same Redis. */
+  async startAnotherApi() {
+    const port = await freePort();
+    await this.launch(['api'], { GEARBOX_PORT: `${port}` });
+    return new Api(`http://127.0.0.1:${port}`, OPERATOR_KEY);
+  }
+
+  async startWorker(pools = POOLS.join(), env: Record<string, string> = {}) {
+    const worker = await this.launch(['worker', '--pools', pools], env);
+    this.workers.push(worker);
+    worker.once('exit', () => (this.workers = this.workers.filter((other) => other !== worker)));
+    return worker;
+  }
+
+  /** The operator in a workspace that nothing has touched, which keeps the tests of one stack apart. */
+  workspace(environment = 'dev') {
+    return new Api(this.url, OPERATOR_KEY, {
+      'gearbox-workspace': `w${++this.workspaces}`,
+      'gearbox-environment': environment,
+    });
+  }
+
+  sdk(api: Api = this) {
+    return new Gearbox({
+      url: api.url,
+      key: api.key,
+      workspace: api.headers['gearbox-workspace'],
+      environment: api.headers['gearbox-environment'],
+    });
+  }
+
+  async stop() {
+    await Promise.all(this.children.map((child) => stopProcess(child)));
+    await this.redis.stop();
+  }
+}
