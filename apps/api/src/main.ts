@@ -2,6 +2,7 @@ import { readSettings, runService } from '@gearbox/platform';
 import { EventHub, openEngine } from '@gearbox/runs';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { ApiModule } from './api.module';
 import { acceptBodies } from './http/body';
 import { Gate } from './http/gate';
@@ -20,7 +21,8 @@ runService(async () => {
     forceCloseConnections: true,
     trustProxy: settings.GEARBOX_TRUSTED_PROXIES.length > 0 && settings.GEARBOX_TRUSTED_PROXIES,
     routerOptions: { maxParamLength: 4096 },
-    frameworkErrors: (error, request, reply) => sendProblem(error, request, reply, platform.log),
+    frameworkErrors: (error: Error, request: FastifyRequest, reply: FastifyReply) =>
+      sendProblem(error, request, reply, platform.log),
   });
   const app = await NestFactory.create<NestFastifyApplication>(
     ApiModule.on({ engine, health, metrics, hub }),
