@@ -33,8 +33,8 @@ export interface StepContext {
   /** When the step's timeout falls, in epoch milliseconds. It holds across postponements. */
   readonly deadline: number;
 
-  /** Today's catalog, at most a second old. */
-  liveSnapshot(): Promise<Snapshot>;
+  /** Today's catalog, at most a second old; with `exact`, as of this call, for one trip to Redis. */
+  liveSnapshot(options?: { exact: boolean }): Promise<Snapshot>;
   /** A secret's value. The engine masks it in whatever error or result the step ends with. */
   secret(alias: string): Promise<string>;
   /** Records a server's tools in the catalog, if they changed. Still works after the step has ended. */

@@ -101,8 +101,9 @@ export class Attempt implements StepContext {
     this.onInterrupt?.();
   }
 
-  liveSnapshot(): Promise<Snapshot> {
-    return this.engine.catalog.of(this.tenant).live();
+  liveSnapshot(options?: { exact: boolean }): Promise<Snapshot> {
+    const catalog = this.engine.catalog.of(this.tenant);
+    return options?.exact ? catalog.latest() : catalog.live();
   }
 
   async secret(alias: string): Promise<string> {

@@ -6,7 +6,8 @@ import { addressOf, type Server, type ServerAccess } from '@gearbox/tools';
 export async function accessTo(name: string, context: StepContext): Promise<{ access: ServerAccess; today: Server }> {
   const current = async (): Promise<Server | undefined> => (await context.liveSnapshot()).servers.get(name);
   const pinned = context.snapshot.servers.get(name);
-  const today = await current();
+  // Once an admin has been told that a tool is withdrawn, no later call may go out.
+  const today = (await context.liveSnapshot({ exact: true })).servers.get(name);
   if (!pinned || !today) throw new GearboxError('unknown_tool', `There is no MCP server "${name}" in the catalog.`);
   const access: ServerAccess = {
     tenant: context.tenant,
