@@ -1,7 +1,7 @@
 import type { Json } from '@gearbox/contracts';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g;
 
 function textOfBlock(block: ContentBlock): string | undefined {
   if (block.type === 'text') return block.text;
@@ -14,9 +14,11 @@ export const textOf = (content: ContentBlock[]): string =>
 
 /** An id of 19 digits would come out of `JSON.parse` as a different id, so such numbers become strings. */
 function quoteLongIntegers(json: string): string {
-  return json.replace(STRING_OR_NUMBER, (token) =>
-    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
-  );
+  let isInString = false;
+  return json.replace(ESCAPE_QUOTE_OR_NUMBER, (token) => {
+    if (token === '"') isInString = !isInString;
+    return !isInString && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
+  });
 }
 
 function parseIfJson(text: string): Json {
