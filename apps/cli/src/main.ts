@@ -30,6 +30,18 @@ program
   });
 
 program
+  .command('wiki-mcp')
+  .description('serve a Markdown wiki and a folder of skills over MCP')
+  // The server reads its own options, and prints its own help.
+  .helpOption(false)
+  .allowUnknownOption()
+  .allowExcessArguments()
+  .action(() => {
+    process.argv.splice(2, 1);
+    becomeApp('wiki-mcp');
+  });
+
+program
   .command('apply <path>')
   .description('save the definitions in a folder or a file, all or none')
   .option('--dry-run', 'show what would change')

@@ -1,5 +1,4 @@
-import { messageOf } from '@gearbox/contracts';
-import { createLog } from '@gearbox/platform';
+import { createLog, runService } from '@gearbox/platform';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -11,12 +10,11 @@ import { createServer, type Library } from './server';
 import { SkillShelf } from './skills/skill-shelf';
 import { Wiki } from './wiki/wiki';
 
-async function main(): Promise<void> {
+runService(async () => {
   const options = readOptions();
   const log = createLog(options.logLevel);
   const scratch = mkdtempSync(join(tmpdir(), 'gearbox-wiki-'));
   process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(0));
 
   const library: Library = {
     wiki: new Wiki(options.wiki, join(scratch, 'index.db'), log),
@@ -31,9 +29,7 @@ async function main(): Promise<void> {
     process.stdin.on('end', () => process.exit(0));
     await createServer(library).connect(new StdioServerTransport());
   } else console.log(`Wiki server listening on ${await serveHttp(options, () => createServer(library))}`);
-}
 
-main().catch((error: unknown) => {
-  console.error(`wiki-mcp: ${messageOf(error)}`);
-  process.exit(1);
+  // It keeps nothing that a sudden end would lose.
+  return () => Promise.resolve();
 });

@@ -39,7 +39,7 @@ function siteOf(text: string, method = 'GET'): Site[] {
 
 /** Every URL with a scheme, and those without one that are a curl line's target or stand alone as code with a path. */
 export function sitesIn(markdown: string): Site[] {
-  const text = markdown.replace(/\\\r?\n/g, ' ');
+  const text = markdown.replace(/\\\r?\n|\u00a0/g, ' ');
   const fromCurl = Array.from(text.matchAll(/\bcurl[ \t]+([^\r\n`]*)/g), ([, rest]) => {
     const words = splitWords(rest!);
     const end = words.findIndex(({ bare }) => /^[|;>#&]/.test(bare));
