@@ -68,7 +68,9 @@ export function faultsOf(snapshot: Snapshot, kind: string, name: string): Faults
     }
     case 'skills': {
       const skill = snapshot.skills.get(name);
-      return graphs(skill?.format === 'steps' ? skill.graph : undefined);
+      if (skill?.format !== 'steps') return graphs();
+      const { errors, warnings } = graphs(skill.graph);
+      return { errors: [...errors, ...models('chat', skill.model)], warnings };
     }
     case 'apps':
       return graphs(snapshot.apps.get(name)?.stable.graph, snapshot.apps.get(name)?.canary?.graph);

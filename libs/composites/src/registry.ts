@@ -5,6 +5,8 @@ import { structuredAnswer } from './llm/structured';
 import { eachLoop } from './loop/each';
 import { untilLoop } from './loop/until';
 import { constant, single } from './single';
+import { runSkill } from './skill/skill';
+import { afterDiscovery } from './tool/after-discovery';
 import { filledToolCall } from './tool/fill-arguments';
 
 const ALL = [
@@ -16,6 +18,8 @@ const ALL = [
   structuredAnswer,
   answerInConversation,
   filledToolCall,
+  afterDiscovery,
+  runSkill,
 ];
 
 export const COMPOSITES: ReadonlyMap<string, Composite<unknown, unknown>> = new Map(

@@ -70,7 +70,12 @@ const flatNodeSchemas = [
     max_tokens: count.optional(),
     output_schema: jsonObjectSchema.optional(),
   }),
-  nodeOf('tool', { tool: z.string().min(1), arguments: z.union([jsonObjectSchema, z.string()]).optional() }),
+  nodeOf('tool', {
+    tool: z.string().min(1),
+    arguments: z.union([jsonObjectSchema, z.string()]).optional(),
+    /** Without `arguments`: those that the input supplies even if a dependency's output has the same name. */
+    from_input: names.optional(),
+  }),
   nodeOf('retrieve', {
     knowledge_base: z.union([z.string().min(1), names.min(1)]).optional(),
     query: z.string(),

@@ -16,5 +16,6 @@ export * from './parse';
 export * from './reports';
 export * from './runs';
 export * from './skill';
+export * from './skill-model';
 export * from './snapshot';
 export * from './tools';

@@ -18,10 +18,11 @@ export interface FolderSkill extends SkillBase {
 /** A fixed procedure, compiled to a graph. */
 export interface StepSkill extends SkillBase {
   format: 'steps';
-  /** Its last node writes the answer. */
+  /** Its output is each step's result, by the step's name. */
   graph: Graph;
   /** The model that reads the parameters and writes the answer, if the skill names one. */
   model?: string;
+  output_format?: string;
   /** What the skill needs from the user before it calls anything. */
   parameters: string[];
 }

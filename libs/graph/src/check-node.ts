@@ -10,6 +10,7 @@ import {
   type ModelChoice,
   modelsOf,
   NO_MODEL,
+  skillModel,
   type Snapshot,
 } from '@gearbox/contracts';
 import type { CompiledNode } from './compile';
@@ -61,8 +62,11 @@ export class NodeChecker {
           this.report('duplicate_id', 'Two members have the same name.');
         for (const agent of [...node.members, node.planner, node.judge]) if (agent) this.checkAgent(agent);
         return;
-      case 'skill':
+      case 'skill': {
+        const skill = this.snapshot.skills.get(node.skill);
+        if (skill) this.guarded(() => this.checkModel(skillModel(skill, this.snapshot)));
         return this.checkNames('skill', this.snapshot.skills, node.skill);
+      }
       case 'branch':
       case 'approval':
     }

@@ -37,6 +37,9 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
   const parts: string[] = [];
   let readsInput = false;
 
+  const refuse = (reason: string): never => {
+    throw new GearboxError('invalid_request', `The condition of step "${step}" is not valid: ${reason}.`);
+  };
   const isLiteral = (at: number): boolean =>
     (isWord(tokens[at]) || isQuoted(tokens[at])) && !continuesValue(tokens[at + 1]);
   const modelAt = (at: number): NamedStep | undefined => {
@@ -73,14 +76,12 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
     } else {
       readsInput ||= token === 'input';
       const isBareWord = isWord(token) && isLiteral(at) && Number.isNaN(Number(token));
+      // A misspelt step would otherwise be a string, and its comparison quietly false for ever.
+      if (isBareWord && !KEYWORDS.has(token) && isEquality(next) && isLiteral(at + 2))
+        refuse(`"${token}" is not a step`);
       parts.push(KEYWORDS.get(token) ?? (isBareWord ? JSON.stringify(token) : token));
     }
   }
-  // A misspelt step would otherwise be a string, and the condition quietly false for ever.
-  if (reads.size === 0 && !readsInput)
-    throw new GearboxError(
-      'invalid_request',
-      `The condition of step "${step}" names no step and not the input: ${source}`,
-    );
+  if (reads.size === 0 && !readsInput) refuse('it names no step and not the input');
   return { cel: parts.join(' '), reads: [...reads], choices };
 }

@@ -2,6 +2,7 @@ import { GearboxError, isJsonObject, type JsonObject, messageOf } from '@gearbox
 import { parse } from 'yaml';
 
 const FRONT_MATTER = /^---[ \t]*\n((?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
+const MAX_LENGTH = 32_768;
 const PLAIN_VALUE = /^([\w-]+):[ \t]+([^\s"'[{|>].*(?:\n[ \t]+\S.*)*)/gm;
 
 /** Real files write `description: Use when: …`, which YAML reads as a broken mapping. */
@@ -15,10 +16,14 @@ export function splitFrontMatter(markdown: string, file: string): { fields: Json
   const text = markdown.trim().replace(/\r\n?/g, '\n');
   const match = FRONT_MATTER.exec(text);
   if (!match) return { fields: {}, body: text };
+  if (match[0].length > MAX_LENGTH)
+    throw new GearboxError('too_large', `The front matter of ${file} is longer than ${MAX_LENGTH} characters.`);
+  // Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+  const yaml = quoteColons(match[1]!.replaceAll('\u00a0', ' '));
   let fields: unknown;
   try {
     // Every scalar stays a string, so that `version: 1.10` and `name: 007` read as written.
-    fields = parse(quoteColons(match[1]!), { schema: 'failsafe', logLevel: 'error' }) ?? {};
+    fields = parse(yaml, { schema: 'failsafe', logLevel: 'error' }) ?? {};
   } catch (error) {
     throw new GearboxError('invalid_request', `The front matter of ${file} is not valid YAML: ${messageOf(error)}`);
   }

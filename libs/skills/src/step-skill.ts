@@ -46,32 +46,27 @@ const stepSkillSchema = z.strictObject({
         .refine((entry) => Object.keys(entry).length === 1, 'write each step as "- NAME: {…}"'),
     )
     .min(1)
-    .max(LIMITS.graphNodes - 1),
+    .max(LIMITS.graphNodes),
   output_format: z.string().optional(),
 });
 
-const ANSWER_ID = 'skill_answer';
 const NO_CHOICE = 'none';
-const UNUSABLE_IDS = new Set(
-  `${ANSWER_ID} input item index previous true false null in as break const continue else for function if import let loop package namespace return var void while`.split(
-    ' ',
-  ),
-);
+const CEL_WORDS = ['input', 'true', 'false', 'null', 'in'];
 
-/** A step's name, if CEL can spell it. */
-function nodeIdOf(name: string, index: number): string {
+/** A step's name, as nearly as an expression can spell it. */
+function nodeIdOf(name: string): string {
   const id = name.replaceAll('-', '_');
-  return /^[a-z_]\w*$/i.test(id) && !UNUSABLE_IDS.has(id) ? id : `step_${index + 1}`;
+  return /^\p{N}/u.test(id) || CEL_WORDS.includes(id) ? `step_${id}` : id;
 }
 
 /** Prose that stays prose where the graph expects a template. */
-const verbatim = (text: string): string => text.replaceAll('{{', String.raw`{{ "\x7b\x7b" }}`);
+const verbatim = (text: string): string => text.replaceAll('{{', '{{ "{{" }}');
 
 function nameSteps(steps: [string, Step][]): Map<string, NamedStep> {
   const named = new Map<string, NamedStep>();
-  for (const [index, [name, step]] of steps.entries()) {
+  for (const [name, step] of steps) {
     if (named.has(name)) throw new GearboxError('invalid_request', `The skill has two steps named "${name}".`);
-    named.set(name, { id: nodeIdOf(name, index), isModel: step.llm !== undefined });
+    named.set(name, { id: nodeIdOf(name), isModel: step.llm !== undefined });
   }
   return named;
 }
@@ -114,26 +109,20 @@ export function compileStepSkill(definition: unknown, name: string): StepSkill {
     parents.set(id, depends);
     const { retries, timeout_seconds, on_error } = step;
     const common = { id, depends, when: condition?.cel, retries, timeout_seconds, on_error };
-    if (step.tool) return { ...common, type: 'tool', tool: step.tool, arguments: toolArguments(step) };
+    if (step.tool)
+      return {
+        ...common,
+        type: 'tool',
+        tool: step.tool,
+        arguments: toolArguments(step),
+        from_input: step.param_from_user,
+      };
     const allowed = choices.filter((choice) => choice.id === id).map((choice) => choice.word);
     return { ...common, type: 'llm', model: step.llm, system: purpose, prompt: modelPrompt(stepName, step, allowed) };
   });
 
-  // It names the steps rather than depending on them, so that it still answers when all of them were skipped.
-  const results = [...named].map(([stepName, { id }]) => `${stepName}: {{ ${id} == null ? "(not run)" : dyn(${id}) }}`);
-  nodes.push({
-    id: ANSWER_ID,
-    type: 'llm',
-    model: skill.model ?? steps.findLast(([, step]) => step.llm)?.[1].llm,
-    system: [
-      purpose,
-      'Its steps are done. Write the reply to the user, in their language, from the results alone. Claim nothing for a step that was not run.',
-      ...(skill.output_format ? [`The reply must follow this format: ${verbatim(skill.output_format)}`] : []),
-    ].join('\n'),
-    prompt: `Request: {{ input }}\n\nResults:\n${results.join('\n')}`,
-  });
-
+  const output = Object.fromEntries([...named].map(([stepName, { id }]) => [stepName, `{{ ${id} }}`]));
   const parameters = [...new Set(steps.flatMap(([, step]) => step.param_from_user))];
-  const { description, triggers, model } = skill;
-  return { format: 'steps', name, description, triggers, model, parameters, graph: { nodes } };
+  const { description, triggers, model, output_format } = skill;
+  return { format: 'steps', name, description, triggers, model, output_format, parameters, graph: { nodes, output } };
 }

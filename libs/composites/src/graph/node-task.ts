@@ -4,6 +4,7 @@ import { llmTask } from '../llm/llm-task';
 import { eachLoop } from '../loop/each';
 import { untilLoop } from '../loop/until';
 import { constant } from '../single';
+import { runSkill } from '../skill/skill';
 import { toolNodeTask } from '../tool/tool-node';
 import { renderText } from './prompt';
 import type { ReadyNode } from './ready-node';
@@ -58,6 +59,7 @@ export async function nodeTask(ready: ReadyNode): Promise<Task> {
       if (node.app !== undefined) return appTask(ready.frame.scope.snapshot, node.app, await inputFor(ready));
       break;
     case 'skill':
+      return runSkill.task({ skill: node.skill, input: await inputFor(ready) });
     case 'team':
   }
   throw new GearboxError('invalid_graph', `This build cannot run this ${node.type} node.`);

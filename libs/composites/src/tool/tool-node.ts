@@ -1,32 +1,22 @@
-import {
-  defaultChatModel,
-  GearboxError,
-  isJsonObject,
-  type JsonObject,
-  type ModelChoice,
-  type NodeOf,
-} from '@gearbox/contracts';
-import { type ResolvedTool, resolveTool, type Task } from '@gearbox/graph';
+import { isJsonObject, type ModelChoice, type NodeOf } from '@gearbox/contracts';
+import { resolveTool, type Task } from '@gearbox/graph';
 import { upstreamContext } from '../graph/prompt';
 import { dependenciesOf, type ReadyNode } from '../graph/ready-node';
-import { filledToolCall } from './fill-arguments';
+import { afterDiscovery } from './after-discovery';
+import { callByName, type Filling, type Offer } from './by-name';
 import { toolTask } from './tool-task';
 
-/** Later sources win: the input, the loop's item, then each dependency's output. */
-async function argumentsByName({ input_schema: { properties } }: ResolvedTool, ready: ReadyNode): Promise<JsonObject> {
+/** Later sources win: the input, the loop's item, each dependency's output, then what must come from the input. */
+async function offerByName({ from_input = [] }: NodeOf<'tool'>, ready: ReadyNode): Promise<Offer> {
   const { frame, values } = ready;
   const dependencies = dependenciesOf(ready);
-  const sources = [
-    await frame.variable('input'),
-    await frame.variable('item'),
-    ...dependencies.map((id) => values[id]),
-  ];
-  const offered = sources.filter(isJsonObject).flatMap((source) => Object.entries(source));
-  if (!isJsonObject(properties)) return Object.fromEntries(offered);
-  const wholeOutputs = dependencies.map((id) => [id, values[id] ?? null] as const);
-  return Object.fromEntries(
-    [...wholeOutputs, ...offered].filter(([name, value]) => Object.hasOwn(properties, name) && value !== null),
-  );
+  const input = await frame.variable('input');
+  const sources = [input, await frame.variable('item'), ...dependencies.map((id) => values[id])];
+  const fixed = isJsonObject(input) ? Object.entries(input).filter(([name]) => from_input.includes(name)) : [];
+  return {
+    members: [...sources.filter(isJsonObject).flatMap((source) => Object.entries(source)), ...fixed],
+    wholeOutputs: dependencies.map((id) => [id, values[id] ?? null]),
+  };
 }
 
 function nearestModel({ compiled, frame }: ReadyNode): ModelChoice | undefined {
@@ -45,16 +35,9 @@ export async function toolNodeTask(node: NodeOf<'tool'>, ready: ReadyNode): Prom
   const template = ready.compiled.templates.arguments;
   if (template) return toolTask(snapshot, tool, template.render(ready.values));
 
-  const known = await argumentsByName(tool, ready);
-  const { required } = tool.input_schema;
-  const missing = (Array.isArray(required) ? (required as string[]) : []).filter((name) => !Object.hasOwn(known, name));
-  if (missing.length === 0) return toolTask(snapshot, tool, known);
-
-  const model = nearestModel(ready) ?? defaultChatModel(snapshot);
-  if (!model)
-    throw new GearboxError(
-      'invalid_arguments',
-      `"${node.tool}" needs ${missing.join(', ')}, and no model is configured to fill that in.`,
-    );
-  return filledToolCall.task({ tool, known, model, context: await upstreamContext(ready) });
+  const offer = await offerByName(node, ready);
+  const filling = async (): Promise<Filling> => ({ model: nearestModel(ready), context: await upstreamContext(ready) });
+  if (tool.source === 'server' && !snapshot.discovered.has(tool.server))
+    return afterDiscovery.task({ server: tool.server, name: tool.name, offer, filling: await filling() });
+  return callByName(snapshot, tool, offer, filling);
 }

@@ -1,0 +1,97 @@
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  type ModelChoice,
+  type Snapshot,
+  type StepSkill,
+} from '@gearbox/contracts';
+import { type Flow, resolveTool } from '@gearbox/graph';
+import { structuredAnswer } from '../llm/structured';
+import { userText } from '../user-text';
+
+/** What a skill had when it asked, kept for the turn that answers it. */
+type Pending = { turn: number; input: JsonObject; question: string };
+
+const isGiven = (value: Json | undefined): boolean =>
+  value !== undefined && value !== null && (typeof value !== 'string' || value.trim() !== '');
+
+/** What the tool that takes a parameter says of it. */
+function describeParameter(name: string, { graph }: StepSkill, snapshot: Snapshot): JsonObject {
+  const taker = graph.nodes.find((node) => node.type === 'tool' && node.from_input?.includes(name));
+  const properties = taker?.type === 'tool' ? resolveTool(snapshot, taker.tool).input_schema.properties : undefined;
+  const schema = isJsonObject(properties) ? properties[name] : undefined;
+  return isJsonObject(schema) ? schema : {};
+}
+
+function nullableSchema({ type, enum: choices, description }: JsonObject): JsonObject {
+  return {
+    ...(type !== undefined && { type: [...new Set([type, 'null'].flat())] }),
+    ...(Array.isArray(choices) && { enum: [...new Set([...choices, null])] }),
+    ...(description !== undefined && { description }),
+  };
+}
+
+function questionFor(missing: [string, JsonObject][], sampleOfLanguage: string): string {
+  const isChinese = /\p{sc=Han}/u.test(sampleOfLanguage) && !/[\p{sc=Hiragana}\p{sc=Katakana}]/u.test(sampleOfLanguage);
+  const labels = missing.map(([name, { description }]) =>
+    typeof description === 'string' && description ? `${name} (${description})` : name,
+  );
+  return isChinese
+    ? `请问您的 ${labels.join('、')} 是什么？`
+    : `Could you give me the ${new Intl.ListFormat('en').format(labels)}?`;
+}
+
+/** The input of a skill's steps, with each parameter taken by name or read from the user's text; or else a question. */
+export async function gatherParameters(
+  skill: StepSkill,
+  given: Json,
+  model: ModelChoice,
+  flow: Flow,
+): Promise<{ input: JsonObject } | { question: string }> {
+  const { snapshot, conversation } = flow.scope;
+  const memory = `skill:${skill.name}`;
+  const turn = (await conversation?.length()) ?? 0;
+  const recalled = (await conversation?.recall(memory)) as Pending | undefined;
+  const pending = recalled?.turn === turn - 1 ? recalled : undefined;
+
+  const own = Object.fromEntries(
+    Object.entries(isJsonObject(given) ? given : { message: given }).filter(([, value]) => isGiven(value)),
+  );
+  const said = Object.keys(own).length > 0 ? userText(own) : '';
+  const unnamed = skill.parameters.filter((name) => !Object.hasOwn(own, name));
+  const wanted = unnamed.map((name): [string, JsonObject] => [name, describeParameter(name, skill, snapshot)]);
+  const input: JsonObject = { ...pending?.input, ...own };
+
+  if (said && wanted.length > 0) {
+    const output_schema = {
+      type: 'object',
+      properties: Object.fromEntries(wanted.map(([name, schema]) => [name, nullableSchema(schema)])),
+    };
+    const system = `Extract ${unnamed.join(', ')} from the user's text, for this task: ${skill.description}
+Answer with only a JSON object that fits this schema. Use null for a value that the user did not give; never guess one.
+${JSON.stringify(output_schema)}`;
+    const earlier = pending
+      ? ([
+          { role: 'user', content: userText(pending.input) },
+          { role: 'assistant', content: pending.question },
+        ] as const)
+      : [];
+    const task = structuredAnswer.task({
+      model,
+      output_schema,
+      messages: [{ role: 'system', content: system }, ...earlier, { role: 'user', content: said }],
+    });
+    const extracted = (await flow.run('parameters', task)) as JsonObject;
+    for (const name of unnamed)
+      if (Object.hasOwn(extracted, name) && isGiven(extracted[name])) input[name] = extracted[name]!;
+  }
+  if (typeof pending?.input.message === 'string' && typeof own.message === 'string')
+    input.message = `${pending.input.message}\n${own.message}`;
+
+  const missing = wanted.filter(([name]) => !Object.hasOwn(input, name));
+  if (missing.length === 0) return { input };
+  const question = questionFor(missing, typeof input.message === 'string' ? input.message : skill.description);
+  await conversation?.remember(memory, { turn, input, question } satisfies Pending);
+  return { question };
+}

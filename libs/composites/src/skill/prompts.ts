@@ -1,0 +1,54 @@
+import { asText, type FolderSkill, type JsonObject, type StepSkill } from '@gearbox/contracts';
+
+const MAX_REFERENCE_LENGTH = 100_000;
+const MAX_RESULTS_LENGTH = 100_000;
+
+/** A single turn cannot ask for a file, so those that the instructions mention come along, as far as they fit. */
+export function folderPrompt({ instructions, files }: FolderSkill): { system: string; leftOut: string[] } {
+  const parts = [instructions];
+  const leftOut: string[] = [];
+  let room = MAX_REFERENCE_LENGTH;
+  for (const [path, text] of Object.entries(files).filter(([path]) => instructions.includes(path))) {
+    if (text.length > room) leftOut.push(path);
+    else {
+      room -= text.length;
+      parts.push(`The skill's file ${path}:\n${text}`);
+    }
+  }
+  parts.push('You cannot run scripts or commands here. Never claim to have run one.');
+  return { system: parts.join('\n\n'), leftOut };
+}
+
+/** Cuts the longest texts until all fit, so that one huge result does not crowd out the others. */
+function shareRoom(texts: string[], room: number): string[] {
+  let share = room;
+  const lengths = texts.map(({ length }) => length).sort((a, b) => a - b);
+  for (const [index, length] of lengths.entries()) {
+    share = Math.floor(room / (lengths.length - index));
+    if (length > share) break;
+    room -= length;
+  }
+  return texts.map((text) =>
+    text.length > share
+      ? `${text.slice(0, share).replace(/[\ud800-\udbff]$/, '')}\n[cut: ${text.length - share} more characters]`
+      : text,
+  );
+}
+
+export function answerPrompt(
+  skill: StepSkill,
+  input: JsonObject,
+  results: JsonObject,
+): { system: string; content: string } {
+  const lines = Object.entries(results).map(
+    ([step, result]) => `${step}: ${result === null ? '(not run)' : asText(result)}`,
+  );
+  return {
+    system: [
+      `The steps of the skill "${skill.name}" are done. Its purpose: ${skill.description}`,
+      'Write the reply to the user, in their language, from the results alone. Claim nothing for a step that was not run.',
+      ...(skill.output_format ? [`The reply must follow this format: ${skill.output_format}`] : []),
+    ].join('\n'),
+    content: `Request:\n${asText(input)}\n\nResults:\n${shareRoom(lines, MAX_RESULTS_LENGTH).join('\n')}`,
+  };
+}

@@ -1,0 +1,72 @@
+import {
+  asText,
+  type FolderSkill,
+  GearboxError,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  type ModelChoice,
+  skillModel,
+  type StepSkill,
+} from '@gearbox/contracts';
+import { type Flow, script, type Success } from '@gearbox/graph';
+import { graphTask } from '../graph/source';
+import { answerTask } from '../llm/structured';
+import { userText } from '../user-text';
+import { gatherParameters } from './parameters';
+import { answerPrompt, folderPrompt } from './prompts';
+
+export interface SkillInput {
+  skill: string;
+  input: Json;
+  /** The caller's model, used unless the skill names its own. */
+  model?: ModelChoice;
+}
+
+function answer(flow: Flow, model: ModelChoice, system: string, content: string): Promise<Success> {
+  const task = answerTask({
+    model,
+    messages: [
+      { role: 'system', content: system },
+      { role: 'user', content },
+    ],
+  });
+  return flow.result('answer', task, { speaks: 'final' });
+}
+
+async function followInstructions(skill: FolderSkill, input: Json, model: ModelChoice, flow: Flow): Promise<Success> {
+  const { system, leftOut } = folderPrompt(skill);
+  const isOnlyText = isJsonObject(input) && Object.keys(input).length === 1;
+  const result = await answer(flow, model, system, isOnlyText ? userText(input) : asText(input));
+  if (leftOut.length === 0) return result;
+  return {
+    ...result,
+    warnings: [
+      ...(result.warnings ?? []),
+      `These files of the skill did not fit in the prompt: ${leftOut.join(', ')}.`,
+    ],
+  };
+}
+
+async function followSteps(skill: StepSkill, input: Json, model: ModelChoice, flow: Flow): Promise<Success> {
+  const gathered = await gatherParameters(skill, input, model, flow);
+  if ('question' in gathered) {
+    flow.once.say(gathered.question);
+    return { output: gathered.question, stop_reason: 'needs_input' };
+  }
+  const results = await flow.run('steps', graphTask({ skill: skill.name, input: gathered.input }));
+  const { system, content } = answerPrompt(skill, gathered.input, results as JsonObject);
+  return answer(flow, model, system, content);
+}
+
+/** Runs a skill and gives its answer. With `stop_reason: 'needs_input'` that is a question, and no step has run. */
+export const runSkill = script<SkillInput, Json>('skill', async ({ skill: name, input, model: callers }, flow) => {
+  const { snapshot } = flow.scope;
+  const skill = snapshot.skills.get(name);
+  if (!skill) throw new GearboxError('not_found', `There is no skill "${name}".`);
+  // Settled first, so that a skill with no model to answer fails before its side effects.
+  const model = skillModel(skill, snapshot, callers);
+  return skill.format === 'steps'
+    ? followSteps(skill, input, model, flow)
+    : followInstructions(skill, input, model, flow);
+});

@@ -1,0 +1,52 @@
+import {
+  defaultChatModel,
+  GearboxError,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  type ModelChoice,
+  type Snapshot,
+} from '@gearbox/contracts';
+import type { ResolvedTool, Task } from '@gearbox/graph';
+import { filledToolCall } from './fill-arguments';
+import { toolTask } from './tool-task';
+
+/** The named values around a node. Of two with one name, the later counts. */
+export interface Offer {
+  members: [string, Json][];
+  /** Each dependency's output under its id, for a tool that asks for it by that name. */
+  wholeOutputs: [string, Json][];
+}
+
+/** What a model needs to supply the arguments that no name matched. */
+export interface Filling {
+  model: ModelChoice | undefined;
+  context: string[];
+}
+
+function argumentsByName({ input_schema: { properties } }: ResolvedTool, { members, wholeOutputs }: Offer): JsonObject {
+  if (!isJsonObject(properties)) return Object.fromEntries(members);
+  return Object.fromEntries(
+    [...wholeOutputs, ...members].filter(([name, value]) => Object.hasOwn(properties, name) && value !== null),
+  );
+}
+
+export async function callByName(
+  snapshot: Snapshot,
+  tool: ResolvedTool,
+  offer: Offer,
+  filling: () => Promise<Filling>,
+): Promise<Task<Json>> {
+  const known = argumentsByName(tool, offer);
+  const { required } = tool.input_schema;
+  const missing = (Array.isArray(required) ? (required as string[]) : []).filter((name) => !Object.hasOwn(known, name));
+  if (missing.length === 0) return toolTask(snapshot, tool, known);
+
+  const { model = defaultChatModel(snapshot), context } = await filling();
+  if (!model)
+    throw new GearboxError(
+      'invalid_arguments',
+      `"${tool.name}" needs ${missing.join(', ')}, and no model is configured to fill that in.`,
+    );
+  return filledToolCall.task({ tool, known, model, context });
+}
