@@ -1,5 +1,6 @@
 import { Catalog, Changes, Keys } from '@gearbox/catalog';
 import { CATALOG_KINDS } from '@gearbox/contracts';
+import { Knowledge } from '@gearbox/knowledge';
 import { Platform } from '@gearbox/platform';
 import { Engine, EventHub, Metrics, RedisHealth, Runs } from '@gearbox/runs';
 import { type DynamicModule, Module } from '@nestjs/common';
@@ -14,6 +15,10 @@ import { RunTokens } from './http/run-tokens';
 import { Shutdown } from './http/shutdown';
 import { SseStreams } from './http/sse';
 import { KeysController } from './keys/keys.controller';
+import { DocumentsService } from './knowledge/documents.service';
+import { IndexUpkeep } from './knowledge/index-upkeep';
+import { KnowledgeController } from './knowledge/knowledge.controller';
+import { KnowledgeService } from './knowledge/knowledge.service';
 import { HealthController } from './operations/health.controller';
 import { ReportsController } from './operations/reports.controller';
 import { AnswerStream } from './runs/answer-stream';
@@ -29,10 +34,22 @@ import { RunsController } from './runs/runs.controller';
     AppsController,
     ChangesController,
     ToolsController,
+    KnowledgeController,
     ReportsController,
     HealthController,
   ],
-  providers: [Gate, RunTokens, SseStreams, Shutdown, RunResponder, AnswerStream, CatalogService],
+  providers: [
+    Gate,
+    RunTokens,
+    SseStreams,
+    Shutdown,
+    RunResponder,
+    AnswerStream,
+    CatalogService,
+    KnowledgeService,
+    DocumentsService,
+    IndexUpkeep,
+  ],
 })
 export class ApiModule {
   static on({
@@ -55,6 +72,7 @@ export class ApiModule {
         { provide: Changes, useValue: changes },
         { provide: Engine, useValue: engine },
         { provide: Metrics, useValue: metrics },
+        { provide: Knowledge, useValue: new Knowledge(platform) },
         { provide: Keys, useValue: new Keys(platform, catalog) },
         { provide: Runs, useValue: new Runs(engine, hub, health) },
       ],

@@ -48,6 +48,16 @@ program
   .action(async (path: string, options) => (await import('./commands/apply')).apply(path, options));
 
 program
+  .command('ingest <knowledge-base> <path>')
+  .description('add a file, or the documents in a folder, skipping what has not changed')
+  .option('--groups <names>', 'show them only to keys in one of these groups, separated by commas')
+  .option('--base-url <url>', 'link each document to this URL followed by its path')
+  .option('--force', 'ingest unchanged files too')
+  .action(async (base: string, path: string, options) =>
+    (await import('./commands/ingest')).ingest(base, path, options),
+  );
+
+program
   .command('run <app> [input]')
   .description('run an app, with JSON or plain text as its input')
   .option('--conversation <id>', 'continue a conversation')

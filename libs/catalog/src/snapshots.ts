@@ -4,6 +4,7 @@ import type {
   Defaults,
   DiscoveredTool,
   Graph,
+  KnowledgeBaseDefinition,
   Registered,
   Skill,
   Snapshot,
@@ -59,7 +60,10 @@ export class SnapshotBuilder {
       servers: byName<never>('mcp-servers', register),
       discovered: byName('tools', ({ body }) => body as unknown as DiscoveredTool[]),
       skills: byName('skills', ({ body, name }): Skill => parseSkill(body as SkillSource, name)),
-      knowledgeBases: byName<never>('knowledge-bases', register),
+      knowledgeBases: byName('knowledge-bases', (version) => ({
+        ...register<KnowledgeBaseDefinition>(version),
+        since: version.since,
+      })),
       apps,
       secrets: new Set(history.all('secrets', revision).map(({ name }) => name)),
       defaults: {

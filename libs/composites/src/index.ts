@@ -4,3 +4,4 @@ export * from './graph/source';
 export * from './registry';
 export * from './single';
 export * from './user-text';
+export * from './ingestion/ingestion';

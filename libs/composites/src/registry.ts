@@ -1,5 +1,7 @@
 import type { Composite } from '@gearbox/graph';
 import { graphComposite } from './graph/graph';
+import { inTurn } from './ingestion/in-turn';
+import { ingestion, rebuild } from './ingestion/ingestion';
 import { answerInConversation } from './llm/in-conversation';
 import { structuredAnswer } from './llm/structured';
 import { eachLoop } from './loop/each';
@@ -18,6 +20,9 @@ const ALL = [
   structuredAnswer,
   answerInConversation,
   filledToolCall,
+  ingestion,
+  rebuild,
+  inTurn,
   afterDiscovery,
   runSkill,
 ];

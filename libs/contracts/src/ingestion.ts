@@ -18,6 +18,14 @@ export interface ChunkedUpload {
   long_documents: number[];
 }
 
+/** The output of an ingestion run. */
+export type IngestionResult = {
+  version: number;
+  documents: number;
+  chunks: number;
+  warnings: string[];
+};
+
 export interface RebuildInput {
   knowledge_base: string;
   /** The id of the index to fill. */

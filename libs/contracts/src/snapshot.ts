@@ -35,7 +35,7 @@ export interface Snapshot {
   discovered: ReadonlyMap<string, DiscoveredTool[]>;
   skills: ReadonlyMap<string, Skill>;
   /** `since` is the revision that created the base, which tells it from a deleted one of the same name. */
-  knowledgeBases: ReadonlyMap<string, Registered<KnowledgeBaseDefinition> & { since?: number }>;
+  knowledgeBases: ReadonlyMap<string, Registered<KnowledgeBaseDefinition> & { since: number }>;
   apps: ReadonlyMap<string, App>;
   secrets: ReadonlySet<string>;
   defaults: Defaults;

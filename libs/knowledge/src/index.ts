@@ -10,6 +10,7 @@ export * from './search/fusion';
 export * from './search/hybrid-search';
 export * from './search/search-index';
 export * from './search/sqlite/sqlite-index';
+
 export * from './store/base-store';
 export * from './store/index-plan';
 export * from './store/records';

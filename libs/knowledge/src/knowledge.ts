@@ -31,14 +31,14 @@ export class Knowledge {
   base(snapshot: Snapshot, name: string): KnowledgeBase {
     const definition = snapshot.knowledgeBases.get(name);
     if (!definition) throw new GearboxError('not_found', `There is no knowledge base "${name}".`);
-    return { name, definition, store: this.store(snapshot.tenant, `${definition.since ?? 0}/${name}`) };
+    return { name, definition, store: this.store(snapshot.tenant, `${definition.since}/${name}`) };
   }
 
   /**
-   * Makes a base's indexes follow the catalog. If the result has a `next` index, a rebuild must fill it. With `afresh`
-   * there is one even when nothing changed.
+   * Makes a base's indexes follow the catalog. If the result has a `next` index, a rebuild must fill it. With `rebuildRunId`
+   * there is one, for that run to fill, even when nothing changed.
    */
-  async align(snapshot: Snapshot, name: string, afresh = false): Promise<Indexes> {
+  async align(snapshot: Snapshot, name: string, rebuildRunId?: string): Promise<Indexes> {
     const { definition, store } = this.base(snapshot, name);
     await this.platform.redis.sadd(TENANTS_KEY, snapshot.tenant);
     await this.platform.redis.sadd(storedBasesKey(snapshot.tenant), store.id);
@@ -53,9 +53,9 @@ export class Knowledge {
     const indexes = await store.plan.aim(
       { store: this.indexes.preferred, format: INDEX_FORMAT, model },
       snapshot.revision,
-      afresh,
+      rebuildRunId,
     );
-    if (afresh || !indexes.next || indexes.next.runId || !(await store.registry.isEmpty())) return indexes;
+    if (!indexes.next || indexes.next.runId || !(await store.registry.isEmpty())) return indexes;
     await store.plan.switchTo(indexes.next.id);
     return (await store.plan.read()) ?? indexes;
   }
@@ -65,16 +65,20 @@ export class Knowledge {
     return this.platform.redis.smembers(TENANTS_KEY) as Promise<Tenant[]>;
   }
 
-  /** Frees what deleted bases, replaced indexes and abandoned uploads left. Returns the stored bases that remain. */
-  async sweep(snapshot: Snapshot): Promise<string[]> {
-    const remaining: string[] = [];
+  /** The bases of this catalog that have stored anything. */
+  async storedBases(snapshot: Snapshot): Promise<string[]> {
+    const stored = new Set(await this.platform.redis.smembers(storedBasesKey(snapshot.tenant)));
+    return [...snapshot.knowledgeBases.keys()].filter((name) => stored.has(this.base(snapshot, name).store.id));
+  }
+
+  /** Frees what deleted bases, replaced indexes and abandoned uploads left. */
+  async sweep(snapshot: Snapshot): Promise<void> {
     for (const id of await this.platform.redis.smembers(storedBasesKey(snapshot.tenant))) {
       const [since, name = ''] = id.split('/');
       // This snapshot may be older than the base.
       if (Number(since) > snapshot.revision) continue;
       const store = this.store(snapshot.tenant, id);
       if (snapshot.knowledgeBases.has(name) && this.base(snapshot, name).store.id === id) {
-        remaining.push(name);
         await store.dropRetired();
         await store.removeUnusedUploads();
       } else {
@@ -82,7 +86,6 @@ export class Knowledge {
         await this.platform.redis.srem(storedBasesKey(snapshot.tenant), id);
       }
     }
-    return remaining;
   }
 
   private store(tenant: Tenant, id: string): BaseStore {

@@ -1,7 +1,9 @@
 import type { Ask, AskFrame, ChangeRequest, ChangeResult } from '@gearbox/contracts';
+import { KnowledgeClient } from './knowledge';
 import { RunsClient } from './runs';
 import { type CallOptions, type ClientOptions, messagesOf, Transport } from './transport';
 
+export type { KnowledgeClient, UploadOptions } from './knowledge';
 export type { RunSummary, StartOptions } from './runs';
 
 /** The Gearbox API, for Node and browsers. */
@@ -12,6 +14,11 @@ export class Gearbox {
   constructor(options: ClientOptions) {
     this.transport = new Transport(options);
     this.runs = new RunsClient(this.transport);
+  }
+
+  /** The documents and the search of one knowledge base. */
+  knowledge(name: string): KnowledgeClient {
+    return new KnowledgeClient(this.transport, name);
   }
 
   /** Checks and saves several catalog objects together. */

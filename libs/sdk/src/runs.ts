@@ -24,6 +24,14 @@ const WAIT_SECONDS = 25;
 const isAtWork = ({ status }: Run): boolean => status === 'queued' || status === 'running';
 const newIdempotencyKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join('-');
 
+/** For a request that starts a run. */
+export function idempotently(
+  { signal, idempotencyKey = newIdempotencyKey() }: StartOptions,
+  headers?: Record<string, string>,
+): RequestOptions {
+  return { signal, isRepeatable: true, headers: { 'idempotency-key': idempotencyKey, ...headers } };
+}
+
 export class RunsClient {
   constructor(private readonly transport: Transport) {}
 
@@ -100,12 +108,8 @@ export class RunsClient {
     return this.transport.json('POST', `${runPath(id)}/feedback`, { ...options, json, isRepeatable: true });
   }
 
-  private starting(
-    json: StartRun,
-    { signal, idempotencyKey = newIdempotencyKey() }: StartOptions,
-    headers?: Record<string, string>,
-  ): RequestOptions {
-    return { json, signal, isRepeatable: true, headers: { 'idempotency-key': idempotencyKey, ...headers } };
+  private starting(json: StartRun, options: StartOptions, headers?: Record<string, string>): RequestOptions {
+    return { json, ...idempotently(options, headers) };
   }
 
   private async *follow(

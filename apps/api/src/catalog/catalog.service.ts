@@ -12,6 +12,7 @@ import { step, validateGraph } from '@gearbox/graph';
 import { Runs } from '@gearbox/runs';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
+import { IndexUpkeep } from '../knowledge/index-upkeep';
 
 const DISCOVERY_WAIT_MS = 8000;
 const REDISCOVERY_WAIT_MS = 2000;
@@ -29,6 +30,7 @@ export class CatalogService {
     private readonly catalog: Catalog,
     private readonly changes: Changes,
     private readonly runs: Runs,
+    private readonly indexes: IndexUpkeep,
   ) {}
 
   async apply(caller: Caller, items: ChangeItem[], dryRun = false): Promise<ChangeResult> {
@@ -50,7 +52,9 @@ export class CatalogService {
     const servers = result.items
       .filter(({ kind, action }) => kind === 'mcp-servers' && action !== 'deleted')
       .map(({ name }) => name);
-    return { ...result, warnings: [...result.warnings, ...(await this.discover(caller, servers))] };
+    const touchesIndexes = result.items.some(({ kind }) => kind === 'knowledge-bases' || kind === 'providers');
+    const indexWarnings = touchesIndexes ? await this.indexes.reconcile(caller.tenant) : [];
+    return { ...result, warnings: [...result.warnings, ...indexWarnings, ...(await this.discover(caller, servers))] };
   }
 
   async validate(caller: Caller, graph: Graph): Promise<Validation> {

@@ -1,11 +1,16 @@
 import { GearboxError, type Page, type PageQuery } from '@gearbox/contracts';
 
+/** For a list whose cursor is the number of items before the page. */
+export function offsetOf({ cursor = '0' }: PageQuery): number {
+  if (/^\d+$/.test(cursor)) return Number(cursor);
+  throw new GearboxError('invalid_request', '"cursor" must be the "next" of an earlier page.');
+}
+
 /** A page of a list that is in memory. */
-export function pageOf<Item>(all: readonly Item[], { cursor = '0', limit }: PageQuery): Page<Item> {
-  if (!/^\d+$/.test(cursor))
-    throw new GearboxError('invalid_request', '"cursor" must be the "next" of an earlier page.');
-  const end = Number(cursor) + limit;
-  return { items: all.slice(Number(cursor), end), next: end < all.length ? String(end) : null };
+export function pageOf<Item>(all: readonly Item[], query: PageQuery): Page<Item> {
+  const start = offsetOf(query);
+  const end = start + query.limit;
+  return { items: all.slice(start, end), next: end < all.length ? String(end) : null };
 }
 
 /** A page of a list whose items are costly to make. */

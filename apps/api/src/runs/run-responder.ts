@@ -71,9 +71,13 @@ export class RunResponder {
   }
 
   /** Starts a run, and answers as `POST /v1/runs` does. */
-  async start(request: ApiRequest, reply: FastifyReply, planner: Planner): Promise<void> {
+  async start(
+    request: ApiRequest,
+    reply: FastifyReply,
+    planner: Planner,
+    origin = this.originOf(request, reply),
+  ): Promise<void> {
     const { caller } = request;
-    const origin = this.originOf(request, reply);
     if (request.headers.accept?.includes('text/event-stream')) {
       const { id, reader } = await this.runs.startStreaming(caller, planner, origin);
       return this.stream(caller, reader, reply.header('gearbox-run-id', id));

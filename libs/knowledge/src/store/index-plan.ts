@@ -46,13 +46,13 @@ export class IndexPlan {
     return parse(await this.redis.get(this.key));
   }
 
-  /** Plans an index of this recipe, unless there is one (and `afresh` is off) or a later catalog has had its say. */
-  async aim(recipe: IndexRecipe, revision: number, afresh: boolean): Promise<Indexes> {
-    const index = { id: randomUUID(), recipe };
+  /** Plans an index of this recipe, unless there is one (and no run asks for another) or a later catalog has had its say. */
+  async aim(recipe: IndexRecipe, revision: number, runId?: string): Promise<Indexes> {
+    const index = { id: randomUUID(), recipe, runId };
     const planned = await this.update((indexes) => {
       if (!indexes) return { live: index, retired: [], revision };
       const { live, next, retired } = indexes;
-      const isNeeded = afresh ? next?.id !== index.id : !isDeepStrictEqual((next ?? live).recipe, recipe);
+      const isNeeded = runId ? next?.id !== index.id : !isDeepStrictEqual((next ?? live).recipe, recipe);
       if (!isNeeded || revision < indexes.revision) return indexes;
       return { live, next: index, retired: next ? [...retired, next] : retired, revision };
     });

@@ -8,6 +8,11 @@ import { searchStep } from './search';
 import type { KnowledgeModels } from './tools';
 
 export function knowledgeSteps(platform: Platform, models: KnowledgeModels): Steps<keyof KnowledgeJobs> {
-  const tools = { knowledge: new Knowledge(platform), readers: new Readers(platform.settings), models };
+  const tools = {
+    knowledge: new Knowledge(platform),
+    readers: new Readers(platform.settings),
+    models,
+    settings: platform.settings,
+  };
   return { search: searchStep(tools), ...readingSteps(tools), ...indexingSteps(tools) };
 }

@@ -1,7 +1,7 @@
 import { type BatchRef, GearboxError } from '@gearbox/contracts';
 import type { StepContext, Steps } from '@gearbox/graph';
-import { BATCH_CHUNKS, type BaseStore, type BatchPart, indexParts } from '@gearbox/knowledge';
-import { embedWith, type KnowledgeTools, withLatestCatalog } from './tools';
+import { BATCH_CHUNKS, type BaseStore, type BatchPart, type EmbeddingModel, indexParts } from '@gearbox/knowledge';
+import { embedWith, type KnowledgeTools, within, withLatestCatalog } from './tools';
 import { onUpload, whileWanted } from './upload-step';
 
 const idsOf = (parts: BatchPart[]): string[] => parts.map(({ document }) => document.id);
@@ -27,15 +27,26 @@ function packBatches(uploads: Map<number, number[]>): BatchRef[][] {
 export function indexingSteps({
   knowledge,
   models,
+  settings,
 }: KnowledgeTools): Steps<'index_batch' | 'publish_documents' | 'plan_rebuild' | 'rebuild_batches' | 'switch_index'> {
+  async function embed(model: EmbeddingModel, texts: string[], context: StepContext): Promise<Float32Array[]> {
+    const seconds = settings.GEARBOX_EMBED_SECONDS;
+    const late = (): Error =>
+      new GearboxError(
+        'timeout',
+        `The embedding model "${model.name}" did not answer in ${seconds} s (GEARBOX_EMBED_SECONDS).`,
+      );
+    return within(
+      await withLatestCatalog(context),
+      seconds * 1000,
+      (limited) => embedWith(models, model, texts, limited),
+      late,
+    );
+  }
+
   async function index(store: BaseStore, parts: BatchPart[], context: StepContext, onlyIndex?: string): Promise<void> {
     try {
-      await indexParts(
-        store,
-        parts,
-        async (model, texts) => embedWith(models, model, texts, await withLatestCatalog(context)),
-        onlyIndex,
-      );
+      await indexParts(store, parts, (model, texts) => embed(model, texts, context), onlyIndex);
     } catch (error) {
       throw error instanceof RangeError ? new GearboxError('model_failed', error.message) : error;
     }

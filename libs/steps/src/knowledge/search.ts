@@ -10,7 +10,7 @@ import {
   searchableText,
   visibleOf,
 } from '@gearbox/knowledge';
-import { contextWith, embedWith, type KnowledgeModels, type KnowledgeTools, withLatestCatalog } from './tools';
+import { within, embedWith, type KnowledgeModels, type KnowledgeTools, withLatestCatalog } from './tools';
 
 /** How long a search waits for each model before it answers without. */
 const MODEL_PATIENCE_MS = 8000;
@@ -23,16 +23,12 @@ async function ifAvailable<Result>(
   call: (context: StepContext) => Promise<Result>,
 ): Promise<Result | undefined> {
   const waitMs = Math.max(1, Math.floor(Math.min(MODEL_PATIENCE_MS, (context.deadline - Date.now()) / 3)));
-  const patience = new AbortController();
-  const timer = setTimeout(() => patience.abort(), waitMs);
   try {
-    return await call(contextWith(context, { signal: AbortSignal.any([context.signal, patience.signal]) }));
+    return await within(context, waitMs, call, () => new Error(`no answer in ${waitMs} ms`));
   } catch (error) {
     if (context.signal.aborted || (error instanceof GearboxError && error.code === 'budget_exceeded')) throw error;
-    context.warn(`${fallback}: ${patience.signal.aborted ? `no answer in ${waitMs} ms` : messageOf(error)}`);
+    context.warn(`${fallback}: ${messageOf(error)}`);
     return undefined;
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -2,6 +2,8 @@ import { type ChatRequest, type ChatTurn, GearboxError } from '@gearbox/contract
 import type { StepContext } from '@gearbox/graph';
 import { type EmbeddingModel, embeddingModelOf, type Knowledge, type Readers } from '@gearbox/knowledge';
 
+import type { Settings } from '@gearbox/platform';
+
 export interface KnowledgeModels {
   chat(request: ChatRequest, context: StepContext): Promise<ChatTurn>;
   embed(model: string, texts: string[], context: StepContext): Promise<Float32Array[]>;
@@ -13,10 +15,11 @@ export interface KnowledgeTools {
   knowledge: Knowledge;
   readers: Readers;
   models: KnowledgeModels;
+  settings: Settings;
 }
 
 /** The same step, with some of what it knows replaced. */
-export function contextWith(context: StepContext, changes: Partial<StepContext>): StepContext {
+function contextWith(context: StepContext, changes: Partial<StepContext>): StepContext {
   return new Proxy(changes, {
     get(_, name: keyof StepContext): unknown {
       const value = (name in changes ? changes : context)[name];
@@ -45,4 +48,26 @@ export async function embedWith(
     `No provider offers "${model.name}" as the embedding model ${model.id} any more.`,
     { passing: true },
   );
+}
+
+/** Stops the work with `onLate`'s error if no vendor answers for `waitMs`. A slow model is thus told from a hung one. */
+export async function within<Result>(
+  context: StepContext,
+  waitMs: number,
+  call: (context: StepContext) => Promise<Result>,
+  onLate: () => Error,
+): Promise<Result> {
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), waitMs);
+  const spend: StepContext['spend'] = (made) => {
+    if (!made.error) timer.refresh();
+    context.spend(made);
+  };
+  try {
+    return await call(contextWith(context, { spend, signal: AbortSignal.any([context.signal, patience.signal]) }));
+  } catch (error) {
+    throw patience.signal.aborted && !context.signal.aborted ? onLate() : error;
+  } finally {
+    clearTimeout(timer);
+  }
 }

@@ -1,0 +1,198 @@
+import type { Caller } from '@gearbox/catalog';
+import {
+  chunkSchema,
+  type DocumentChunk,
+  documentIdSchema,
+  documentQuerySchema,
+  documentSchema,
+  type IndexStatus,
+  indexStatusSchema,
+  type KnowledgeDocument,
+  LIMITS,
+  type Page,
+  type PageQuery,
+  pageQuerySchema,
+  parseOrRefuse,
+  runSchema,
+  type SearchRequest,
+  searchRequestSchema,
+  type SearchResult,
+  searchResultSchema,
+} from '@gearbox/contracts';
+import { imageMediaType } from '@gearbox/knowledge';
+import { Controller, Param, Req, Res } from '@nestjs/common';
+import { ApiBody, ApiConsumes, ApiTags } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
+import { subtle } from 'node:crypto';
+import { z } from 'zod';
+import type { ApiRequest } from '../http/request';
+import { Filter, Input, listOf, Route, Who } from '../http/route';
+import { RunResponder } from '../runs/run-responder';
+import { DocumentsService } from './documents.service';
+import { IndexUpkeep } from './index-upkeep';
+import { KnowledgeService, type Upload } from './knowledge.service';
+
+// Strict, because a misspelt "groups" would publish a document to everyone.
+const runQuery = z.strictObject({ wait: z.coerce.number().min(0).max(3600).optional() });
+const uploadQuery = documentQuerySchema.extend(runQuery.shape);
+const STARTS_RUN = { access: 'configure', status: 202, response: runSchema, bodyBytes: LIMITS.uploadBytes } as const;
+const BYTES = { schema: { type: 'string', format: 'binary' } };
+
+@Controller('v1/knowledge-bases/:kb')
+@ApiTags('knowledge')
+export class KnowledgeController {
+  constructor(
+    private readonly service: KnowledgeService,
+    private readonly documents: DocumentsService,
+    private readonly upkeep: IndexUpkeep,
+    private readonly responder: RunResponder,
+  ) {}
+
+  @Route('PUT', 'documents/:id', {
+    ...STARTS_RUN,
+    summary: 'Ingest a file as a new version of a document',
+    query: uploadQuery,
+  })
+  @ApiConsumes('application/octet-stream')
+  @ApiBody(BYTES)
+  async put(
+    @Req() request: ApiRequest,
+    @Res() reply: FastifyReply,
+    @Param('kb') base: string,
+    @Param('id') id: string,
+    @Filter(uploadQuery) { title, url, groups = [] }: z.infer<typeof uploadQuery>,
+  ): Promise<void> {
+    // Unlike createHash, this does not hold up the event loop on a large file.
+    const sha256 = Buffer.from(await subtle.digest('SHA-256', request.body ?? Buffer.alloc(0))).toString('hex');
+    return this.ingest(request, reply, base, {
+      id: parseOrRefuse(documentIdSchema, id, 'The id'),
+      title,
+      url,
+      groups,
+      sha256,
+    });
+  }
+
+  @Route('POST', 'documents', {
+    ...STARTS_RUN,
+    summary: 'Ingest NDJSON lines of {id, title?, text, url?, groups?}',
+    query: runQuery,
+  })
+  @ApiConsumes('application/x-ndjson')
+  @ApiBody(BYTES)
+  post(
+    @Req() request: ApiRequest,
+    @Res() reply: FastifyReply,
+    @Param('kb') base: string,
+    @Filter(runQuery) _query: unknown,
+  ): Promise<void> {
+    return this.ingest(request, reply, base);
+  }
+
+  @Route('GET', 'documents', {
+    access: 'read',
+    summary: 'List documents by id',
+    query: pageQuerySchema,
+    response: listOf(documentSchema),
+  })
+  list(
+    @Who() caller: Caller,
+    @Param('kb') base: string,
+    @Filter(pageQuerySchema) query: PageQuery,
+  ): Promise<Page<KnowledgeDocument>> {
+    return this.documents.list(caller, base, query);
+  }
+
+  @Route('GET', 'documents/:id', { access: 'read', summary: 'Read the status of a document', response: documentSchema })
+  read(@Who() caller: Caller, @Param('kb') base: string, @Param('id') id: string): Promise<KnowledgeDocument> {
+    return this.documents.read(caller, base, id);
+  }
+
+  @Route('DELETE', 'documents/:id', { access: 'configure', status: 204, summary: 'Delete a document' })
+  remove(@Who() caller: Caller, @Param('kb') base: string, @Param('id') id: string): Promise<void> {
+    return this.documents.delete(caller, base, id);
+  }
+
+  @Route('GET', 'documents/:id/chunks', {
+    access: 'read',
+    summary: 'List the chunks of the version that serves',
+    query: pageQuerySchema,
+    response: listOf(chunkSchema),
+  })
+  chunks(
+    @Who() caller: Caller,
+    @Param('kb') base: string,
+    @Param('id') id: string,
+    @Filter(pageQuerySchema) query: PageQuery,
+  ): Promise<Page<DocumentChunk>> {
+    return this.documents.chunks(caller, base, id, query);
+  }
+
+  @Route('GET', 'documents/:id/images/:name', { access: 'read', summary: 'Read a picture that a chunk refers to' })
+  async image(
+    @Who() caller: Caller,
+    @Res() reply: FastifyReply,
+    @Param('kb') base: string,
+    @Param('id') id: string,
+    @Param('name') name: string,
+  ): Promise<void> {
+    const bytes = await this.documents.image(caller, base, id, name);
+    void reply.type(imageMediaType(name)).header('x-content-type-options', 'nosniff').send(bytes);
+  }
+
+  @Route('POST', 'search', {
+    access: 'read',
+    summary: 'Search by keywords and, with a model, by meaning',
+    body: searchRequestSchema,
+    response: searchResultSchema,
+  })
+  search(
+    @Req() request: ApiRequest,
+    @Res({ passthrough: true }) reply: FastifyReply,
+    @Param('kb') base: string,
+    @Input(searchRequestSchema) body: SearchRequest,
+  ): Promise<SearchResult> {
+    return this.service.search(request.caller, base, body, this.responder.originOf(request, reply));
+  }
+
+  @Route('GET', 'index', {
+    access: 'inspect',
+    summary: 'Show the live index, and any being built',
+    response: indexStatusSchema,
+  })
+  index(@Who() caller: Caller, @Param('kb') base: string): Promise<IndexStatus> {
+    return this.service.indexStatus(caller, base);
+  }
+
+  @Route('POST', 'rebuild', {
+    access: 'configure',
+    status: 202,
+    summary: 'Build a new index beside the live one',
+    query: runQuery,
+    response: runSchema,
+  })
+  rebuild(@Req() request: ApiRequest, @Res() reply: FastifyReply, @Param('kb') base: string): Promise<void> {
+    const origin = this.responder.originOf(request, reply);
+    return this.responder.start(
+      request,
+      reply,
+      (snapshot) => this.upkeep.planRebuild(snapshot, base, origin.id!),
+      origin,
+    );
+  }
+
+  private ingest(request: ApiRequest, reply: FastifyReply, base: string, document?: Upload['document']): Promise<void> {
+    const origin = this.responder.originOf(request, reply);
+    const upload = {
+      knowledge_base: base,
+      content_type: request.headers['content-type'] ?? '',
+      ...(document && { document }),
+    };
+    return this.responder.start(
+      request,
+      reply,
+      this.service.ingestionPlanner(upload, request.body ?? Buffer.alloc(0), origin.id!),
+      origin,
+    );
+  }
+}

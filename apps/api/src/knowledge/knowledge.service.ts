@@ -1,0 +1,78 @@
+import { Catalog, type Caller } from '@gearbox/catalog';
+import { ingestion, single } from '@gearbox/composites';
+import {
+  GearboxError,
+  type Hit,
+  type IndexStatus,
+  type SearchRequest,
+  type SearchResult,
+  type UploadInput,
+} from '@gearbox/contracts';
+import { step } from '@gearbox/graph';
+import { type IndexRef, Knowledge, newRecord } from '@gearbox/knowledge';
+import { assertMayRunApp, type Planner, Runs, type StartOptions } from '@gearbox/runs';
+import { Injectable } from '@nestjs/common';
+import { INDEXING_SECONDS, IndexUpkeep } from './index-upkeep';
+
+const DEFAULT_TOP_K = 5;
+const SEARCH_SECONDS = 60;
+
+export type Upload = Omit<UploadInput, 'version'>;
+
+const describe = ({ recipe }: IndexRef): Omit<IndexStatus, 'rebuild'> => ({
+  store: recipe.store,
+  embedding_model: recipe.model?.name ?? null,
+});
+
+/** Ingestions and searches, both of which are runs. */
+@Injectable()
+export class KnowledgeService {
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly knowledge: Knowledge,
+    private readonly upkeep: IndexUpkeep,
+    private readonly runs: Runs,
+  ) {}
+
+  /** The upload is stored only when the plan is asked for, so a repeated idempotency key stores nothing. */
+  ingestionPlanner(upload: Upload, bytes: Buffer, runId: string): Planner {
+    const versions = new Map<string, number>();
+    return async (snapshot) => {
+      const { store } = this.knowledge.base(snapshot, upload.knowledge_base);
+      await this.upkeep.align(snapshot, upload.knowledge_base);
+      const version = versions.get(store.id) ?? (await store.receive(bytes));
+      versions.set(store.id, version);
+      const input = { ...upload, version };
+      if (input.document) await store.registry.request(version, [newRecord(input.document, input, runId)]);
+      return { kind: 'ingestion', root: ingestion.task(input), input, timeout_seconds: INDEXING_SECONDS };
+    };
+  }
+
+  async search(
+    caller: Caller,
+    name: string,
+    { q, top_k = DEFAULT_TOP_K }: SearchRequest,
+    origin: StartOptions,
+  ): Promise<SearchResult> {
+    assertMayRunApp(caller, undefined);
+    const input = { knowledge_bases: [name], query: q, top_k };
+    const planner: Planner = (snapshot) => {
+      this.knowledge.base(snapshot, name);
+      return {
+        kind: 'search',
+        root: single.task({ name: 'search', task: step('search', input) }),
+        input,
+        timeout_seconds: SEARCH_SECONDS,
+      };
+    };
+    const { status, output, error, nodes } = await this.runs.start(caller, planner, origin, SEARCH_SECONDS * 1000);
+    if (status !== 'succeeded')
+      throw new GearboxError(error?.code ?? 'timeout', error?.message ?? `The search is ${status}, and has no result.`);
+    return { hits: output as Hit[], warnings: nodes?.search?.warnings };
+  }
+
+  async indexStatus({ tenant }: Caller, name: string): Promise<IndexStatus> {
+    const { live, next } = await this.knowledge.align(await this.catalog.of(tenant).latest(), name);
+    return { ...describe(live), rebuild: next ? { ...describe(next), run_id: next.runId ?? null } : null };
+  }
+}

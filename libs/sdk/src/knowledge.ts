@@ -1,0 +1,85 @@
+import type {
+  DocumentChunk,
+  DocumentLine,
+  IndexStatus,
+  KnowledgeDocument,
+  Page,
+  PageQuery,
+  Run,
+  SearchRequest,
+  SearchResult,
+} from '@gearbox/contracts';
+import { idempotently, type StartOptions } from './runs';
+import type { CallOptions, Transport } from './transport';
+
+export interface UploadOptions extends StartOptions {
+  title?: string;
+  url?: string;
+  groups?: string[];
+  /** Needed when the id has no extension that names the format. */
+  contentType?: string;
+}
+
+/** One knowledge base. Uploads resolve with their run as soon as it is accepted; `runs.wait` gives its end. */
+export class KnowledgeClient {
+  private readonly path: string;
+
+  constructor(
+    private readonly transport: Transport,
+    name: string,
+  ) {
+    this.path = `/v1/knowledge-bases/${encodeURIComponent(name)}`;
+  }
+
+  upload(id: string, content: string | Uint8Array | Blob, options: UploadOptions = {}): Promise<Run> {
+    const { title, url, groups, contentType } = options;
+    return this.transport.json('PUT', this.documentPath(id), {
+      ...idempotently(options, contentType ? { 'content-type': contentType } : {}),
+      body: content as RequestInit['body'],
+      query: { title, url, groups: groups?.join(',') },
+    });
+  }
+
+  /** Many plain-text documents in one run: objects, or the bytes of an NDJSON file. */
+  uploadLines(lines: DocumentLine[] | Uint8Array, options: StartOptions = {}): Promise<Run> {
+    const body = Array.isArray(lines)
+      ? lines.map((line) => JSON.stringify(line)).join('\n')
+      : (lines as RequestInit['body']);
+    return this.transport.json('POST', `${this.path}/documents`, {
+      ...idempotently(options, { 'content-type': 'application/x-ndjson' }),
+      body,
+    });
+  }
+
+  documents(query: Partial<PageQuery> = {}, options?: CallOptions): Promise<Page<KnowledgeDocument>> {
+    return this.transport.json('GET', `${this.path}/documents`, { ...options, query });
+  }
+
+  document(id: string, options?: CallOptions): Promise<KnowledgeDocument> {
+    return this.transport.json('GET', this.documentPath(id), options);
+  }
+
+  chunks(id: string, query: Partial<PageQuery> = {}, options?: CallOptions): Promise<Page<DocumentChunk>> {
+    return this.transport.json('GET', `${this.documentPath(id)}/chunks`, { ...options, query });
+  }
+
+  delete(id: string, options?: CallOptions): Promise<void> {
+    return this.transport.json('DELETE', this.documentPath(id), options);
+  }
+
+  search(json: SearchRequest, options?: CallOptions): Promise<SearchResult> {
+    return this.transport.json('POST', `${this.path}/search`, { ...options, json });
+  }
+
+  index(options?: CallOptions): Promise<IndexStatus> {
+    return this.transport.json('GET', `${this.path}/index`, options);
+  }
+
+  rebuild(options: StartOptions = {}): Promise<Run> {
+    return this.transport.json('POST', `${this.path}/rebuild`, idempotently(options));
+  }
+
+  private documentPath(id: string): string {
+    return `${this.path}/documents/${encodeURIComponent(id)}`;
+  }
+}

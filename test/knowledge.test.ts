@@ -1,0 +1,511 @@
+import type { Hit } from '@gearbox/contracts';
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { ModelServer } from './doubles/model-server';
+import type { Api } from './support/api';
+import { pdfOf, pictureOf } from './support/documents';
+import { gate, never } from './support/gate';
+import { TestBase } from './support/knowledge';
+import { stopProcess, until } from './support/processes';
+import { CLI, Stack } from './support/stack';
+
+let stack: Stack;
+let model: ModelServer;
+let api: Api;
+let base: TestBase;
+
+const MODELS = [
+  { name: 'm' },
+  { name: 'small', kind: 'embedding' },
+  { name: 'large', kind: 'embedding' },
+  { name: 'sorter', kind: 'rerank' },
+];
+
+beforeAll(async () => {
+  [stack, model] = await Promise.all([
+    Stack.start({ workers: ['ingest', 'llm,retrieve'], env: { GEARBOX_EMBED_SECONDS: '3' } }),
+    ModelServer.start(),
+  ]);
+});
+afterAll(() => Promise.all([stack.stop(), model.stop()]));
+beforeEach(async () => {
+  model.reset();
+  api = stack.workspace();
+  await api.addModels(model.url, MODELS);
+  base = await new TestBase(api).define();
+});
+
+const embedded = () => model.embeddingRequests.flatMap(({ body }) => body.input);
+const sections = (count: number) =>
+  Array.from({ length: count }, (_, number) => `## Part ${number}\n\nAbout topic${number}.`).join('\n\n');
+
+/** Holds the embedding of any text that has this word. */
+function holdEmbedding(word: string) {
+  const { opened, open } = gate();
+  model.embed = ({ body }) => (body.input.some((text) => text.includes(word)) ? opened : undefined);
+  return { open, reached: () => until(() => embedded().some((text) => text.includes(word))) };
+}
+
+function storedAnywhere(text: string) {
+  const files = readdirSync(join(stack.env.GEARBOX_DATA_DIR!, 'blobs/knowledge'), {
+    recursive: true,
+    withFileTypes: true,
+  });
+  return files.some((file) => file.isFile() && readFileSync(join(file.parentPath, file.name)).includes(text));
+}
+
+describe('documents', () => {
+  it('ingests a file as a run with progress, and finds it with no model', async () => {
+    const content = '# Refunds\n\n## Timing\n\nWe refund within 30 days.';
+    const accepted = await api.request('PUT', `${base.documentPath('help/a b.MD')}?url=https://x.test/a`, content);
+    expect(accepted.status).toBe(202);
+    const events = await api.events(accepted.body.id);
+    expect(events.filter(({ event }) => event === 'step.progress').at(-1)?.data).toEqual({
+      node: 'index',
+      done: 1,
+      total: 1,
+    });
+    expect(events.at(-1)?.data).toMatchObject({ status: 'succeeded', output: { documents: 1, chunks: 1 } });
+
+    const sha256 = createHash('sha256').update(content).digest('hex');
+    expect(await base.document('help/a b.MD')).toMatchObject({
+      status: 'ready',
+      title: 'Refunds',
+      chunks: 1,
+      version: 1,
+      sha256,
+    });
+    const [chunk] = (await api.get(`${base.documentPath('help/a b.MD')}/chunks`)).items;
+    expect(chunk).toEqual({
+      id: expect.any(String),
+      text: 'Refunds\n\nTiming\n\nWe refund within 30 days.',
+      heading: 'Refunds > Timing',
+      page: null,
+      tokens: 12,
+      images: [],
+    });
+    expect(await base.search('refunded')).toEqual({
+      hits: [
+        expect.objectContaining({
+          document_id: 'help/a b.MD',
+          chunk_id: chunk.id,
+          title: 'Refunds',
+          url: 'https://x.test/a',
+          text: chunk.text,
+        }),
+      ],
+    });
+    expect(await base.find('zebra')).toEqual([]);
+  });
+
+  it('ingests NDJSON, pages through it, and finds Chinese and Japanese words by keyword', async () => {
+    const lines = [
+      { id: 'zh', text: '顾客可以在三十天内申请退款并寄回商品' },
+      { id: 'ja', text: '当社は剰余金の配当を実施しました' },
+      { id: 'en', title: 'Only a title', text: '' },
+    ];
+    expect((await base.uploadLines(lines)).output).toMatchObject({ documents: 3, chunks: 3 });
+    expect([await base.find('退款'), await base.find('配当'), await base.find('title')]).toEqual([
+      ['zh'],
+      ['ja'],
+      ['en'],
+    ]);
+    const first = await api.get(`${base.path}/documents?limit=2`);
+    expect(first.items).toMatchObject([{ id: 'en' }, { id: 'ja' }]);
+    expect(await api.get(`${base.path}/documents?limit=2&cursor=${first.next}`)).toMatchObject({
+      items: [{ id: 'zh' }],
+      next: null,
+    });
+  });
+
+  it('fails a bad upload with its cause, and keeps the earlier version', async () => {
+    await base.upload('a.txt', 'The pump is blue.');
+    const run = await base.upload('a.txt', Buffer.from('cdcbbfeed5feb2df', 'hex'));
+    expect(run).toMatchObject({
+      status: 'failed',
+      error: { code: 'invalid_document', message: expect.stringContaining('encoding') },
+    });
+    expect(await base.document('a.txt')).toMatchObject({
+      status: 'failed',
+      error: run.error?.message,
+      version: 1,
+      run_id: run.id,
+    });
+    expect((await base.uploadLines([{ id: 'a.txt', text: 'Gone.' }, { id: 'b' }])).error?.message).toContain('line 2');
+    expect((await base.upload('a.txt', '')).error?.message).toContain('empty');
+    expect((await base.search('pump')).hits).toMatchObject([{ text: 'The pump is blue.' }]);
+  });
+
+  it('refuses a request that is wrong before it starts a run', async () => {
+    const statusOf = async (method: string, path: string, body: unknown) =>
+      (await api.request(method, path, body)).status;
+    expect(await statusOf('PUT', `${base.documentPath('a.txt')}?group=hr`, 'x')).toBe(422);
+    expect(await statusOf('POST', `${base.path}/documents?groups=hr`, '{"id":"a","text":"x"}')).toBe(422);
+    expect(await statusOf('PUT', '/v1/knowledge-bases/none/documents/a.txt', 'x')).toBe(404);
+    expect(await statusOf('POST', `${base.path}/search`, { q: 'x', top_k: 101 })).toBe(422);
+    expect(await statusOf('PUT', base.path, { chunk_tokens: 100, overlap_tokens: 90 })).toBe(422);
+    expect((await api.get('/v1/runs')).items).toEqual([]);
+  });
+
+  it('makes one version of an upload that is sent twice with one idempotency key', async () => {
+    const client = stack.sdk(api).knowledge('kb');
+    const send = () =>
+      client.upload('a', Buffer.from('# Pump'), { idempotencyKey: 'once', contentType: 'text/markdown' });
+    const { id } = await send();
+    expect((await send()).id).toBe(id);
+    await api.wait(id);
+    expect(await client.document('a')).toMatchObject({ status: 'ready', version: 1, title: 'Pump' });
+  });
+
+  it('reads and captions a picture, and serves it from the chunk', async () => {
+    await base.define({ caption_model: 'm' });
+    model.reply = () => 'A warning sign.';
+    const picture = pictureOf('Wear a helmet at all times');
+    await base.upload('sign.png', picture);
+    expect(JSON.stringify(model.requests[0]?.body.messages)).toContain('data:image/jpeg;base64,');
+    const [chunk] = (await api.get(`${base.documentPath('sign.png')}/chunks`)).items;
+    expect(chunk.text).toBe('[image] A warning sign.\n\nWear a helmet at all times');
+    const served = await api.fetch('GET', chunk.images[0]);
+    expect([served.headers.get('content-type'), Buffer.from(await served.arrayBuffer()).equals(picture)]).toEqual([
+      'image/png',
+      true,
+    ]);
+  });
+});
+
+describe('versions and deletes', () => {
+  beforeEach(() => base.define({ embedding_model: 'small' }));
+
+  it('serves the old version until a long new one is whole, and embeds only what changed', async () => {
+    await base.upload('a.md', `${sections(300)}\n\n## End\n\nPaid by cheque.`);
+    model.embeddingRequests.length = 0;
+    const hold = holdEmbedding('card');
+    const { id } = await base.send(
+      'a.md',
+      `${sections(300).replace('topic0', 'zeppelins')}\n\n## End\n\nPaid by card.`,
+    );
+    await hold.reached();
+    await until(async () => (await api.get(`/v1/runs/${id}/steps?node=index/0`)).items[0]?.status === 'succeeded');
+    expect(embedded()).toHaveLength(2);
+    expect(await base.document('a.md')).toMatchObject({ status: 'indexing', version: 1 });
+    const texts = async () => (await base.search('zeppelins paid', 100)).hits.map(({ text }) => text).join();
+    expect(await texts()).toContain('cheque');
+    expect(await texts()).not.toContain('zeppelins');
+
+    hold.open();
+    await api.wait(id);
+    expect(await texts()).toMatch(/^(?=.*zeppelins)(?=.*card)(?!.*cheque)/s);
+    const page = await api.get(`${base.documentPath('a.md')}/chunks?cursor=255&limit=2`);
+    expect(page).toMatchObject({ items: [{ heading: 'Part 255' }, { heading: 'Part 256' }], next: '257' });
+  });
+
+  it('keeps the later upload when an earlier one ends after it', async () => {
+    const hold = holdEmbedding('earlier');
+    const earlier = await base.send('a.txt', 'pump, earlier');
+    await hold.reached();
+    await base.upload('a.txt', 'pump, later');
+    hold.open();
+    expect((await api.wait(earlier.id)).status).toBe('succeeded');
+    expect((await base.search('pump')).hits).toMatchObject([{ text: 'pump, later' }]);
+  });
+
+  it('never shows a deleted document again, whether it was ready or being indexed', async () => {
+    await base.upload('ready.txt', 'pump confidential-one');
+    const hold = holdEmbedding('confidential-two');
+    const { id } = await base.send('busy.txt', 'pump confidential-two');
+    await hold.reached();
+    expect(storedAnywhere('confidential-')).toBe(true);
+    for (const name of ['ready.txt', 'busy.txt'])
+      expect((await api.request('DELETE', base.documentPath(name))).status).toBe(204);
+    expect(await base.find('pump')).toEqual([]);
+    hold.open();
+    await api.wait(id);
+    expect([await base.find('pump'), (await api.get(`${base.path}/documents`)).items]).toEqual([[], []]);
+    expect(storedAnywhere('confidential-')).toBe(false);
+    await base.upload('busy.txt', 'pump again');
+    expect(await base.find('pump')).toEqual(['busy.txt']);
+  });
+
+  it('starts a base empty when its name is used again', async () => {
+    await base.upload('a.txt', 'pump of-the-first-base');
+    await api.call('DELETE', base.path);
+    expect(storedAnywhere('of-the-first-base')).toBe(false);
+    await base.define();
+    expect([await base.find('pump'), (await api.get(`${base.path}/documents`)).items]).toEqual([[], []]);
+  });
+});
+
+describe('an ingestion that stops', () => {
+  beforeEach(() => base.define({ embedding_model: 'small' }));
+
+  it('fails when the embedder hangs, lets other documents pass, and can be retried', async () => {
+    const hold = holdEmbedding('stuck');
+    const { id } = await base.send('a.txt', 'stuck');
+    await hold.reached();
+    expect((await base.upload('b.txt', 'moving')).status).toBe('succeeded');
+    await api.wait(id);
+    expect(await base.document('a.txt')).toMatchObject({
+      status: 'failed',
+      error: expect.stringContaining('did not answer in 3 s'),
+      version: null,
+    });
+    hold.open();
+    await api.post(`/v1/runs/${id}/retry`);
+    await api.wait(id);
+    expect(await base.document('a.txt')).toMatchObject({ status: 'ready', error: null });
+  });
+
+  it('shows a cancelled document as failed', async () => {
+    const hold = holdEmbedding('stuck');
+    const { id } = await base.send('a.txt', 'stuck');
+    await hold.reached();
+    await api.post(`/v1/runs/${id}/cancel`);
+    expect(await base.document('a.txt')).toMatchObject({
+      status: 'failed',
+      error: expect.stringContaining('cancelled'),
+    });
+  });
+
+  it('resumes after its worker is killed, without doing finished batches again', async () => {
+    const hold = holdEmbedding('topic299');
+    const { id } = await base.send('a.md', sections(300));
+    await hold.reached();
+    await until(async () => (await api.get(`/v1/runs/${id}/steps?node=index/0`)).items[0]?.status === 'succeeded');
+    await stopProcess(stack.workers.find(({ spawnargs }) => spawnargs.includes('ingest'))!);
+    hold.open();
+    await stack.startWorker('ingest');
+    expect(await api.wait(id)).toMatchObject({ status: 'succeeded', output: { chunks: 300 } });
+    expect(embedded().filter((text) => text.includes('topic7.'))).toHaveLength(1);
+    expect((await base.search('topic299')).hits.filter(({ text }) => text.includes('topic299'))).toHaveLength(1);
+  });
+});
+
+describe('search with models', () => {
+  const LINES = [
+    { id: 'car', text: 'An automobile needs oil.' },
+    { id: 'both', text: 'Wash the car, or any automobile.' },
+    { id: 'toy', text: 'Cable car tickets.' },
+    { id: 'cat', text: 'Feed the cat.' },
+  ];
+  const meaningOf = (text: string) => (/automobile|^car$/.test(text) ? [1, 0] : [0, 1]);
+
+  beforeEach(async () => {
+    model.embed = ({ body }) => body.input.map(meaningOf);
+    await base.define({ embedding_model: 'small' });
+    await base.uploadLines(LINES);
+  });
+
+  it('puts first what both keywords and meaning find, and keeps what either does', async () => {
+    const [first, ...others] = await base.find('car');
+    expect([first, others.sort()]).toEqual(['both', ['car', 'toy']]);
+  });
+
+  it('orders by the reranker, which sees more than is asked for', async () => {
+    await base.define({ embedding_model: 'small', rerank_model: 'sorter' });
+    model.rerank = ({ body }) => body.documents.map((text) => (text.includes('oil') ? 0.9 : 0.1));
+    expect((await base.search('car', 1)).hits).toMatchObject([{ document_id: 'car', score: 0.9 }]);
+  });
+
+  it('answers with what is left when both models are down, and says so', async () => {
+    await base.define({ embedding_model: 'small', rerank_model: 'sorter' });
+    model.embed = model.rerank = () => ({ status: 500 });
+    expect(await base.search('tickets')).toMatchObject({
+      hits: [{ document_id: 'toy' }],
+      warnings: [expect.stringMatching(/keywords only.*"small"/), expect.stringMatching(/not reranked.*"sorter"/)],
+    });
+  });
+
+  it('does not wait out an embedder that hangs', async () => {
+    model.embed = () => never;
+    const { nodes } = await api.runGraph([
+      { id: 'found', type: 'retrieve', knowledge_base: 'kb', query: 'tickets', timeout_seconds: 2 },
+    ]);
+    expect(nodes?.found).toMatchObject({
+      output: [{ document_id: 'toy' }],
+      warnings: [expect.stringContaining('no answer')],
+    });
+  });
+
+  it('leaves out a document that is deleted while the reranker thinks', async () => {
+    await base.define({ embedding_model: 'small', rerank_model: 'sorter' });
+    model.rerank = () => api.call('DELETE', base.documentPath('toy')).then(() => undefined);
+    expect((await base.find('car')).sort()).toEqual(['both', 'car']);
+  });
+
+  it('rebuilds beside the live index when the model changes, and never mixes the two', async () => {
+    const { opened, open } = gate();
+    const sizeOf = (name: string) => (name === 'large' ? 1024 : 2);
+    model.embed = async ({ body }) => {
+      if (body.model === 'large' && body.input.length > 1) await opened;
+      return body.input.map((text) => Array.from({ length: sizeOf(body.model) }, (_, at) => meaningOf(text)[at] ?? 0));
+    };
+    await base.define({ embedding_model: 'large' });
+    const { rebuild, embedding_model } = await api.get(`${base.path}/index`);
+    expect([embedding_model, rebuild.embedding_model]).toEqual(['small', 'large']);
+    await base.upload('new.txt', 'A new automobile.');
+    await api.call('DELETE', base.documentPath('both'));
+    expect([(await base.find('car')).sort(), model.embeddingRequests.at(-1)?.body.model]).toEqual([
+      ['car', 'toy'],
+      'small',
+    ]);
+    expect(await base.find('new')).toContain('new.txt');
+
+    open();
+    expect((await api.wait(rebuild.run_id)).output).toEqual({ switched: true });
+    expect(await api.get(`${base.path}/index`)).toEqual({ store: 'sqlite', embedding_model: 'large', rebuild: null });
+    expect([(await base.find('car')).sort(), model.embeddingRequests.at(-1)?.body.model]).toEqual([
+      ['car', 'new.txt', 'toy'],
+      'large',
+    ]);
+  });
+
+  it('rebuilds when a provider points the name at another model', async () => {
+    await api.addModels(model.url, [{ name: 'small', id: 'small-v2', kind: 'embedding' }]);
+    await until(async () => (await api.get(`${base.path}/index`)).rebuild === null);
+    expect(model.embeddingRequests.at(-1)?.body).toMatchObject({
+      model: 'small-v2',
+      input: LINES.map(({ text }) => expect.stringContaining(text)),
+    });
+  });
+
+  it('notices a model whose vectors change size, until it is rebuilt', async () => {
+    model.embed = () => undefined;
+    expect(await base.search('tickets')).toMatchObject({
+      hits: [{ document_id: 'toy' }],
+      warnings: [expect.stringContaining('64 dimensions')],
+    });
+    expect((await base.upload('a.txt', 'More.')).error?.message).toContain('Rebuild');
+    expect((await api.post(`${base.path}/rebuild?wait=50`)).status).toBe('succeeded');
+    expect((await base.search('tickets')).warnings).toBeUndefined();
+  });
+});
+
+describe('who sees what', () => {
+  it('shows a document with groups only to keys that share one, and to admins', async () => {
+    await base.upload('pay.txt', 'Salary bands.', 'groups=hr, finance');
+    await base.upload('rules.txt', 'Salary is paid monthly.');
+    const [insider, outsider] = [
+      await api.withKey({ role: 'runner', groups: ['finance'] }),
+      await api.withKey({ role: 'runner', groups: ['sales'] }),
+    ];
+    for (const reader of [api, insider])
+      expect((await new TestBase(reader).find('salary')).sort()).toEqual(['pay.txt', 'rules.txt']);
+    expect(await new TestBase(outsider).find('salary bands', 1)).toEqual(['rules.txt']);
+    expect(
+      (await outsider.runGraph([{ id: 'found', type: 'retrieve', knowledge_base: 'kb', query: 'bands' }])).output,
+    ).toEqual([]);
+    expect(await outsider.get(`${base.path}/documents?limit=1`)).toMatchObject({
+      items: [{ id: 'rules.txt' }],
+      next: null,
+    });
+    for (const route of ['', '/chunks'])
+      expect((await outsider.request('GET', base.documentPath('pay.txt') + route)).status).toBe(404);
+    expect((await insider.request('DELETE', base.documentPath('pay.txt'))).status).toBe(403);
+  });
+
+  it('keeps bases and workspaces apart', async () => {
+    await base.upload('a.txt', 'pump');
+    const stranger = new TestBase(stack.workspace());
+    expect((await stranger.api.request('POST', `${base.path}/search`, { q: 'pump' })).status).toBe(404);
+    for (const other of [await stranger.define(), await new TestBase(api, 'other').define()]) {
+      expect(await other.find('pump')).toEqual([]);
+      for (const method of ['GET', 'DELETE'])
+        expect((await other.api.request(method, other.documentPath('a.txt'))).status).toBe(404);
+    }
+    expect(await base.find('pump')).toEqual(['a.txt']);
+  });
+});
+
+describe('the retrieve node', () => {
+  const answer = (query: string, knowledge_base: unknown = 'kb') =>
+    api.runGraph([
+      { id: 'found', type: 'retrieve', knowledge_base, query },
+      { id: 'answer', type: 'llm', model: 'm', prompt: 'Use {{ found }}' },
+    ]);
+
+  it('numbers passages for the model, and cites only those that the answer used', async () => {
+    await base.upload(
+      'manual.pdf',
+      pdfOf([{ texts: [{ text: 'Pump pump pump.' }] }, { texts: [{ text: 'The pump needs oil once a year.' }] }]),
+      'title=Manual&url=https://x.test/m',
+    );
+    model.reply = () => 'Yearly [2], as said before [2]. See also [7].';
+    const { citations, nodes } = await answer('pump');
+    expect(model.requests[0]?.prompt).toMatch(/\[1\] Manual\nPump pump pump.*\[2\] Manual\nThe pump needs oil/s);
+    const { chunk_id } = (nodes!.found!.output as Hit[])[1]!;
+    expect(citations).toEqual([
+      {
+        n: 2,
+        title: 'Manual',
+        url: 'https://x.test/m',
+        knowledge_base: 'kb',
+        document_id: 'manual.pdf',
+        chunk_id,
+        page: 2,
+        text: 'The pump needs oil once a year.',
+      },
+    ]);
+  });
+
+  it('tells the model when nothing was found', async () => {
+    model.reply = () => 'It is so [1].';
+    expect((await answer('pump')).citations).toEqual([]);
+    expect(model.requests[0]?.prompt).toContain('no passages');
+  });
+
+  it('searches several bases at once', async () => {
+    await base.upload('a.txt', 'pump');
+    await (await new TestBase(api, 'other').define()).upload('a.txt', 'pump');
+    expect((await answer('pump', ['kb', 'other'])).nodes?.found?.output).toMatchObject([
+      { n: 1, knowledge_base: 'kb' },
+      { n: 2, knowledge_base: 'other' },
+    ]);
+  });
+});
+
+describe('gearbox ingest', () => {
+  it('ingests a folder, skips what has not changed, keeps groups, and reports failures', async () => {
+    const folder = join(stack.redis.folder, 'folder');
+    const write = (name: string, content: string) => {
+      mkdirSync(dirname(join(folder, name)), { recursive: true });
+      writeFileSync(join(folder, name), content);
+    };
+    const env = {
+      PATH: process.env.PATH,
+      GEARBOX_URL: api.url,
+      GEARBOX_KEY: (await api.withKey({ role: 'admin' })).key,
+    };
+    const ingest = (...flags: string[]) =>
+      new Promise((resolve) =>
+        execFile(process.execPath, [CLI, 'ingest', 'kb', folder, ...flags], { env }, (error, stdout, stderr) =>
+          resolve({ code: error?.code ?? 0, stdout, stderr }),
+        ),
+      );
+    write('guides/泵 #1.MD', '# Pump');
+    write('b.html', '<p>Valve');
+    write('.git/notes.txt', 'Hidden');
+    write('logo.svg', '<svg/>');
+    expect(await ingest('--groups', 'hr', '--base-url', 'https://x.test/')).toEqual({
+      code: 0,
+      stdout: '2 ingested, 0 unchanged, 0 failed\n',
+      stderr: expect.stringContaining('skipped: logo.svg'),
+    });
+    expect(await base.document('guides/泵 #1.MD')).toMatchObject({
+      status: 'ready',
+      url: 'https://x.test/guides/%E6%B3%B5%20%231.MD',
+    });
+
+    write('b.html', '<p>Gasket');
+    write('broken.pdf', 'nonsense');
+    write('more.jsonl', '{"id":"c","text":"Gasket too"}');
+    expect(await ingest()).toEqual({
+      code: 1,
+      stdout: '2 ingested, 1 unchanged, 1 failed\n',
+      stderr: expect.stringContaining('failed: broken.pdf: The file is not a PDF.'),
+    });
+    expect((await base.find('gasket')).sort()).toEqual(['b.html', 'c']);
+    expect((await base.document('b.html')).groups).toEqual(['hr']);
+  });
+});
