@@ -5,7 +5,23 @@ import addFormats from 'ajv-formats';
 import { LRUCache } from 'lru-cache';
 import { withinTimeLimit } from './watchdog';
 
-const OPTIONS: Options = { strict: false, allErrors: true, logger: false, validateSchema: false, meta: false };
+/** Schemas from other languages write escapes such as `\_`, which JavaScript takes only outside its Unicode mode. */
+function regExp(pattern: string, flags: string): RegExp {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+
+const OPTIONS: Options = {
+  strict: false,
+  allErrors: true,
+  logger: false,
+  validateSchema: false,
+  meta: false,
+  code: { regExp: Object.assign(regExp, { code: 'regExp' }) },
+};
 const validators = new LRUCache<string, ValidateFunction>({ max: 2000 });
 
 function compile(schema: JsonObject): ValidateFunction {
