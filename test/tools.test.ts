@@ -80,6 +80,28 @@ test('a server that is down registers with a warning, fails only its own steps, 
   await until(async () => JSON.stringify(await api.get('/v1/tools')).includes('late'));
 });
 
+test('slips in a definition are pointed out when it is saved', async () => {
+  const mcp = await start({ tools: { echo } });
+  const save = (more: object) =>
+    api.request('PUT', '/v1/mcp-servers/shop', { transport: 'http', endpoint: mcp.url, ...more });
+  expect((await save({ tools: { ecko: { idempotent: false } }, tool_whitelist: ['ecko'] })).body.warnings).toEqual([
+    expect.stringContaining('"ecko"'),
+    expect.stringContaining('tool_whitelist'),
+  ]);
+  expect(
+    (await save({ tools: { echo: { input_schema: { properties: { a: { type: 'strng' } } } } } })).body.warnings,
+  ).toEqual([expect.stringContaining('strng')]);
+  expect((await save({ env: { TOKEN: 'unused' } })).status).toBe(422);
+});
+
+test("a pattern written for another language's regular expressions is still checked", async () => {
+  await register({
+    get: { ...echo, inputSchema: { properties: { id: { type: 'string', pattern: String.raw`^[a-z\_]+$` } } } },
+  });
+  expect((await api.runGraph([call('get')], { id: 'a_b' })).output).toEqual({ id: 'a_b' });
+  expect((await api.runGraph([call('get')], { id: 'A' })).error).toMatchObject({ code: 'invalid_arguments' });
+});
+
 test('progress is streamed, and cancelling the run reaches the server', async () => {
   let cancelled = false;
   await register({

@@ -5,5 +5,6 @@ export { DEFINITION_SCHEMAS } from './definitions';
 export * from './history';
 export * from './keys';
 export * from './objects';
+export * from './server-warnings';
 export * from './stored-format';
 export * from './vault';

@@ -96,8 +96,9 @@ export const mcpServerSchema = z
       .optional(),
   })
   .refine(
-    ({ transport, endpoint, command }) => (transport === 'stdio' ? command && !endpoint : endpoint && !command),
-    'a stdio server takes "command"; an http or sse server takes "endpoint"',
+    ({ transport, endpoint, auth, command, args, env }) =>
+      transport === 'stdio' ? command && !endpoint && !auth : endpoint && !command && !args && !env,
+    'a stdio server takes "command" (with "args" and "env"); an http or sse server takes "endpoint" (with "auth")',
   );
 export type McpServerDefinition = z.infer<typeof mcpServerSchema>;
 

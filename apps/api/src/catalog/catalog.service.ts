@@ -1,4 +1,4 @@
-import { type Caller, Catalog, Changes } from '@gearbox/catalog';
+import { type Caller, Catalog, Changes, serverWarnings } from '@gearbox/catalog';
 import { single } from '@gearbox/composites';
 import {
   type ChangeItem,
@@ -63,7 +63,7 @@ export class CatalogService {
     return namesUnknownTool(validation.errors) && (await this.rediscover(caller)) ? check() : validation;
   }
 
-  /** Has the tool pool list the servers' tools. Returns a warning for each that did not answer. */
+  /** Has the tool pool list the servers' tools. Returns a warning for each that did not answer, and for each slip that shows. */
   async discover(caller: Caller, servers: string[], waitMs = DISCOVERY_WAIT_MS): Promise<string[]> {
     const warnings = await Promise.all(
       servers.map(async (server) => {
@@ -72,7 +72,7 @@ export class CatalogService {
           .start(caller, () => ({ kind: 'discovery', root, input: { server }, isHidden: true }), {}, waitMs)
           .catch((refusal: Error) => ({ status: 'refused', error: refusal }));
         return status === 'succeeded'
-          ? []
+          ? serverWarnings(await this.catalog.of(caller.tenant).latest(), server)
           : `mcp-servers/${server}: its tools could not be listed. ${error?.message ?? 'It has not answered yet.'}`;
       }),
     );
