@@ -188,7 +188,11 @@ export class Connection {
       fetch: boundedFetch(this.platform.outbound.fetch(trusted), onOversized),
       requestInit: token === undefined ? undefined : { headers: { authorization: `Bearer ${token}` } },
     };
-    return new (kind === 'sse' ? SSEClientTransport : HttpTransport)(new URL(endpoint!), options);
+    if (kind === 'http') return new HttpTransport(new URL(endpoint!), options);
+    // `fetch` leaves a listener on the signal until the next garbage collection, and this transport has one for all calls.
+    const withOwnSignal: typeof fetch = (url, init) =>
+      options.fetch(url, { ...init, signal: init?.signal && AbortSignal.any([init.signal]) });
+    return new SSEClientTransport(new URL(endpoint!), { ...options, fetch: withOwnSignal });
   }
 
   private breakDown(fault: Fault): void {
