@@ -9,4 +9,5 @@ export default {
   moduleNameMapper: { '^@gearbox/([a-z]+)$': '<rootDir>/libs/$1/src' },
   testTimeout: 60_000,
   maxWorkers: 2,
+  maxConcurrency: 3,
 };

@@ -1,5 +1,5 @@
 import { Platform, readSettings } from '@gearbox/platform';
-import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
+import { type ChildProcess, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -34,6 +34,13 @@ export class TestRedis {
       this.process.stdout!.on('data', (text: Buffer) => text.includes('Ready to accept') && resolve());
       this.process.once('exit', () => reject(new Error('Redis did not start')));
     });
+  }
+
+  /** What redis-cli prints for a command. */
+  command(...words: string[]) {
+    return execFileSync(REDIS_PROGRAM.replace('server', 'cli'), ['-p', `${this.port}`, ...words], {
+      encoding: 'utf8',
+    }).trim();
   }
 
   kill() {

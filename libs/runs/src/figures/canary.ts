@@ -25,8 +25,9 @@ export function drawVersion({ stable, canary }: App, conversation: string | unde
 }
 
 function logChoose(n: number, k: number): number {
+  const { log, min } = Math;
   let sum = 0;
-  for (let i = 1; i <= Math.min(k, n - k); i++) sum += Math.log((n - i + 1) / i);
+  for (let i = min(k, n - k); i > 0; i--) sum += log((n - i + 1) / i);
   return sum;
 }
 

@@ -1,0 +1,211 @@
+import { ModelServer } from './doubles/model-server';
+import { Api, type Body, collect, framesOf } from './support/api';
+import { llm, say } from './support/nodes';
+import { until } from './support/processes';
+import { Stack } from './support/stack';
+
+let stack: Stack;
+let model: ModelServer;
+
+beforeAll(async () => ([stack, model] = await Promise.all([Stack.start(), ModelServer.start()])));
+afterAll(() => Promise.all([stack.stop(), model.stop()]));
+
+const PUBLIC = {
+  role: 'public',
+  rate_limit_per_minute: 10_000,
+  budget_tokens_per_day: 1_000_000,
+  origins: ['https://shop.example'],
+};
+
+async function workspaceWithModel() {
+  const api = stack.workspace();
+  await api.addModels(model.url);
+  return api;
+}
+
+describe('every route of the OpenAPI document', () => {
+  let routes: { method: string; path: string; name: string }[];
+  beforeAll(async () => {
+    const { paths } = await stack.get('/openapi.json');
+    routes = Object.entries<Body>(paths).flatMap(([path, methods]) =>
+      Object.keys(methods).map((method) => ({
+        method: method.toUpperCase(),
+        path,
+        name: `${method.toUpperCase()} ${path}`,
+      })),
+    );
+  });
+
+  // Written out here from the contract, and not read from the routes, so that a route with the wrong rule is caught.
+  const OPEN = /^GET \/(healthz|readyz|metrics|metrics\/backlog)$/;
+  const GEARS = /^(POST \/v1\/ask|GET \/ai\/architecture)$/;
+  const WITH_RUNS =
+    /^GET \/v1\/(runs|approvals|traces|tools|me|models)\b|^POST \/v1\/(graphs\/validate|runs\/{id}\/approvals)/;
+  const MAY_CALL: Record<string, (name: string) => boolean> = {
+    admin: (name) => !/\/admin\//.test(name),
+    public: (name) => GEARS.test(name),
+    runner: (name) =>
+      GEARS.test(name) ||
+      WITH_RUNS.test(name) ||
+      /^POST \/v1\/(runs|chat)|\/search$| \/mcp$|^GET .*\/documents/.test(name),
+    viewer: (name) =>
+      WITH_RUNS.test(name) || (name.startsWith('GET /v1/') && !/\/v1\/(secrets|keys|webhook-secret|admin)/.test(name)),
+  };
+
+  test('refuses a request without a key, and each role outside its rights', async () => {
+    const api = await workspaceWithModel();
+    const keys = await Promise.all(
+      Object.keys(MAY_CALL).map(
+        async (role) => [role, await api.withKey(role === 'public' ? PUBLIC : { role })] as const,
+      ),
+    );
+    const wrong: string[] = [];
+    expect(routes.length).toBeGreaterThan(60);
+    for (const { method, path, name } of routes) {
+      const statusFor = async (as: Api) =>
+        (await as.request(method, path.replace(/{.*?}/g, 'x'), method === 'GET' ? undefined : {})).status;
+      if ((await statusFor(new Api(stack.url, ''))) !== (OPEN.test(name) ? 200 : 401)) wrong.push(`no key: ${name}`);
+      for (const [role, key] of OPEN.test(name) ? [] : keys) {
+        const status = await statusFor(key);
+        if ((status !== 403) !== MAY_CALL[role]!(name) || status >= 500)
+          wrong.push(`${role}: ${name} answered ${status}`);
+      }
+    }
+    expect(wrong).toEqual([]);
+  });
+
+  test("answers another workspace's object as it answers an unknown one, and changes and charges nothing", async () => {
+    const owner = await workspaceWithModel();
+    const name = 'owned';
+    await owner.post('/v1/changes', {
+      items: [
+        { kind: 'secrets', name, body: { value: 'owned-value' } },
+        { kind: 'providers', name, body: { protocol: 'openai', base_url: model.url, models: [{ name: 'm' }] } },
+        { kind: 'knowledge-bases', name, body: {} },
+        {
+          kind: 'apps',
+          name,
+          body: { nodes: [say('a', 'A'), { id: name, type: 'approval', prompt: 'p', depends: ['a'] }] },
+        },
+      ],
+    });
+    await owner.put(`/v1/knowledge-bases/${name}/documents/${name}?wait=30`, 'Owned text.', {
+      'content-type': 'text/plain',
+    });
+    const run = await owner.run({ app: name });
+    const ids: Record<string, string> = {
+      runs: run.id,
+      traces: run.trace_id,
+      keys: (await owner.withKey({ role: 'viewer' })).id,
+      changes: (await owner.get('/v1/changes')).items[0].id,
+    };
+    const state = async () =>
+      JSON.stringify([
+        await owner.get('/v1/audit'),
+        await owner.get('/v1/usage'),
+        await owner.get('/v1/runs'),
+        await owner.get(`/v1/knowledge-bases/${name}/documents`),
+        model.requests.length,
+      ]);
+    const before = await state();
+
+    const bodies = [{}, { q: 'text' }, { approved: true }, { score: 1 }, { version: 1 }];
+    const strangers = [
+      await stack.workspace().withKey({ role: 'admin' }),
+      await owner.withKey({ role: 'admin', environment: 'staging' }),
+    ];
+    // The headers that move the operator do nothing for any other key.
+    for (const stranger of strangers.map((key) => Object.assign(key, { headers: owner.headers }))) {
+      for (const route of routes.filter(
+        ({ method, path }) => path.includes('{') && !(method === 'PUT' && path.endsWith('{name}')),
+      )) {
+        const path = route.path
+          .replace(/^\/v1\/([^/]+)\/{.*?}/, (_, kind: string) => `/v1/${kind}/${ids[kind] ?? name}`)
+          .replace(/{.*?}/g, name);
+        const statuses = await Promise.all(
+          (route.method === 'POST' ? bodies : [undefined]).map(
+            async (body) => (await stranger.request(route.method, path, body)).status,
+          ),
+        );
+        expect([
+          route.name,
+          statuses.includes(404),
+          statuses.filter((status) => status !== 404 && status !== 422),
+        ]).toEqual([route.name, !route.name.includes('secrets/{name}/restore'), []]);
+      }
+      expect((await stranger.request('POST', '/v1/runs', { app: name })).status).toBe(404);
+      for (const list of ['runs', 'approvals', 'usage', 'secrets', 'providers', 'knowledge-bases'])
+        expect((await stranger.get(`/v1/${list}`)).items).toEqual([]);
+    }
+    expect(await state()).toBe(before);
+  });
+});
+
+test('a runner sees only its own runs, and runs only the apps that its key lists', async () => {
+  const api = await workspaceWithModel();
+  for (const app of ['mine', 'other']) await api.put(`/v1/apps/${app}`, { nodes: [say('a', 'A')] });
+  const runner = await api.withKey({ role: 'runner', apps: ['mine'] });
+  const [own, foreign] = [await runner.run({ app: 'mine' }), await api.run({ app: 'mine' })];
+  expect((await runner.get('/v1/runs')).items).toMatchObject([{ id: own.id }]);
+  for (const path of [
+    `/v1/runs/${foreign.id}`,
+    `/v1/runs/${foreign.id}/events`,
+    `/v1/runs/${foreign.id}/steps`,
+    `/v1/traces/${foreign.trace_id}`,
+  ])
+    expect((await runner.request('GET', path)).status).toBe(404);
+  for (const request of [{ app: 'other' }, { graph: { nodes: [say('a', 'A')] } }])
+    expect((await runner.request('POST', '/v1/runs', request)).status).toBe(403);
+});
+
+test('only the operator makes admin keys or keys for elsewhere, and keys are stored as hashes', async () => {
+  const admin = await stack.workspace().withKey({ role: 'admin' });
+  for (const fields of [
+    { role: 'admin' },
+    { role: 'runner', workspace: 'default' },
+    { role: 'runner', environment: 'prod' },
+  ])
+    expect((await admin.request('POST', '/v1/keys', fields)).status).toBe(403);
+  expect((await admin.request('POST', '/v1/keys', { role: 'public', rate_limit_per_minute: 5 })).status).toBe(422);
+  expect(stack.redis.command('HGETALL', 'gb:keys')).toContain(admin.id);
+  expect(stack.redis.command('HGETALL', 'gb:keys')).not.toContain(admin.key);
+});
+
+test('rate limits and revocation hold across API processes', async () => {
+  const api = stack.workspace();
+  const [limited, doomed] = [
+    await api.withKey({ role: 'viewer', rate_limit_per_minute: 3 }),
+    await api.withKey({ role: 'viewer' }),
+  ];
+  const { url } = await stack.startAnotherApi();
+  const answers = await Promise.all(
+    [stack.url, url, stack.url, url, url].map((at) => new Api(at, limited.key).request('GET', '/v1/me')),
+  );
+  expect(answers.map(({ status }) => status).sort((a, b) => a - b)).toEqual([200, 200, 200, 429, 429]);
+  expect(Number(answers.find(({ status }) => status === 429)!.headers.get('retry-after'))).toBeGreaterThan(0);
+
+  await new Api(url, doomed.key).get('/v1/me');
+  await api.call('DELETE', `/v1/keys/${doomed.id}`);
+  await until(async () => (await new Api(url, doomed.key).request('GET', '/v1/me')).status === 401);
+});
+
+test("a public key works in a URL from its origins alone, and visitors cannot choose each other's conversations", async () => {
+  const api = await workspaceWithModel();
+  await api.put('/v1/apps/ask-fast', { nodes: [llm('a', '{{ input.q }}')] });
+  const [visitor, runner] = [await api.withKey(PUBLIC), await api.withKey({ role: 'runner' })];
+  const page = (origin: string, query: string, key = visitor.key) =>
+    new Api(stack.url, '', { origin }).fetch('GET', `/ai/architecture?key=${key}&${query}`);
+  expect([
+    (await page('https://evil.example', 'q=x')).status,
+    (await page('https://shop.example', 'q=x', runner.key)).status,
+  ]).toEqual([403, 401]);
+
+  async function ask(query: string) {
+    const response = await page('https://shop.example', query);
+    expect(response.headers.get('access-control-allow-origin')).toBe('https://shop.example');
+    return [(await collect(framesOf(response))).at(-1)!.data.conversation, model.requests.at(-1)!.body.messages.length];
+  }
+  const [conversation] = await ask('q=one&conversation=guess');
+  expect(await ask(`q=two&conversation=${conversation}`)).toEqual([conversation, 3]);
+  expect(await ask('q=three&conversation=guess')).toEqual([expect.not.stringContaining(conversation), 1]);
+});

@@ -1,0 +1,148 @@
+import type { Graph, RunEvent } from '@gearbox/contracts';
+import { Gearbox } from '@gearbox/sdk';
+import type { ChildProcess } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { TestMcpServer } from '../doubles/mcp-server';
+import { ModelServer } from '../doubles/model-server';
+import { textsOf } from '../support/api';
+import { seededRandom } from '../support/random';
+import { llm, tool } from '../support/nodes';
+import { stopProcess } from '../support/processes';
+import { Stack } from '../support/stack';
+
+const CLIENTS = 40;
+const RUN_TIMEOUT_MS = 180_000;
+
+const graph = {
+  nodes: [
+    llm('plan', '{{ input }} plan'),
+    { id: 'parts', type: 'loop', each: '[1, 2, 3]', nodes: [llm('part', '{{ plan }} part {{ item }}')] },
+    tool('charge', 'charge', ['plan'], { arguments: { order: '{{ input }}' }, retries: 10 }),
+    llm('report', '{{ parts[2] }} {{ charge }}'),
+  ],
+} as Graph;
+
+async function* slowly(text: string) {
+  for (const word of text.split(/(?= )/)) yield sleep(25, word);
+}
+
+/** Runs graphs while every process is killed and paused at random, and counts the promises that were broken. */
+export async function runChaos({ runs, seed }: { runs: number; seed: number }) {
+  const random = seededRandom(seed);
+  const charges = new Map<string, number>();
+  const charge = async ({ order }: Record<string, unknown>) => {
+    charges.set(order as string, (charges.get(order as string) ?? 0) + 1);
+    return sleep(30, 'charged');
+  };
+  const all = 'llm,tool,ingest,retrieve';
+  const [stack, model, mcp] = await Promise.all([
+    Stack.start({ workers: [all, all] }),
+    ModelServer.start(),
+    TestMcpServer.start({ tools: { charge: { handler: charge } } }),
+  ]);
+  const broken = { lostRuns: 0, repeatedFinishedSteps: 0, repeatedSideEffects: 0, streamsThatDiffer: 0 };
+  const faults: Record<string, number> = {};
+  let settledByHand = 0;
+  try {
+    await stack.addModels(model.url);
+    await stack.put('/v1/mcp-servers/bank', { transport: 'http', endpoint: mcp.url });
+    await stack.put('/v1/apps/order', graph);
+    // A call that begins after a client has seen its step finish is a finished step run again.
+    const finishedPrompts = new Set<string>();
+    const lateCalls: string[] = [];
+    model.reply = ({ prompt }) => {
+      if (finishedPrompts.has(prompt)) lateCalls.push(prompt);
+      return { text: slowly(prompt) };
+    };
+    const client = new Gearbox({ url: stack.url, key: stack.key, retryMs: RUN_TIMEOUT_MS });
+
+    async function drive(order: string) {
+      const signal = AbortSignal.timeout(RUN_TIMEOUT_MS);
+      const { id } = await client.runs.start({ app: 'order', input: order }, { signal });
+      const events: RunEvent[] = [];
+      let run;
+      for (;;) {
+        for await (const event of client.runs.events(id, { after: events.at(-1)?.id, signal })) {
+          events.push(event);
+          if (event.event === 'step.finished' && typeof event.data.output === 'string')
+            finishedPrompts.add(event.data.output);
+        }
+        run = await client.runs.get(id, { signal });
+        if (run.error?.code !== 'outcome_unknown') break;
+        // As a person would: look at the other system, once whatever was on its way there has arrived.
+        await Promise.all(pauses);
+        await sleep(500);
+        settledByHand++;
+        // If this request is lost, the run is found failed again.
+        await client.runs
+          .retry(id, { node: 'charge', output: charges.has(order) ? 'charged' : undefined })
+          .catch(() => {});
+      }
+      if (run.output !== `${order} plan part 3 charged`) throw new Error(`${id} ended as ${JSON.stringify(run)}`);
+
+      const texts = textsOf(events);
+      const parts = [0, 1, 2].map((index) => texts[`parts/${index}/part`]);
+      if (
+        JSON.stringify([texts.plan, parts, texts.report]) !==
+        JSON.stringify([run.nodes!.plan!.output, run.nodes!.parts!.output, run.output])
+      )
+        broken.streamsThatDiffer++;
+      const { items } = await client.runs.steps(id, { limit: 1000 }, { signal });
+      const commits = events.flatMap(({ event, data }) =>
+        event === 'step.finished' && data.status === 'succeeded' ? data.node : [],
+      );
+      broken.repeatedFinishedSteps += commits.length - new Set(commits).size;
+      // A worker that was paused between taking a job and calling can call late. Every such job shows as a lost attempt.
+      const late = lateCalls.filter((prompt) => prompt.startsWith(`${order} `)).length;
+      broken.repeatedFinishedSteps += Math.max(
+        0,
+        late - items.filter(({ status }) => status === 'crashed' || status === 'cancelled').length,
+      );
+    }
+
+    const pauses: Promise<unknown>[] = [];
+    const pause = (child: ChildProcess, milliseconds: number) => {
+      child.kill('SIGSTOP');
+      pauses.push(sleep(milliseconds).then(() => child.kill('SIGCONT')));
+    };
+    const anyWorker = () => stack.workers[Math.floor(random() * stack.workers.length)]!;
+    const havoc = {
+      'worker killed': () => stopProcess(anyWorker()).then(() => stack.startWorker()),
+      'worker paused': () => pause(anyWorker(), 1000 + random() * 7000),
+      'API killed': () => stopProcess(stack.api).then(() => stack.startApi()),
+      'Redis killed': () =>
+        stack.redis
+          .kill()
+          .then(() => sleep(random() * 1500))
+          .then(() => stack.redis.launch()),
+      'API paused': () => pause(stack.api, random() * 2000),
+      'Redis paused': () => pause(stack.redis.process, random() * 2000),
+    };
+
+    let started = 0;
+    const clients = Array.from({ length: CLIENTS }, async () => {
+      while (started < runs) {
+        await drive(`order-${started++}`).catch((error: Error) => {
+          broken.lostRuns++;
+          process.stderr.write(`lost: ${error.message}\n`);
+        });
+      }
+    });
+    // Every kind of fault comes up in each round, in a new order.
+    for (
+      let round: (keyof typeof havoc)[] = [];
+      started < runs || Object.keys(faults).length < 6;
+      await sleep(200 + random() * 600)
+    ) {
+      if (round.length === 0) round = Object.keys(havoc) as typeof round;
+      const [name] = round.splice(Math.floor(random() * round.length), 1);
+      faults[name!] = (faults[name!] ?? 0) + 1;
+      await havoc[name!]();
+    }
+    await Promise.all([...clients, ...pauses]);
+    for (const count of charges.values()) broken.repeatedSideEffects += count - 1;
+    return { runs, faults, settledByHand, charged: charges.size, broken };
+  } finally {
+    await Promise.all([stack.stop(), model.stop(), mcp.stop()]);
+  }
+}
