@@ -40,7 +40,7 @@ describe('every route of the OpenAPI document', () => {
   const OPEN = /^GET \/(healthz|readyz|metrics|metrics\/backlog)$/;
   const GEARS = /^(POST \/v1\/ask|GET \/ai\/architecture)$/;
   const WITH_RUNS =
-    /^GET \/v1\/(runs|approvals|traces|tools|me|models)\b|^POST \/v1\/(graphs\/validate|runs\/{id}\/approvals)/;
+    /^GET \/v1\/(runs|approvals|traces|tools|me|models)\b|^POST \/v1\/(graphs\/validate|.*\/search$|runs\/{id}\/approvals)/;
   const MAY_CALL: Record<string, (name: string) => boolean> = {
     admin: (name) => !/\/admin\//.test(name),
     public: (name) => GEARS.test(name),

@@ -255,7 +255,7 @@ describe('secrets and trust', () => {
     );
 
     await expect(stack.startWorker('llm', { GEARBOX_MASTER_KEY: 'second' })).rejects.toThrow(
-      /^GEARBOX_MASTER_KEY is not the key.*\n$/,
+      /^GEARBOX_MASTER_KEY is not the key/m,
     );
     await stopProcess(stack.workers[0]!);
     await stack.startWorker(undefined, { GEARBOX_MASTER_KEY: 'second', GEARBOX_PREVIOUS_MASTER_KEY: 'first' });

@@ -12,7 +12,7 @@ export interface Tally {
 }
 
 /** The test is made after every failure, so each look must be strict for a whole trial to err in under 1% of cases. */
-const SIGNIFICANCE = 0.0003;
+const SIGNIFICANCE = 0.0005;
 
 /** A conversation stays with one version for as long as a trial lasts. */
 export function drawVersion({ stable, canary }: App, conversation: string | undefined): AppVersion {
