@@ -18,10 +18,13 @@ const PAGES = 1000;
 let seed = 1;
 const random = (): number => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647;
 const SYLLABLES = 'ba ke di mo lu sa ter vin po ra ne co min ta lo ver'.split(' ');
-const WORDS = Array.from({ length: VOCABULARY }, (_, rank) => rank.toString(16).replace(/./g, (digit) => SYLLABLES[parseInt(digit, 16)]!));
+const WORDS = Array.from({ length: VOCABULARY }, (_, rank) =>
+  rank.toString(16).replace(/./g, (digit) => SYLLABLES[parseInt(digit, 16)]!),
+);
 
 /** Words as frequent as Zipf's law makes them. None is a stop word, so queries meet the longest posting lists. */
-const words = (count: number): string => Array.from({ length: count }, () => WORDS[Math.floor(VOCABULARY ** random()) - 1]).join(' ');
+const words = (count: number): string =>
+  Array.from({ length: count }, () => WORDS[Math.floor(VOCABULARY ** random()) - 1]).join(' ');
 
 function summarise(times: number[]): string {
   const at = (share: number): string => times.toSorted((a, b) => a - b)[Math.floor(times.length * share)]!.toFixed(1);
@@ -48,10 +51,16 @@ async function chunksOf(stack: Stack, base: TestBase, accepted: Promise<Run>): P
 }
 
 function startEmbedder(dimensions: number): ReturnType<typeof startWireServer> {
-  const vectors = Array.from({ length: 1000 }, () => Array.from({ length: dimensions }, () => (random() - 0.5).toFixed(8)).join());
+  const vectors = Array.from({ length: 1000 }, () =>
+    Array.from({ length: dimensions }, () => (random() - 0.5).toFixed(8)).join(),
+  );
   return startWireServer<{ input: string[] }>(({ body }, response) => {
-    const data = body.input.map((_, index) => `{"index":${index},"embedding":[${vectors[Math.floor(random() * vectors.length)]}]}`);
-    response.writeHead(200, { 'content-type': 'application/json' }).end(`{"data":[${data.join()}],"usage":{"prompt_tokens":1}}`);
+    const data = body.input.map(
+      (_, index) => `{"index":${index},"embedding":[${vectors[Math.floor(random() * vectors.length)]}]}`,
+    );
+    response
+      .writeHead(200, { 'content-type': 'application/json' })
+      .end(`{"data":[${data.join()}],"usage":{"prompt_tokens":1}}`);
   });
 }
 
@@ -62,13 +71,18 @@ async function measureBase(stack: Stack, chunks: number, dimensions: number): Pr
   await base.define(dimensions ? { embedding_model: 'e' } : {});
   let [done, spentMs] = [0, 0];
   while (done < chunks) {
-    const lines = Array.from({ length: Math.min(CHUNKS_AN_UPLOAD, chunks - done) }, (_, at) => ({ id: `d${done + at}`, text: words(WORDS_A_CHUNK) }));
+    const lines = Array.from({ length: Math.min(CHUNKS_AN_UPLOAD, chunks - done) }, (_, at) => ({
+      id: `d${done + at}`,
+      text: words(WORDS_A_CHUNK),
+    }));
     const started = performance.now();
     done += await chunksOf(stack, base, base.uploadLines(lines, 0));
     spentMs += performance.now() - started;
   }
   const name = dimensions ? `hybrid, ${dimensions} dimensions` : 'BM25';
-  console.log(`${name}: ${done} chunks at ${Math.round((done / spentMs) * 1000)} a second; search ${await timeSearches(base)}`);
+  console.log(
+    `${name}: ${done} chunks at ${Math.round((done / spentMs) * 1000)} a second; search ${await timeSearches(base)}`,
+  );
   await base.api.call('DELETE', base.path);
   await embedder.stop();
 }
@@ -86,10 +100,14 @@ function residentMegabytes(pid: number): number {
 }
 
 async function measurePdf(stack: Stack): Promise<void> {
-  const [books, bystander] = [await new TestBase(stack.workspace()).define(), await new TestBase(stack.workspace()).define()];
+  const [books, bystander] = [
+    await new TestBase(stack.workspace()).define(),
+    await new TestBase(stack.workspace()).define(),
+  ];
   await bystander.uploadLines(Array.from({ length: 500 }, (_, id) => ({ id, text: words(WORDS_A_CHUNK) })));
   const atRest = await timeSearches(bystander);
-  const page = (): { text: string; y: number }[] => Array.from({ length: 50 }, (_, line) => ({ text: `${words(12)}.`, y: 60 + line * 13 }));
+  const page = (): { text: string; y: number }[] =>
+    Array.from({ length: 50 }, (_, line) => ({ text: `${words(12)}.`, y: 60 + line * 13 }));
   const pdf = pdfOf(Array.from({ length: PAGES }, () => ({ texts: page() })));
   const started = performance.now();
   let isOver = false;
@@ -101,7 +119,9 @@ async function measurePdf(stack: Stack): Promise<void> {
     peak = Math.max(peak, residentMegabytes(stack.workers[0]!.pid!));
   }
   const seconds = ((performance.now() - started) / 1000).toFixed(1);
-  console.log(`${PAGES}-page PDF: ${await ingestion} chunks in ${seconds} s; the worker and its readers peaked at ${Math.round(peak)} MB`);
+  console.log(
+    `${PAGES}-page PDF: ${await ingestion} chunks in ${seconds} s; the worker and its readers peaked at ${Math.round(peak)} MB`,
+  );
   console.log(`  another workspace's searches on that worker: ${atRest} before, ${summarise(times)} meanwhile`);
 }
 

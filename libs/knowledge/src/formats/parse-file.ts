@@ -16,9 +16,11 @@ export interface UploadedFile {
 /** Decoders draw what they can of a picture that was cut short, so its end is looked for. */
 function isTruncated(name: string, bytes: Buffer): boolean {
   if (name.endsWith('.png')) return !bytes.includes('IEND');
-  return (
-    name.endsWith('.jpeg') && bytes.lastIndexOf('ffd9', undefined, 'hex') < bytes.lastIndexOf('ffda', undefined, 'hex')
-  );
+  if (!name.endsWith('.jpeg')) return false;
+  // A thumbnail among the leading segments has an end marker of its own.
+  let at = 2;
+  while (at + 4 <= bytes.length && bytes[at] === 0xff && bytes[at + 1]! >= 0xe0) at += 2 + bytes.readUInt16BE(at + 2);
+  return !bytes.includes('ffd9', at, 'hex');
 }
 
 async function parseImage(bytes: Buffer, keepImage: ImageSink): Promise<ParsedDocument> {

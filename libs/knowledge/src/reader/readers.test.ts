@@ -98,6 +98,7 @@ describe('text formats', () => {
     expect((await read('a.html', Buffer.concat([Buffer.from('<meta charset="gb2312"><p>'), gbk]))).text).toBe(
       '退款政策',
     );
+    expect((await read('a.html', Buffer.from('<meta charset=iso-8859-1>\x93\x805\x94', 'latin1'))).text).toBe('“€5”');
     for (const id of ['a.txt', 'a.md', 'a.html', undefined]) await expect(read(id, gbk)).rejects.toThrow(/encoding/);
     await expect(read('a.txt', Buffer.from('plain', 'utf16le'))).rejects.toThrow(/encoding/);
   });
@@ -151,6 +152,13 @@ describe('PDF', () => {
     );
   });
 
+  it('does not read a scan again when its text lies over it', async () => {
+    const texts = [1, 2, 3, 4, 5, 6].map((line) => ({ text: 'Invoices are due in thirty days or less', y: 12 * line }));
+    const file = pdfOf([{ texts, picture: pictureOf('Invoices are due', 'jpeg') }]).toString('latin1');
+    const { chunks } = await read('a.pdf', Buffer.from(file.replace('[0 0 612 792]', '[0 712 450 792]'), 'latin1'));
+    expect(chunks).toMatchObject([{ images: [], text: texts.map(({ text }) => text).join(' ') }]);
+  });
+
   it('reads a scanned page and an embedded picture by OCR, and keeps both', async () => {
     const pages = [
       { texts: [], picture: pictureOf('Invoices are due in thirty days', 'jpeg') },
@@ -163,6 +171,11 @@ describe('PDF', () => {
     ]);
     for (const { images } of chunks) expect((await files.image(images[0]!)).toString('hex', 0, 2)).toBe('ffd8');
   });
+});
+
+it('reads a photograph that has more data after its end', async () => {
+  const photo = Buffer.concat([pictureOf('Wear a helmet', 'jpeg'), Buffer.from('00ffda00', 'hex')]);
+  expect((await read('a.jpg', photo)).text).toBe('[image] Wear a helmet');
 });
 
 it('keeps the headings and tables of a Word file', async () => {

@@ -8,13 +8,16 @@ const FUSION_DEPTH = 50;
 /** A passage this far from the query has nothing to do with it. */
 const MIN_COSINE = 1e-4;
 
+const MISSING_INDEX =
+  'The knowledge base has documents, but this worker finds no index of them. Share one data folder or set QDRANT_URL, and rebuild the base.';
+
 export interface HybridQuery {
   text: string;
   limit: number;
   groups: readonly string[] | null;
   /** The query's vector under an index's model, or nothing if it cannot be had. */
   embed(model: EmbeddingModel): Promise<Float32Array | undefined>;
-  /** The vector could not be used. */
+  /** The search answers with less than it should. */
   warn(message: string): void;
 }
 
@@ -70,6 +73,8 @@ export async function hybridSearch(store: BaseStore, query: HybridQuery): Promis
     const isSettled =
       hidden.length === excluded.length && hidden.every((item, at) => keyOf(item) === keyOf(excluded[at]!));
     if (isSettled && now?.live.id === live.id) {
+      if (met.length === 0 && (await store.registry.hasPublished()) && !(await store.indexes.open(live).exists()))
+        query.warn(MISSING_INDEX);
       return fuse(rankings, (match) => `${match.position}/${keyOf(match)}`).slice(0, query.limit);
     }
     excluded = hidden.map(({ documentId, version }) => ({ documentId, version }));

@@ -139,6 +139,10 @@ export class QdrantIndex implements SearchIndex {
     return found;
   }
 
+  exists(): Promise<boolean> {
+    return this.call(async (client) => (await client.collectionExists(this.collection)).exists);
+  }
+
   async drop(): Promise<void> {
     await this.ifPresent((client) => client.deleteCollection(this.collection));
     this.dimensions = undefined;
@@ -152,14 +156,13 @@ export class QdrantIndex implements SearchIndex {
   }
 
   private async prepare(client: QdrantClient, size: number | undefined): Promise<void> {
-    const exists = async (): Promise<boolean> => (await client.collectionExists(this.collection)).exists;
-    if (!(await exists())) {
+    if (!(await this.exists())) {
       const vectors: Schemas['VectorsConfig'] = size ? { meaning: { size, distance: 'Cosine' } } : {};
       await client
         .createCollection(this.collection, { vectors, sparse_vectors: { terms: { modifier: 'idf' } } })
         .catch(async (error: unknown) => {
           // Another worker may have made it first.
-          if (!(await exists())) throw error;
+          if (!(await this.exists())) throw error;
         });
     }
     // Whoever made the collection may have died before this.

@@ -59,8 +59,9 @@ describe.each(Object.entries(STORES))('a search index in %s', (_, open) => {
     await index.removeBelow([{ documentId: 'a', version: 9 }]);
     expect([await find('pump'), await near([1, 0]), (await index.findVectors(['1,0'])).size]).toEqual([[], [], 0]);
     await index.put([entry('a', 'pump', at(1, 0))]);
+    expect(await index.exists()).toBe(true);
     await index.drop();
-    expect(await find('pump')).toEqual([]);
+    expect([await find('pump'), await index.exists()]).toEqual([[], false]);
     await index.put([entry('b', 'pump')]);
     expect(await find('pump')).toEqual(['b']);
   });

@@ -49,6 +49,8 @@ export interface SearchIndex {
   matchVector(vector: Float32Array, scope: SearchScope): Promise<Match[]>;
   /** Stored vectors, by digest. */
   findVectors(digests: string[]): Promise<Map<string, Float32Array>>;
+  /** False before the first write. */
+  exists(): Promise<boolean>;
   /** Deletes everything the index holds. */
   drop(): Promise<void>;
 }

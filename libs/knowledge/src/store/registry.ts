@@ -59,6 +59,10 @@ export class Registry {
     return found;
   }
 
+  async hasPublished(): Promise<boolean> {
+    return (await this.redis.exists(this.key('published'))) === 1;
+  }
+
   async isEmpty(): Promise<boolean> {
     return (await this.redis.exists(this.key('ids'))) === 0;
   }

@@ -14,6 +14,9 @@ const STOP_WORDS = new Set(
   will with would you your 的 了 是 在 和 吗 呢 の は が を に で と`.split(/\s+/),
 );
 
+/** Each term costs a pass over the index, and a pasted page says what it is about well before this. */
+const MAX_QUERY_TERMS = 1000;
+
 const stems = new Map<string, string>();
 
 function stem(word: string): string {
@@ -65,5 +68,5 @@ export function passageTerms(text: string): string[] {
 export function queryTerms(query: string): string[] {
   const terms = split(query, oneCharacterWords);
   const telling = terms.filter((term) => !STOP_WORDS.has(term));
-  return (telling.length > 0 ? telling : terms).map(stem);
+  return (telling.length > 0 ? telling : terms).slice(0, MAX_QUERY_TERMS).map(stem);
 }

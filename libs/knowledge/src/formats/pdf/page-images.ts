@@ -6,6 +6,9 @@ const MAX_RENDERED_SIDE = 3500;
 /** Smaller pictures are rules, bullets and icons. */
 const MIN_PICTURE_SIDE = 48;
 
+/** In characters. Less may be only a header or a stamp. */
+const PAGE_OF_TEXT = 200;
+
 interface DecodedImage {
   width: number;
   height: number;
@@ -43,12 +46,16 @@ function encode({ width, height, kind, data }: DecodedImage): Promise<Buffer> {
 }
 
 /** The page's pictures, but for those in `seen`: a logo on every page is one picture. */
-export async function* embeddedImages(page: PDFPageProxy, seen: Set<string>): AsyncGenerator<Buffer> {
+export async function* embeddedImages(page: PDFPageProxy, text: string, seen: Set<string>): AsyncGenerator<Buffer> {
+  const sheet = page.getViewport({ scale: 1, rotation: 0 });
   const { fnArray, argsArray } = await page.getOperatorList();
   for (const [at, operation] of fnArray.entries()) {
     if (operation !== OPS.paintImageXObject) continue;
     const [id, width, height] = argsArray[at] as [string, number, number];
     if (seen.has(id) || Math.min(width, height) < MIN_PICTURE_SIDE) continue;
+    // A scan that has been through OCR already lies behind its own text, which must not be indexed twice.
+    const isSheet = width >= sheet.width && Math.abs(width / height - sheet.width / sheet.height) < 0.02;
+    if (isSheet && text.length >= PAGE_OF_TEXT) continue;
     seen.add(id);
     const objects = id.startsWith('g_') ? page.commonObjs : page.objs;
     const image = await new Promise<DecodedImage | null>((resolve) => void objects.get(id, resolve));
@@ -56,13 +63,11 @@ export async function* embeddedImages(page: PDFPageProxy, seen: Set<string>): As
   }
 }
 
-export async function isBlank(page: PDFPageProxy): Promise<boolean> {
-  const marks = [
-    OPS.paintImageXObject,
-    OPS.paintInlineImageXObject,
-    OPS.paintImageMaskXObject,
-    OPS.constructPath,
-    OPS.showText,
-  ];
-  return !(await page.getOperatorList()).fnArray.some((operation) => marks.includes(operation));
+const STENCILS = [OPS.paintImageMaskXObject, OPS.paintInlineImageXObject];
+const MARKS = [...STENCILS, OPS.paintImageXObject, OPS.constructPath, OPS.showText];
+
+/** Whether the page shows what its text does not say. Black and white scans are stencils, often under a typed stamp. */
+export async function needsOcr(page: PDFPageProxy, text: string): Promise<boolean> {
+  if (text.length >= PAGE_OF_TEXT) return false;
+  return (await page.getOperatorList()).fnArray.some((operation) => (text ? STENCILS : MARKS).includes(operation));
 }

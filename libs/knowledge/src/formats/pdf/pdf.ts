@@ -5,7 +5,7 @@ import type { ParsedDocument } from '../../text/blocks';
 import { imageName, type ImageSink } from '../images';
 import { refusal } from '../refusal';
 import { markHeadings, regionBlocks, type SizedBlock } from './page-blocks';
-import { embeddedImages, isBlank, renderPage } from './page-images';
+import { embeddedImages, needsOcr, renderPage } from './page-images';
 import { type Fragment, joinNeighbours, readingOrder } from './reading-order';
 
 /** What a font with no map to Unicode yields. */
@@ -53,8 +53,8 @@ async function readPage(page: PDFPageProxy, keepImage: ImageSink, seen: Set<stri
     await keepImage(image, bytes);
     blocks.push({ kind: 'image', image, text: '', isScan });
   };
-  if (pageText) for await (const bytes of embeddedImages(page, seen)) await keep(bytes, false);
-  else if (!(await isBlank(page))) await keep(await renderPage(page), true);
+  if (await needsOcr(page, pageText)) await keep(await renderPage(page), true);
+  else for await (const bytes of embeddedImages(page, pageText, seen)) await keep(bytes, false);
   return blocks.map((block) => ({ ...block, page: page.pageNumber }));
 }
 

@@ -74,7 +74,8 @@ export class IndexFile {
     // Switching to WAL does not wait for a lock as other statements do, and another process may be creating the file.
     for (let tries = 1; ; tries++) {
       try {
-        this.database.exec('PRAGMA journal_mode = WAL');
+        // Large pages make a scan of vectors about a third faster.
+        this.database.exec('PRAGMA page_size = 32768; PRAGMA journal_mode = WAL');
         break;
       } catch (error) {
         if (tries === 100) throw error;

@@ -13,7 +13,7 @@ type Scored = [row: number, score: number];
 
 /** Every rewrite of a block changes its stamp, so another process's write is seen at once. */
 const cachedBlocks = new LRUCache<string, { stamp: string; block: PostingBlock }>({
-  maxSize: 512 * 1024 * 1024,
+  maxSize: 256 * 1024 * 1024,
   sizeCalculation: ({ block }) => block.terms.buffer.byteLength,
 });
 

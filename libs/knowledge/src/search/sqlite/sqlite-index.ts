@@ -1,45 +1,12 @@
+import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { Worker } from 'node:worker_threads';
-import { compiledPath } from '../../compiled-path';
 import type { DocumentVersion, IndexEntry, Match, SearchIndex, SearchScope } from '../search-index';
-import type { ThreadReply, ThreadRequest } from './thread';
-
-/** A thread that starts on first use and keeps the process alive only while it has work. */
-class Lane {
-  private worker: Worker | undefined;
-  private readonly waiting = new Map<number, (reply: ThreadReply) => void>();
-  private lastId = 0;
-
-  async call<Result>(
-    path: string,
-    operation: ThreadRequest['operation'],
-    ...args: unknown[]
-  ): Promise<Result | undefined> {
-    const worker = (this.worker ??= this.start());
-    const id = ++this.lastId;
-    worker.postMessage({ id, path, operation, args } satisfies ThreadRequest);
-    worker.ref();
-    const { result, error } = await new Promise<ThreadReply>((resolve) => this.waiting.set(id, resolve));
-    this.waiting.delete(id);
-    if (this.waiting.size === 0) worker.unref();
-    if (error) throw error;
-    return result as Result | undefined;
-  }
-
-  private start(): Worker {
-    return new Worker(compiledPath('search/sqlite/thread'))
-      .on('message', (reply: ThreadReply) => this.waiting.get(reply.id)?.(reply))
-      .on('error', (error: Error) => {
-        this.worker = undefined;
-        for (const [id, settle] of this.waiting) settle({ id, error });
-      });
-  }
-}
+import { Lanes } from './lanes';
 
 // Apart, so that a keyword search never waits behind a bulk write or a scan of vectors.
-const writes = new Lane();
-const keywordReads = new Lane();
-const vectorReads = new Lane();
+const writes = new Lanes(2);
+const keywordReads = new Lanes(2);
+const vectorReads = new Lanes(4);
 
 /** An index in one SQLite file, made on the first write. Several processes may share it, and none needs to close it. */
 export class SqliteIndex implements SearchIndex {
@@ -63,6 +30,10 @@ export class SqliteIndex implements SearchIndex {
 
   async findVectors(digests: string[]): Promise<Map<string, Float32Array>> {
     return (await writes.call<Map<string, Float32Array>>(this.path, 'findVectors', digests)) ?? new Map();
+  }
+
+  exists(): Promise<boolean> {
+    return Promise.resolve(existsSync(this.path));
   }
 
   async drop(): Promise<void> {
