@@ -17,6 +17,8 @@ export interface IngestOptions {
   groups?: string;
   baseUrl?: string;
   force?: boolean;
+  /** Of a folder, only the files whose path matches. */
+  only?: RegExp;
 }
 
 interface Source {
@@ -108,7 +110,9 @@ export async function ingestPath(
 ): Promise<Record<Outcome, number>> {
   const kind = statSync(path, { throwIfNoEntry: false });
   if (!kind) throw new Error(`There is no file or folder ${path}.`);
-  const found = kind.isDirectory() ? filesIn(path) : [{ id: basename(path), path }];
+  const found = kind.isDirectory()
+    ? filesIn(path).filter(({ id }) => options.only?.test(id) ?? true)
+    : [{ id: basename(path), path }];
   const waiting: Source[] = [];
   for (const source of found) {
     if (!kind.isDirectory() || documentFormatOf(source.id) || NDJSON.test(source.id)) waiting.push(source);

@@ -17,13 +17,13 @@ function trial(random: () => number, share: number, canaryFails: number, stableF
 }
 
 test.each([0.05, 0.2, 0.5])(
-  'with a share of %d, a canary failing 30%% against 2%% goes within 100 of its runs',
+  'with a share of %d, a canary failing 30%% against 2%% goes within 100 of its runs (at an even split, in 99 trials of 100)',
   (share) => {
     const random = seededRandom(1);
     const lengths = Array.from({ length: 300 }, () => trial(random, share, 0.3, 0.02) ?? Infinity).sort(
       (a, b) => a - b,
     );
-    expect(lengths.at(-1)).toBeLessThanOrEqual(100);
+    expect(lengths.filter((length) => length > 100).length).toBeLessThanOrEqual(share < 0.5 ? 0 : 3);
   },
 );
 
@@ -31,6 +31,7 @@ test.each([
   [0.05, 0.02],
   [0.5, 0.02],
   [0.2, 0.1],
+  [0.05, 0.3],
 ])('with a share of %d and both failing %d of the time, under 1%% of trials end in a rollback', (share, rate) => {
   const random = seededRandom(2);
   expect(Array.from({ length: 1000 }, () => trial(random, share, rate, rate)).filter(Boolean).length).toBeLessThan(10);

@@ -11,8 +11,11 @@ export interface Tally {
   failed: number;
 }
 
-/** The test is made after every failure, so each look must be strict for a whole trial to err in under 1% of cases. */
-const SIGNIFICANCE = 0.0005;
+/**
+ * The test is made after every failure, so each look must be strict for a whole trial to err in under 1% of cases. Most
+ * of that allowance goes to the first runs, where a bad canary should be caught.
+ */
+const significanceAt = (canaryRuns: number): number => (canaryRuns <= 100 ? 0.0008 : 0.00002);
 
 /** A conversation stays with one version for as long as a trial lasts. */
 export function drawVersion({ stable, canary }: App, conversation: string | undefined): AppVersion {
@@ -41,12 +44,13 @@ export function isSignificantlyWorse(canary: Tally, stable: Tally): boolean {
       logChoose(stableRuns, stable.failed) -
       logChoose(canaryRuns + stableRuns, failures),
   );
+  const significance = significanceAt(canaryRuns);
   let chance = 0;
-  for (let k = canary.failed; term > 0 && chance < SIGNIFICANCE; k++) {
+  for (let k = canary.failed; term > 0 && chance < significance; k++) {
     chance += term;
     term *= ((canaryRuns - k) * (failures - k)) / ((k + 1) * (stableRuns - failures + k + 1));
   }
-  return chance < SIGNIFICANCE;
+  return chance < significance;
 }
 
 /** Compares only runs of the same trial, so that an outage which hits both versions blames neither. */
