@@ -42,14 +42,14 @@ describe('every route of the OpenAPI document', () => {
   const WITH_RUNS =
     /^GET \/v1\/(runs|approvals|traces|tools|me|models)\b|^POST \/v1\/(graphs\/validate|.*\/search$|runs\/{id}\/approvals)/;
   const MAY_CALL: Record<string, (name: string) => boolean> = {
-    admin: (name) => !/\/admin\//.test(name),
+    admin: () => true,
     public: (name) => GEARS.test(name),
     runner: (name) =>
       GEARS.test(name) ||
       WITH_RUNS.test(name) ||
-      /^POST \/v1\/(runs|chat)|\/search$| \/mcp$|^GET .*\/documents/.test(name),
+      /^POST \/v1\/(runs(?!.*replay)|chat)|\/search$| \/mcp$|^GET .*\/documents/.test(name),
     viewer: (name) =>
-      WITH_RUNS.test(name) || (name.startsWith('GET /v1/') && !/\/v1\/(secrets|keys|webhook-secret|admin)/.test(name)),
+      WITH_RUNS.test(name) || (name.startsWith('GET /v1/') && !/\/v1\/(secrets|keys|webhook-secret)/.test(name)),
   };
 
   test('refuses a request without a key, and each role outside its rights', async () => {

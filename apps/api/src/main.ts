@@ -1,3 +1,4 @@
+import { Keys } from '@gearbox/catalog';
 import { readSettings, runService } from '@gearbox/platform';
 import { EventHub, openEngine } from '@gearbox/runs';
 import { NestFactory } from '@nestjs/core';
@@ -9,6 +10,7 @@ import { Gate } from './http/gate';
 import { serveOpenApi } from './http/openapi';
 import { ProblemFilter, sendProblem } from './http/problem.filter';
 import { Shutdown } from './http/shutdown';
+import { serveQueueBoard } from './operations/queue-board';
 
 runService(async () => {
   const settings = readSettings();
@@ -33,6 +35,7 @@ runService(async () => {
   app.get(Gate).guard(adapter.getInstance());
   app.useGlobalFilters(new ProblemFilter(platform.log));
   serveOpenApi(app);
+  await serveQueueBoard(adapter.getInstance(), platform, app.get(Keys));
   await app.listen({ port: settings.GEARBOX_PORT, host: settings.GEARBOX_HOST, backlog: 4096 });
   platform.log.info({ url: await app.getUrl() }, 'api ready');
 

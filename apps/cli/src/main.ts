@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { Command, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { createRequire } from 'node:module';
 import { appEntry } from './package-paths';
 
@@ -71,6 +71,23 @@ program
   .addOption(new Option('--mode <gear>', 'how hard to think').choices(['fast', 'think', 'expert']).default('fast'))
   .option('--conversation <id>', 'continue a conversation')
   .action(async (question: string, options) => (await import('./commands/ask')).ask(question, options));
+
+function positiveNumber(text: string): number {
+  if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
+  return Number(text);
+}
+
+program
+  .command('replay')
+  .description('send recorded runs again at their real arrival times, and report the load')
+  .requiredOption('--from <time>', 'a date or a time, such as 2027-01-31T09:00:00Z')
+  .option('--to <time>', 'the end of the period (default: now)')
+  .option('--app <name>', "only this app's runs")
+  .option('--speed <factor>', 'how many times faster the runs arrive', positiveNumber, 1)
+  .option('--live-models', 'call the real models, with the apps as they are now; tools still answer from the recording')
+  .option('--app-version <number>', 'with --app and --live-models, the version to try', positiveNumber)
+  .option('--json', 'print JSON')
+  .action(async (options) => (await import('./commands/replay')).replay(options));
 
 program.parseAsync().catch((error: Error) => {
   process.stderr.write(`${error.message}\n`);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { POOLS } from './jobs';
 import { jsonObjectSchema, jsonSchema } from './json';
 import { RUN_STATUSES, runErrorSchema, usageSchema } from './runs';
 
@@ -26,6 +27,7 @@ export type RunQuery = z.infer<typeof runQuerySchema>;
 export const attemptSchema = z.object({
   node: z.string(),
   kind: z.string(),
+  pool: z.enum(POOLS),
   attempt: z.number(),
   status: z.enum(['succeeded', 'failed', 'postponed', 'cancelled', 'crashed']),
   request: jsonSchema,

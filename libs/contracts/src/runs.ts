@@ -39,6 +39,12 @@ export const retryRunSchema = z.strictObject({
 });
 export type RetryRun = z.infer<typeof retryRunSchema>;
 
+export const replayRunSchema = z.strictObject({
+  live_models: z.boolean().optional(),
+  version: z.number().int().positive().optional(),
+});
+export type ReplayRun = z.infer<typeof replayRunSchema>;
+
 export const decisionSchema = z.strictObject({ approved: z.boolean(), comment: z.string().max(10_000).optional() });
 export type Decision = z.infer<typeof decisionSchema>;
 

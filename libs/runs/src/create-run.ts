@@ -42,12 +42,12 @@ function headerFor(
   revision: number,
 ): RunHeader {
   const { budget_usd_per_day: usd, budget_tokens_per_day: tokens } = caller.key ?? {};
-  const { kind, app, version, trial, conversation, budget, isHidden } = plan;
+  const { kind, app, version, trial, conversation, budget, isHidden, replay } = plan;
   return {
     id,
     tenant: caller.tenant,
     key: caller.id,
-    groups: groupsOf(caller),
+    groups: plan.groups === undefined ? groupsOf(caller) : plan.groups,
     kind,
     app,
     version,
@@ -64,6 +64,7 @@ function headerFor(
     timeoutMs: (plan.timeout_seconds ?? LIMITS.runSeconds) * 1000,
     maxSteps: plan.max_steps ?? LIMITS.runSteps,
     isHidden,
+    replay,
   };
 }
 
@@ -127,7 +128,8 @@ export async function createRun(
     if (plan.webhook && !isOperator(caller)) await engine.platform.outbound.check(plan.webhook);
     Object.assign(tx.draft, { isNew: true, watcher: origin.watcher });
     tx.guard(catalog.headKey, 'revision', snapshot.revision > 0 && String(snapshot.revision));
-    const driver = new Driver(engine, tx, headerFor(caller, origin, plan, snapshot.revision), snapshot);
+    const pinned = plan.revision === undefined ? snapshot : await catalog.at(plan.revision);
+    const driver = new Driver(engine, tx, headerFor(caller, origin, plan, pinned.revision), pinned);
     await begin(driver, plan);
     const verdict = await driver.commit();
     if (verdict === true || verdict.isOver) return { id: origin.id, plan };

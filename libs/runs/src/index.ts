@@ -7,6 +7,7 @@ export * from './open-engine';
 export { listApprovals, listRuns } from './reading/run-list';
 export { RunView } from './reading/run-view';
 export { readAttempts, readTrace } from './reading/traces';
+export { replayPlanner } from './replay/replay-plan';
 export * from './run-plan';
 export * from './runs';
 export { QUEUE_PREFIX } from './store/keys';

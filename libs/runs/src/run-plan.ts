@@ -4,6 +4,7 @@ import { type Budget, GearboxError, type Graph, type Json, type Snapshot, type S
 import { assertRunnable, type Task } from '@gearbox/graph';
 import type { Engine } from './engine/engine';
 import { drawVersion } from './figures/canary';
+import type { Replay } from './store/records';
 
 /** What a run is to do. */
 export interface RunPlan extends Pick<
@@ -23,6 +24,10 @@ export interface RunPlan extends Pick<
   budget?: Budget;
   /** It is left out of run lists and usage counts. */
   isHidden?: boolean;
+  replay?: Replay;
+  /** A replay sees the catalog and the documents that its original saw. */
+  revision?: number;
+  groups?: string[] | null;
 }
 
 /** Makes a plan from the catalog, or refuses. It is asked again if the catalog turns out to have changed. */

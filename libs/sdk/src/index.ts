@@ -1,4 +1,5 @@
 export type * from '@gearbox/contracts';
 export * from './client';
 export * from './fold';
+export * from './pages';
 export { ApiError, type CallOptions, type ClientOptions } from './transport';

@@ -4,6 +4,7 @@ import type {
   Page,
   PageQuery,
   PendingApproval,
+  ReplayRun,
   RetryRun,
   Run,
   RunEvent,
@@ -94,6 +95,15 @@ export class RunsClient {
 
   retry(id: string, json: RetryRun = {}, options?: CallOptions): Promise<Run> {
     return this.transport.json('POST', `${runPath(id)}/retry`, { ...options, json });
+  }
+
+  /** Runs a recorded run again with no side effects, and resolves when that has ended. */
+  async replay(id: string, json: ReplayRun = {}, options: StartOptions = {}): Promise<Run> {
+    const run = await this.transport.json<Run>('POST', `${runPath(id)}/replay`, {
+      ...this.starting(json, options),
+      query: { wait: WAIT_SECONDS },
+    });
+    return isAtWork(run) ? this.wait(run.id, options) : run;
   }
 
   approvals(query: Partial<PageQuery> = {}, options?: CallOptions): Promise<Page<PendingApproval>> {

@@ -10,6 +10,8 @@ import {
   pageQuerySchema,
   type PendingApproval,
   pendingApprovalSchema,
+  type ReplayRun,
+  replayRunSchema,
   type RetryRun,
   retryRunSchema,
   type RunQuery,
@@ -19,7 +21,7 @@ import {
   startRunSchema,
   type StepAttempt,
 } from '@gearbox/contracts';
-import { Engine, graphPlanner, listApprovals, listRuns, readAttempts, Runs } from '@gearbox/runs';
+import { Engine, graphPlanner, listApprovals, listRuns, readAttempts, replayPlanner, Runs } from '@gearbox/runs';
 import { Controller, Param, Req, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
@@ -113,6 +115,28 @@ export class RunsController {
   ): Promise<void> {
     await this.runs.retry(request.caller, id, body);
     return this.responder.show(request, reply, id, 202);
+  }
+
+  @Route('POST', 'runs/:id/replay', {
+    access: 'configure',
+    summary: 'Run a recorded run again, with no side effects',
+    status: 202,
+    query: waitQuery,
+    body: replayRunSchema,
+    response: runSchema,
+  })
+  async replay(
+    @Req() request: ApiRequest,
+    @Res() reply: FastifyReply,
+    @Param('id') id: string,
+    @Input(replayRunSchema) body: ReplayRun,
+  ): Promise<void> {
+    const { caller } = request;
+    return this.responder.start(
+      request,
+      reply,
+      await replayPlanner(this.engine, caller, await this.runs.contents(caller, id), body),
+    );
   }
 
   @Route('POST', 'runs/:id/feedback', {

@@ -1,5 +1,5 @@
 import { documentFormatOf, LIMITS, messageOf } from '@gearbox/contracts';
-import type { Gearbox, IngestionResult, KnowledgeDocument, Run } from '@gearbox/sdk';
+import { everyItem, type Gearbox, type IngestionResult, type KnowledgeDocument, type Run } from '@gearbox/sdk';
 import { createHash } from 'node:crypto';
 import { readdirSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
@@ -48,12 +48,8 @@ class FolderIngestion {
   ) {}
 
   async listStored(): Promise<void> {
-    let cursor: string | undefined;
-    do {
-      const { items, next } = await this.client.knowledge(this.base).documents({ limit: 1000, cursor });
-      for (const document of items) this.stored.set(document.id, document);
-      cursor = next ?? undefined;
-    } while (cursor);
+    const documents = await everyItem((page) => this.client.knowledge(this.base).documents(page));
+    for (const document of documents) this.stored.set(document.id, document);
   }
 
   async ingest(source: Source): Promise<Outcome> {

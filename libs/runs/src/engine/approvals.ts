@@ -8,6 +8,7 @@ export const approvalEntry = (runId: string, path: string): string => `${runId}/
 /** The run's clock stops while a person is asked. */
 export async function openApproval(driver: Driver, path: string, task: TaskRecord): Promise<void> {
   const { tx, header } = driver;
+  if (header.replay) return decideApproval(driver, path, { approved: !header.replay.refused.includes(path) });
   const { deadline = tx.now, remainingMs = deadline - tx.now, approvals = [] } = await driver.state();
   tx.write(field.state, { remainingMs, approvals: [...approvals, path] });
   tx.command('ZREM', TIMERS, timer('deadline', header));

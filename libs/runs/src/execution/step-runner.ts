@@ -5,6 +5,7 @@ import type { Driver } from '../engine/driver';
 import type { Engine } from '../engine/engine';
 import { unknownOutcome } from '../engine/stop';
 import { countCalls } from '../figures/usage';
+import { Recordings } from '../replay/recordings';
 import { type AttemptRecord, field, type TaskRecord } from '../store/records';
 import { exportAttemptSpans } from '../telemetry/export';
 import type { Metrics } from '../telemetry/metrics';
@@ -23,12 +24,15 @@ const SCATTER_MS = 5000;
 export class StepRunner {
   /** By job id. */
   readonly attempts = new Map<string, Attempt>();
+  private readonly recordings: Recordings;
 
   constructor(
     private readonly engine: Engine,
     private readonly steps: Steps,
     private readonly metrics: Metrics,
-  ) {}
+  ) {
+    this.recordings = new Recordings(engine);
+  }
 
   async run(job: ClaimedJob): Promise<void> {
     const opened = await job.run.open();
@@ -107,7 +111,9 @@ export class StepRunner {
       };
       new Promise((settle) => {
         attempt.signal.throwIfAborted();
-        settle(step(input as never, attempt));
+        const { replay } = attempt.header;
+        const live = (): Promise<unknown> => step(input as never, attempt);
+        settle(replay ? this.recordings.answer(attempt, replay, live) : live());
       }).then(
         (output) => end({ status: 'succeeded', output: this.masked(attempt, (output ?? null) as Json) }),
         (error: unknown) => end(judge(attempt, error)),

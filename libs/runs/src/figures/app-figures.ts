@@ -11,8 +11,14 @@ const SCORE_SCALE = 1e6;
 export const figureName = (version: number, trial: string | undefined, metric: string): string =>
   `${version} ${trial ?? ''} ${metric}`;
 
-function count(tx: Transaction, { tenant, app, version = 0, trial }: RunHeader, metric: string, amount: number): void {
-  if (app !== undefined) tx.count(keys.appFigures(tenant, app), figureName(version, trial, metric), amount);
+function count(
+  tx: Transaction,
+  { tenant, app, version = 0, trial, isHidden }: RunHeader,
+  metric: string,
+  amount: number,
+): void {
+  if (app !== undefined && !isHidden)
+    tx.count(keys.appFigures(tenant, app), figureName(version, trial, metric), amount);
 }
 
 /** A retry takes the run's earlier ending back, with a weight of -1. */

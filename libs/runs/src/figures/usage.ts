@@ -14,6 +14,7 @@ const days = new WeakMap<RunHeader, string>();
 
 /** All of a run's usage goes to the day it began, so that a day's total is the sum of that day's runs. */
 function count(tx: Transaction, header: RunHeader, model: string, metric: Metric, amount: number): void {
+  if (header.isHidden) return;
   let key = days.get(header);
   if (!key) days.set(header, (key = keys.usage(header.tenant, dayOf(header.createdAt))));
   tx.count(key, `${metric} ${header.app ?? `(${header.kind})`} ${header.key} ${model}`, amount);

@@ -5,7 +5,9 @@ import {
   type ChatInput,
   GearboxError,
   isStepKind,
+  JOB_POOLS,
   type Json,
+  type StepKind,
   type Span,
   type StepAttempt,
   type Trace,
@@ -56,6 +58,7 @@ export async function readAttempts(
     return {
       node: path,
       kind: task.kind,
+      pool: JOB_POOLS[task.kind as StepKind],
       attempt,
       status,
       request: (await requestOf(contents, task)) as Json,

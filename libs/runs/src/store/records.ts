@@ -61,6 +61,14 @@ export function usageOf([input_tokens, output_tokens, nanoUsd, unpriced, estimat
   };
 }
 
+export interface Replay {
+  /** The id of the recorded run. */
+  of: string;
+  hasLiveModels: boolean;
+  /** The paths of the approvals to refuse. */
+  refused: string[];
+}
+
 /** Changes only with the epoch. */
 export interface RunHeader {
   id: string;
@@ -89,6 +97,7 @@ export interface RunHeader {
   maxSteps: number;
   /** It is left out of run lists. */
   isHidden?: boolean;
+  replay?: Replay;
 }
 
 export interface RunState {

@@ -1,0 +1,46 @@
+import { createBullBoard } from '@bull-board/api';
+import { BullMQAdapter } from '@bull-board/api/bullMQAdapter';
+import { FastifyAdapter } from '@bull-board/fastify';
+import type { Keys } from '@gearbox/catalog';
+import { POOLS } from '@gearbox/contracts';
+import type { Platform } from '@gearbox/platform';
+import { QUEUE_PREFIX } from '@gearbox/runs';
+import { Queue } from 'bullmq';
+import type { FastifyInstance } from 'fastify';
+
+const PATH = '/admin/queues';
+
+/** A browser cannot send a bearer key by itself, so the key may also be the password of Basic authentication. */
+function keyIn(authorization = ''): string {
+  const [scheme, value = ''] = authorization.split(' ');
+  return scheme === 'Basic'
+    ? Buffer.from(value, 'base64')
+        .toString()
+        .replace(/^[^:]*:/, '')
+    : value;
+}
+
+/** Bull Board, for the operator. It is read-only, because a job that was removed by hand would leave its run waiting. */
+export async function serveQueueBoard(server: FastifyInstance, { redis }: Platform, keys: Keys): Promise<void> {
+  const serverAdapter = new FastifyAdapter().setBasePath(PATH);
+  const queues = POOLS.map((pool) =>
+    new Queue(pool, { connection: redis, prefix: QUEUE_PREFIX }).on('error', () => {}),
+  );
+  createBullBoard({
+    serverAdapter,
+    queues: queues.map((queue) => new BullMQAdapter(queue, { readOnlyMode: true })),
+    options: { uiConfig: { boardTitle: 'Gearbox', hideRedisDetails: true } },
+  });
+  await server.register(async (scope) => {
+    scope.addHook('onRequest', async ({ headers, method }, reply) => {
+      if ((await keys.authenticate(keyIn(headers.authorization))) !== 'operator') {
+        return reply
+          .status(401)
+          .header('www-authenticate', 'Basic realm="Gearbox"')
+          .send("Give the operator's key as the password.");
+      }
+      return method === 'GET' ? undefined : reply.status(405).send('This board is read-only.');
+    });
+    await scope.register(serverAdapter.registerPlugin(), { prefix: PATH });
+  });
+}

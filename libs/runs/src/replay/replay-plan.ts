@@ -1,0 +1,66 @@
+import type { Caller } from '@gearbox/catalog';
+import { GearboxError, type Json, type ReplayRun } from '@gearbox/contracts';
+import type { Engine } from '../engine/engine';
+import type { RunContents } from '../reading/run-contents';
+import { graphPlanner, type Planner } from '../run-plan';
+import { field, type Replay, type RunState } from '../store/records';
+
+/** The approvals that were refused. In a replay nobody is asked: these are refused again, and all others granted. */
+async function refusedApprovals(original: RunContents, { error }: NonNullable<RunState['end']>): Promise<string[]> {
+  const refused = error?.code === 'rejected' && error.node ? [error.node] : [];
+  for (const path of original.paths()) {
+    if ((await original.task(path)).kind === 'approval' && (await original.outcome(path))?.status === 'failed')
+      refused.push(path);
+  }
+  return refused;
+}
+
+/** Runs a recorded run again. With live models it takes the app as it is now, so that a new version can be tried. */
+export async function replayPlanner(
+  engine: Engine,
+  caller: Caller,
+  original: RunContents,
+  { live_models = false, version }: ReplayRun,
+): Promise<Planner> {
+  const { id, app, kind, groups, isBatch, maxSteps, timeoutMs, revision, replay: earlier } = original.header;
+  const { end } = (await original.value<RunState>(field.state)) as RunState;
+  const root = await original.task('');
+  if (!end || end.status === 'cancelled' || earlier || (root.kind !== 'graph' && root.kind !== 'single')) {
+    throw new GearboxError(
+      'conflict',
+      'Only a graph, a search or a chat completion that has succeeded or failed can be replayed.',
+    );
+  }
+  if (version !== undefined && !live_models)
+    throw new GearboxError('invalid_request', 'Another version has no recording, so "version" needs "live_models".');
+
+  const input = (await original.value<Json>(field.input)) ?? null;
+  const replay: Replay = { of: id, hasLiveModels: live_models, refused: await refusedApprovals(original, end) };
+  const common = {
+    replay,
+    groups,
+    isHidden: true,
+    trial: undefined,
+    priority: isBatch ? ('batch' as const) : undefined,
+  };
+  if (!live_models || app === undefined) {
+    return () => ({
+      ...common,
+      kind,
+      app,
+      version: original.header.version,
+      root,
+      input,
+      revision,
+      max_steps: maxSteps,
+      timeout_seconds: timeoutMs / 1000,
+      budget: original.header.budget,
+    });
+  }
+  return async (snapshot) => ({
+    ...(await graphPlanner(engine, caller, { app, input, version: version ?? snapshot.apps.get(app)?.stable.version })(
+      snapshot,
+    )),
+    ...common,
+  });
+}

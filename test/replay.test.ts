@@ -1,0 +1,104 @@
+import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { TestMcpServer } from './doubles/mcp-server';
+import { ModelServer } from './doubles/model-server';
+import { Api } from './support/api';
+import { never } from './support/gate';
+import { llm, say, tool } from './support/nodes';
+import { until } from './support/processes';
+import { CLI, Stack } from './support/stack';
+
+let stack: Stack;
+let model: ModelServer;
+let mcp: TestMcpServer;
+let ids: string[];
+
+const nodes = [
+  { id: 'docs', type: 'retrieve', query: '{{ input }}' },
+  llm('quote', 'quote {{ input }}'),
+  { id: 'ok', type: 'approval', prompt: 'Send it?', depends: ['quote', 'docs'] },
+  tool('send', 'send', ['ok'], { arguments: { to: '{{ input }}' } }),
+];
+
+async function replay(...args: string[]) {
+  const env = { PATH: process.env.PATH, GEARBOX_URL: stack.url, GEARBOX_KEY: stack.key };
+  return JSON.parse(
+    (await promisify(execFile)(process.execPath, [CLI, 'replay', '--from', '2020-01-01', '--json', ...args], { env }))
+      .stdout,
+  );
+}
+const figures = async () => [
+  await stack.get('/v1/usage'),
+  await stack.get('/v1/apps/offer/release'),
+  await stack.get('/v1/runs'),
+];
+
+beforeAll(async () => {
+  [stack, model, mcp] = await Promise.all([
+    Stack.start(),
+    ModelServer.start(),
+    TestMcpServer.start({ tools: { send: { handler: ({ to }) => `sent to ${to as string}` } } }),
+  ]);
+  await stack.addModels(model.url, [{ name: 'm', usd_per_million: { input: 1, output: 1 } }]);
+  await stack.put('/v1/mcp-servers/mail', { transport: 'http', endpoint: mcp.url });
+  await stack.put('/v1/knowledge-bases/kb', {});
+  await stack.put('/v1/knowledge-bases/kb/documents/a.md?wait=30', 'Prices for north and south.');
+  await stack.put('/v1/apps/offer', { nodes });
+  model.reply = ({ prompt }) => sleep(500, prompt);
+  ids = (await Promise.all(['north', 'south', 'east'].map((input) => stack.run({ app: 'offer', input })))).map(
+    ({ id }) => id,
+  );
+  for (const id of ids) await stack.post(`/v1/runs/${id}/approvals/ok`, { approved: id !== ids[2] });
+  await Promise.all(ids.map((id) => stack.wait(id)));
+  model.reset();
+});
+afterAll(() => Promise.all([stack.stop(), model.stop(), mcp.stop()]));
+
+test('a replay answers from the recording with its delays, calls nothing, and changes no figure', async () => {
+  const before = await figures();
+  const report = await replay('--speed', '10');
+  expect(report).toMatchObject({
+    runs: 3,
+    failed: 1,
+    peak_model_concurrency: 3,
+    searches_per_second: { peak: 3 },
+    cost_usd: 0,
+  });
+  expect(report.latency_ms.p50).toBeGreaterThanOrEqual(490);
+  expect(Object.keys(report.queue_wait_ms).sort()).toEqual(['llm', 'retrieve', 'tool']);
+  expect((await stack.post(`/v1/runs/${ids[1]}/replay?wait=30`)).output).toBe('sent to south');
+  expect([model.requests.length, mcp.calls.length, await figures()]).toEqual([0, 2, before]);
+});
+
+test('live models try a new version on the recorded traffic, and tools still only answer from the recording', async () => {
+  const renamed = [
+    llm('quote', 'better quote {{ input }}'),
+    tool('deliver', 'send', ['quote'], { arguments: { to: '{{ input }}' } }),
+  ];
+  await stack.put('/v1/apps/offer?canary=1', { nodes: renamed });
+  const before = await figures();
+  const report = await replay('--app', 'offer', '--live-models', '--app-version', '2');
+  expect(report).toMatchObject({ runs: 3, failed: 1 });
+  expect(report.cost_usd).toBeGreaterThan(0);
+  expect(model.requests.map(({ prompt }) => prompt).sort()).toEqual([
+    'better quote east',
+    'better quote north',
+    'better quote south',
+  ]);
+  expect([mcp.calls.length, await figures()]).toEqual([2, before]);
+});
+
+test('the queue board shows active jobs to the operator alone, and changes nothing', async () => {
+  model.reset();
+  model.reply = () => never;
+  const { id } = await stack.start({ graph: { nodes: [say('a', 'x')] } });
+  await until(() => model.requests.length > 0);
+  const browser = new Api(stack.url, '', { authorization: `Basic ${btoa(`:${stack.key}`)}` });
+  expect(await browser.get('/admin/queues')).toContain('<html');
+  const { queues } = await browser.get('/admin/queues/api/queues?activeQueue=llm&status=active');
+  expect(queues[0]).toMatchObject({ name: 'llm', counts: { active: 1 }, jobs: [{ id: `${id}-0-a`, name: 'text' }] });
+  expect((await browser.request('PUT', '/admin/queues/api/queues/llm/pause')).status).toBe(405);
+  for (const other of [new Api(stack.url, ''), await stack.withKey({ role: 'admin' })])
+    expect((await other.request('GET', '/admin/queues/api/queues')).status).toBe(401);
+});
