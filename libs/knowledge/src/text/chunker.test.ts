@@ -55,6 +55,10 @@ it('repeats the header of a table that goes on', () => {
   for (const { text } of chunks) expect(text).toMatch(/^\| Name \| Stock \|\n\| --- \| --- \|\n\| part \d+ \|/);
 });
 
+it('gives one spelling to text that looks the same', () => {
+  expect(chunk(parsePlainText('\x1b[32mOne\u00a0cafe\u0301\x1b[0m\0'))).toEqual(chunk(parsePlainText('One café')));
+});
+
 it('never lets a chunk span two pages', () => {
   const chunks = chunk([
     { kind: 'heading', level: 1, text: 'Terms', page: 1 },
@@ -72,7 +76,7 @@ it('stays within the limit and loses nothing, whatever the text', () => {
     fc.string({ unit: 'grapheme', maxLength: 60, size: 'max' }),
     fc.constantFrom('. ', '。', '\n\n', ' ', '<|endoftext|>', 'x7'.repeat(200), '𠮷'.repeat(50)),
   );
-  const visible = (text: string) => text.replace(/\s/g, '');
+  const visible = (text: string) => text.replace(/\s/g, '').normalize();
   const property = fc.property(
     fc.array(piece, { maxLength: 12 }),
     fc.integer({ min: 32, max: 90 }),

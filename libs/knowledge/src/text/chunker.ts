@@ -1,5 +1,6 @@
 import { type ChunkSizes, chunkSizesOf } from '@gearbox/contracts';
 import type { Tokenizer } from '@gearbox/platform';
+import { stripVTControlCharacters } from 'node:util';
 import { type Block, clip } from './blocks';
 
 export interface Chunk {
@@ -39,6 +40,10 @@ const CUTS: ((text: string) => string[])[] = [
   (text) => text.match(/[ -~]{1,16}|.{1,4}/gsu) ?? [],
 ];
 
+/** One spelling for text that looks the same, and none of a terminal's colour codes, which would glue to words. */
+const tidy = (text: string): string =>
+  stripVTControlCharacters(text).replaceAll('\u00a0', ' ').replaceAll('\0', '').normalize();
+
 /** A chunk never crosses a heading or a page, so that the place a citation names is the right one. */
 function sectionsOf(blocks: Block[]): Section[] {
   const sections: Section[] = [];
@@ -50,7 +55,7 @@ function sectionsOf(blocks: Block[]): Section[] {
     if (block.kind === 'heading') path = [...path.filter(({ level }) => level < block.level), block];
     if (!section || endsSection || section.page !== page) sections.push((section = { heading: '', page, blocks: [] }));
     if (block.kind === 'heading' || section.blocks.length === 0) {
-      section.heading = path.map(({ text }) => clip(text, MAX_HEADING_CHARACTERS)).join(' > ');
+      section.heading = path.map(({ text }) => clip(tidy(text), MAX_HEADING_CHARACTERS)).join(' > ');
     }
     section.blocks.push(block);
   }
@@ -136,7 +141,8 @@ export class Chunker {
     return this.cut(`\n\n[image] ${block.text}`.trimEnd()).map((piece) => ({ ...piece, image: block.image }));
   }
 
-  private cut(text: string, depth = 0): Piece[] {
+  private cut(given: string, depth = 0): Piece[] {
+    const text = depth === 0 ? tidy(given) : given;
     // Trimming a chunk's first space can cost a few tokens.
     const limit = this.sizes.chunkTokens - 4;
     const finer = CUTS[depth];

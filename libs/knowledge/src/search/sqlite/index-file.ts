@@ -13,6 +13,8 @@ const SCHEMA = `
   );
   CREATE INDEX IF NOT EXISTS passages_by_digest ON passages (digest) WHERE digest IS NOT NULL;
   CREATE TABLE IF NOT EXISTS blocks (id INTEGER PRIMARY KEY, stamp TEXT NOT NULL, postings BLOB NOT NULL);
+  -- Every search reads all the stamps, which in the table lie a page apart.
+  CREATE INDEX IF NOT EXISTS block_stamps ON blocks (id, stamp);
   CREATE TABLE IF NOT EXISTS vector_size (dimensions INTEGER NOT NULL);
   PRAGMA user_version = ${INDEX_FORMAT};`;
 
