@@ -279,6 +279,17 @@ describe('tools', () => {
     expect(prompts()[2]).toContain('"total":70');
   });
 
+  test('a result too deep to store fails its run, and the worker goes on', async () => {
+    const handler = () => `${'['.repeat(50_000)}${']'.repeat(50_000)}`;
+    const mcp = await TestMcpServer.start({ tools: { deep: { handler, annotations: { readOnlyHint: true } } } });
+    await api.put('/v1/mcp-servers/s', { transport: 'http', endpoint: mcp.url });
+    const run = await api.runGraph([tool('t', 'deep', [], { arguments: {} })]);
+    await mcp.stop();
+    expect(run.status).toBe('failed');
+    expect((await api.runGraph([say('a', 'A')])).output).toBe('A');
+    expect((await api.get('/metrics/backlog')).tool).toBe(0);
+  });
+
   test('an app is a tool under "internal."', async () => {
     await api.put('/v1/apps/double', {
       nodes: [say('n', 'x')],
@@ -342,6 +353,19 @@ describe('failures', () => {
       nodes: { l: { status: 'failed' } },
     });
     await until(() => model.requests.find(({ prompt }) => prompt === 'hold')!.closed);
+  });
+
+  test('a step that is stopped in the very commit that enqueued it never runs', async () => {
+    const inner = [say('doomed', 'doomed'), llm('broken', '{{ input.absent }}')];
+    const run = await api.runGraph(
+      [
+        say('first', 'first'),
+        { id: 'l', type: 'loop', each: '[1]', depends: ['first'], on_error: 'continue', nodes: inner },
+        say('last', 'last', ['l']),
+      ],
+      {},
+    );
+    expect([run.output, prompts()]).toEqual(['last', ['first', 'last']]);
   });
 
   test('steps, composite nodes and runs time out', async () => {
@@ -414,6 +438,18 @@ describe('approvals', () => {
       node: 'ok',
       message: expect.stringContaining('too much'),
     });
+  });
+
+  test('a retry is no way round a refusal', async () => {
+    const runner = await api.withKey({ role: 'runner' });
+    const { id } = await runner.runGraph([{ id: 'l', type: 'loop', each: '[1]', nodes }], 5);
+    await api.post(`/v1/runs/${id}/approvals/l/0/ok`, { approved: false });
+    for (const node of ['l/0/ok', 'l'])
+      expect((await runner.request('POST', `/v1/runs/${id}/retry`, { node, output: { approved: true } })).status).toBe(
+        403,
+      );
+    expect((await runner.post(`/v1/runs/${id}/retry`)).status).toBe('waiting');
+    expect(model.requests).toEqual([]);
   });
 
   test("waiting does not count against the run's time, but the approval has a timeout of its own", async () => {

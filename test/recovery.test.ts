@@ -233,3 +233,11 @@ scenario('a step that keeps killing its worker fails', async (stack, model) => {
   expect((await stack.wait(id)).error).toMatchObject({ code: 'worker_crashed', node: 'a' });
   expect(model.requests).toHaveLength(1);
 });
+
+scenario('an API process that is told to stop answers those who wait with their run', async (stack, model) => {
+  model.reply = () => never;
+  const waiting = stack.request('POST', '/v1/runs?wait=100', { graph: chain });
+  await until(() => model.requests.length === 1);
+  await stopProcess(stack.api, 'SIGTERM');
+  expect([await waiting, stack.api.exitCode]).toMatchObject([{ status: 202, body: { status: 'running' } }, 0]);
+});

@@ -15,7 +15,7 @@ import { keys, type RunAddress } from './store/keys';
 import { field, type TaskRecord } from './store/records';
 import type { EventHub } from './streams/event-hub';
 import { EventReader } from './streams/event-reader';
-import { unarchive } from './upkeep/archive';
+import { isArchived, unarchive } from './upkeep/archive';
 import type { RedisHealth } from './upkeep/redis-health';
 
 export type StartOptions = Partial<Omit<Origin, 'watcher'>>;
@@ -29,6 +29,8 @@ function addressOf({ tenant }: Pick<Caller, 'tenant'>, id: string): RunAddress {
 
 /** What callers do with runs. */
 export class Runs {
+  private readonly waits = new Set<() => void>();
+
   constructor(
     private readonly engine: Engine,
     private readonly hub: EventHub,
@@ -120,10 +122,9 @@ export class Runs {
     const attempts = await (await this.contents(caller, id)).attempts();
     for (let isDone = false; !isDone;) {
       isDone = await this.change(caller, id, async (driver) => {
-        const isArchived =
-          (await driver.tx.read(field.archived)) !== undefined && (await driver.state()).end?.status === 'failed';
-        await (isArchived ? unarchive(driver) : resume(driver, request, attempts));
-        return !isArchived;
+        const mustReturn = (await isArchived(driver)) && (await driver.state()).end?.status === 'failed';
+        await (mustReturn ? unarchive(driver) : resume(driver, request, attempts, caller.role === 'admin'));
+        return !mustReturn;
       });
     }
   }
@@ -161,6 +162,11 @@ export class Runs {
     });
   }
 
+  /** Answers every wait now, so that a process can leave without dropping a caller who does not know its run's id yet. */
+  endWaits(): void {
+    for (const timeUp of this.waits) timeUp();
+  }
+
   private change<Result>(caller: Caller, id: string, work: (driver: Driver) => Promise<Result>): Promise<Result> {
     return this.engine.change(addressOf(caller, id), (driver) => {
       assertMayRead(caller, driver.header);
@@ -174,10 +180,12 @@ export class Runs {
     let hasNews = false;
     let hasTimeLeft = true;
     let wake: (() => void) | undefined;
-    const timer = setTimeout(() => {
+    const timeUp = (): void => {
       hasTimeLeft = false;
       wake?.();
-    }, waitMs);
+    };
+    const timer = setTimeout(timeUp, waitMs);
+    this.waits.add(timeUp);
     const stopListening = this.hub.listen(keys.run(address), 'status', (entry) => {
       if (entry && !/^run\.(finished|waiting) /m.test(entry[1])) return;
       hasNews = true;
@@ -189,7 +197,8 @@ export class Runs {
         hasNews = false;
         return hasTimeLeft;
       },
-      stop() {
+      stop: () => {
+        this.waits.delete(timeUp);
         clearTimeout(timer);
         stopListening();
       },

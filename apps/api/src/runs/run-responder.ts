@@ -32,7 +32,9 @@ export class RunResponder {
     private readonly tokens: RunTokens,
     private readonly streams: SseStreams,
     private readonly shutdown: Shutdown,
-  ) {}
+  ) {
+    shutdown.onBegin(() => runs.endWaits());
+  }
 
   /** The id, trace and idempotency key of the run that a request is about to start. */
   originOf(request: ApiRequest, reply: FastifyReply): StartOptions {

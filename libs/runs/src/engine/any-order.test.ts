@@ -3,6 +3,7 @@ import { type Graph, type GraphNode, type Json } from '@gearbox/contracts';
 import { openSteps } from '@gearbox/steps';
 import fc from 'fast-check';
 import { ModelServer } from '../../../../test/doubles/model-server';
+import type { Body } from '../../../../test/support/api';
 import { startPlatform } from '../../../../test/support/redis';
 import { createRun, newRunId } from '../create-run';
 import type { ClaimedJob } from '../execution/attempt';
@@ -214,10 +215,10 @@ test('random graphs, run in random order by two workers with repeated deliveries
     seen[run.status as 'succeeded' | 'failed']++;
 
     const lines = (await readEntries(engine, address, 0)).flatMap(([, text]) => text.split('\n'));
-    const commits = lines
-      .filter((line) => line.startsWith('step.finished'))
-      .map((line) => JSON.parse(line.slice(14)))
-      .filter(({ status }) => status !== 'failed' || run.status !== 'failed');
+    const finished = lines.filter((line) => line.startsWith('step.finished'));
+    const commits = (await Promise.all(finished.map((line) => engine.values.parse<Body>(line.slice(14))))).filter(
+      ({ status }) => status !== 'failed' || run.status !== 'failed',
+    );
     expect(new Set(commits.map(({ node }) => node)).size).toBe(commits.length);
   });
 

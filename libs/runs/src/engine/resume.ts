@@ -52,7 +52,12 @@ async function redoRefusedAnswers(driver: Driver, { path, task }: OpenTask): Pro
 }
 
 /** Resumes a failed run: every task without an outcome is set going again, and all others keep theirs. */
-export async function resume(driver: Driver, request: RetryRun, attempts: AttemptRecord[]): Promise<void> {
+export async function resume(
+  driver: Driver,
+  request: RetryRun,
+  attempts: AttemptRecord[],
+  isAdmin: boolean,
+): Promise<void> {
   const { tx } = driver;
   const { node, output } = request;
   if (output !== undefined && node === undefined)
@@ -83,7 +88,17 @@ export async function resume(driver: Driver, request: RetryRun, attempts: Attemp
       { extra: { nodes: names } },
     );
   }
-  if (named && output !== undefined) answers.set(named.path, output);
+  if (named && output !== undefined) {
+    // Making up a node's output would be a way round whatever that node checks.
+    if (named.task.kind === 'approval')
+      throw new GearboxError(
+        'forbidden',
+        'An approval cannot be given an output. Retry without one, and it is asked again.',
+      );
+    if (!isAdmin && !unknown.includes(named))
+      throw new GearboxError('forbidden', 'Only an admin may settle a node whose outcome is not unknown.');
+    answers.set(named.path, output);
+  }
   const stillUnknown = unknown.filter((step) => step !== named);
   const resumed = open.filter(
     (task) =>

@@ -69,7 +69,7 @@ export class Attempt implements StepContext {
     this.budget = budget;
     this.reserve = budget && ((request) => budget.reserve(request));
     this.output = new OutputBuffer(async (take) => {
-      if (!(await job.run.report({ lease: job.lease, apply: ({ tx }) => emitAll(tx, take()) })))
+      if (!(await job.run.report({ lease: job.lease, apply: ({ tx }) => emitAll(tx, take()) }).catch(() => false)))
         this.interrupt('stopped');
     });
   }

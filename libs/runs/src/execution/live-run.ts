@@ -1,8 +1,9 @@
 import type { Snapshot } from '@gearbox/contracts';
 import { Batcher } from '@gearbox/platform';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Driver } from '../engine/driver';
+import { Driver, runErrorOf } from '../engine/driver';
 import type { Engine } from '../engine/engine';
+import { StorageError } from '../store/exchange';
 import type { FieldCache } from '../store/field-cache';
 import type { Lease } from '../store/protocol';
 import { field, type RunHeader } from '../store/records';
@@ -26,6 +27,8 @@ export class LiveRun {
   users = 0;
   usedAt = 0;
   isOver = false;
+  /** The run has expired. */
+  private isGone = false;
   private readonly lostFences = new Set<string>();
   private readonly batcher = new Batcher<Report, boolean>((reports) => this.commitAll(reports));
   private opened: Promise<{ header: RunHeader; snapshot: Snapshot } | undefined> | undefined;
@@ -55,45 +58,83 @@ export class LiveRun {
   }
 
   private async commitAll(reports: Report[]): Promise<boolean[]> {
-    const isInTime = ({ lease }: Report): boolean => !this.isOver && !this.lostFences.has(lease.fence);
     let applied: Report[] | undefined;
-    for (;;) {
-      try {
-        while (!applied) {
-          const timely = reports.filter(isInTime);
-          if (timely.length === 0 || (await this.commit(timely, false))) applied = timely;
+    while (!applied) {
+      const timely = this.isOver ? [] : reports.filter(({ lease }) => !this.lostFences.has(lease.fence));
+      applied = timely.length === 0 ? [] : await this.commitInTime(timely);
+    }
+    if (applied.length === reports.length) return reports.map(() => true);
+    const inTime = new Set(applied);
+    await this.commitLate(reports.filter((report) => !inTime.has(report)));
+    return reports.map((report) => inTime.has(report));
+  }
+
+  /** The reports that were applied, or undefined if it must be tried again. */
+  private async commitInTime(reports: Report[]): Promise<Report[] | undefined> {
+    const applied: Report[] = [];
+    try {
+      const isCommitted = await this.transact(this.epoch, async (driver) => {
+        for (const report of reports) {
+          // A report before this one may have stopped this one's step.
+          if (driver.tx.draft.drops?.some(({ id }) => id === report.lease.id)) continue;
+          driver.tx.hold(report.lease);
+          await report.apply(driver);
+          await driver.drain();
+          applied.push(report);
         }
-        if (applied.length === reports.length) return reports.map(() => true);
-        const verdicts = reports.map((report) => applied?.includes(report) ?? false);
-        const late = reports.filter((report, index) => !verdicts[index] && report.applyLate);
-        if (late.length === 0 || (await this.commit(late, true))) return verdicts;
-      } catch (error) {
-        this.engine.platform.log.warn({ err: error, run: this.cache.key }, 'could not commit; trying again');
-        await sleep(STORAGE_RETRY_MS);
-      }
+      });
+      return isCommitted ? applied : undefined;
+    } catch (error) {
+      // Trying again would fail again, as with a value too deep to store, and the run would never end.
+      await this.transact(
+        this.epoch,
+        (driver) => void (driver.ending = { status: 'failed', error: runErrorOf(error, '', driver) }),
+      );
+      return undefined;
     }
   }
 
-  private async commit(reports: Report[], areLate: boolean): Promise<boolean> {
-    const opened = await this.open();
-    if (!opened) return true;
-    this.cache.clearIfLarge();
-    const tx = new Transaction(this.cache, opened.header.id, areLate ? undefined : this.epoch);
-    const driver = new Driver(this.engine, tx, opened.header, opened.snapshot, this.epoch);
-    for (const report of reports) {
-      tx.hold(report.lease);
-      // A report before this one may have stopped this one's step.
-      const wasStopped = tx.draft.drops?.some(({ id }) => id === report.lease.id);
-      await (areLate || wasStopped ? report.applyLate?.(driver) : report.apply(driver));
-      if (!areLate) await driver.drain();
+  private async commitLate(reports: Report[]): Promise<void> {
+    const work = (driver: Driver): void => {
+      for (const { lease, applyLate } of reports) {
+        driver.tx.hold(lease);
+        applyLate?.(driver);
+      }
+    };
+    if (!reports.some(({ applyLate }) => applyLate)) return;
+    while (!this.isGone && !(await this.transact(undefined, work)));
+  }
+
+  /** False on a conflict, and after a pause when storage is failing. */
+  private async transact(epoch: number | undefined, work: (driver: Driver) => void | Promise<void>): Promise<boolean> {
+    try {
+      const opened = await this.open();
+      if (!opened) {
+        this.isOver = this.isGone = true;
+        return false;
+      }
+      this.cache.clearIfLarge();
+      const driver = new Driver(
+        this.engine,
+        new Transaction(this.cache, opened.header.id, epoch),
+        opened.header,
+        opened.snapshot,
+        this.epoch,
+      );
+      await work(driver);
+      const verdict = await driver.commit();
+      if (verdict === true) {
+        this.isOver ||= driver.ending !== undefined;
+        return true;
+      }
+      this.isOver ||= verdict.isOver === true;
+      this.isGone ||= verdict.isOver === true && epoch === undefined;
+      for (const fence of verdict.lost ?? []) this.lostFences.add(fence);
+    } catch (error) {
+      if (!(error instanceof StorageError)) throw error;
+      this.engine.platform.log.warn({ err: error, run: this.cache.key }, 'could not commit; trying again');
+      await sleep(STORAGE_RETRY_MS);
     }
-    const verdict = await driver.commit();
-    if (verdict === true) {
-      this.isOver ||= driver.ending !== undefined;
-      return true;
-    }
-    this.isOver ||= verdict.isOver === true;
-    for (const fence of verdict.lost ?? []) this.lostFences.add(fence);
-    return areLate && verdict.isOver === true;
+    return false;
   }
 }

@@ -114,10 +114,12 @@ export class StepRunner {
         const { replay } = attempt.header;
         const live = (): Promise<unknown> => step(input as never, attempt);
         settle(replay ? this.recordings.answer(attempt, replay, live) : live());
-      }).then(
-        (output) => end({ status: 'succeeded', output: this.masked(attempt, (output ?? null) as Json) }),
-        (error: unknown) => end(judge(attempt, error)),
-      );
+      })
+        .then((output) => this.masked(attempt, (output ?? null) as Json))
+        .then(
+          (output) => end({ status: 'succeeded', output }),
+          (error: unknown) => end(judge(attempt, error)),
+        );
     });
   }
 

@@ -29,7 +29,10 @@ export class RunContents {
 
   static async read(engine: Engine, address: RunAddress): Promise<RunContents> {
     let fields = await scanFields(engine, address);
-    if (fields.has(field.archived)) fields = new Map([...(await readArchive(engine, address.id)).fields, ...fields]);
+    // Read after the scan, as the run may be archived during it.
+    const [archivedEpoch] = await engine.exchange.read(keys.run(address), [field.archived]);
+    if (archivedEpoch)
+      fields = new Map([...(await readArchive(engine, address.id, Number(archivedEpoch))).fields, ...fields]);
     const header = fields.get(field.header);
     if (!header) throw noSuchRun(address.id);
     return new RunContents(engine, fields, await engine.values.parse(header));

@@ -14,13 +14,15 @@ import {
   type TaskRecord,
   usageOf,
 } from '../store/records';
-import { readArchive } from '../upkeep/archive';
+import { type Archive, readArchive } from '../upkeep/archive';
 
 const SUMMARY = [field.head, field.header, field.state, field.archived];
 const BODY = [field.input, field.outcome(''), field.task('')];
 
 /** A run as of one read. */
 export class RunView {
+  private archived: Promise<Archive> | undefined;
+
   private constructor(
     private readonly engine: Engine,
     private readonly cache: FieldCache,
@@ -52,8 +54,10 @@ export class RunView {
     return view;
   }
 
-  get isArchived(): boolean {
-    return Boolean(this.cache.stored(field.archived));
+  /** Undefined while the run is in Redis. */
+  archive(): Promise<Archive> | undefined {
+    const epoch = this.cache.value(field.archived) as number | undefined;
+    return epoch === undefined ? undefined : (this.archived ??= readArchive(this.engine, this.header.id, epoch));
   }
 
   get lastEventId(): number {
@@ -143,8 +147,8 @@ export class RunView {
     const unread = fields.filter((name) => this.cache.stored(name) === undefined);
     // The run may be archived between two reads.
     if (unread.length > 0) await this.cache.fetch([...unread, field.archived]);
-    if (!this.isArchived || fields.every((name) => this.cache.stored(name))) return;
-    this.cache.prime((await readArchive(this.engine, this.header.id)).fields.flat());
+    const archive = fields.every((name) => this.cache.stored(name)) ? undefined : this.archive();
+    if (archive) this.cache.prime((await archive).fields.flat());
   }
 
   private async load<Value>(fields: string[]): Promise<(Value | undefined)[]> {

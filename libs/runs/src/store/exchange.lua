@@ -78,6 +78,11 @@ end
 local function claim(pool, id, fence)
   local key = pool.prefix .. id
   local stored = pool.fresh[id] or call('HMGET', key, 'data', 'timestamp', 'ats', 'dropped')
+  -- Deleted by hand. Failing here would fail every batch that met it.
+  if not stored[1] then
+    call('LREM', pool.prefix .. 'active', 1, id)
+    return
+  end
   local data = cjson.decode(stored[1])
   local run = runAt(data.run)
   if stored[4] or not run.head or run.head[EPOCH] ~= data.epoch then return remove(pool, data.lane, id) end

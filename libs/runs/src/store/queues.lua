@@ -113,6 +113,7 @@ local function drop(job)
     remove(pool, job.lane, job.id)
   elseif stored[1] then
     call('HSET', pool.prefix .. job.id, 'dropped', 1)
+    pool.fresh[job.id] = nil
   end
 end
 

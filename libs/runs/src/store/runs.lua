@@ -28,7 +28,8 @@ local function runAt(key)
 end
 
 local function addEvents(run, lines, count)
-  run.lines = run.lines and (run.lines .. '\n' .. lines) or lines
+  run.lines = run.lines or {}
+  table.insert(run.lines, lines)
   run.head[EVENTS] = run.head[EVENTS] + count
   run.isChanged = true
 end
@@ -39,11 +40,12 @@ local function saveRuns()
   for key, run in pairs(runs) do
     if run.isChanged then call('HSET', key, 'head', cjson.encode(run.head)) end
     if run.lines then
-      call('XADD', key .. ':events', run.head[EVENTS] .. '-0', 'e', run.lines)
+      local lines = table.concat(run.lines, '\n')
+      call('XADD', key .. ':events', run.head[EVENTS] .. '-0', 'e', lines)
       for channel, wants in string.gmatch(run.watchers or '', '(%S+)=(%a+)') do
         if wants == 'events' or run.hasNewStatus then
           messages[channel] = messages[channel] or {}
-          table.insert(messages[channel], key .. '\t' .. run.head[EVENTS] .. '\t' .. run.lines)
+          table.insert(messages[channel], key .. '\t' .. run.head[EVENTS] .. '\t' .. lines)
         end
       end
     end

@@ -3,7 +3,6 @@ import type { Engine } from '../engine/engine';
 import { RunView } from '../reading/run-view';
 import { keys, type RunAddress } from '../store/keys';
 import { isBlobReference } from '../store/values';
-import { readArchive } from '../upkeep/archive';
 import type { Entry, EventHub } from './event-hub';
 
 const PAGE_ENTRIES = 200;
@@ -83,7 +82,7 @@ export class EventReader {
     this.isBehind ||= entries.length === PAGE_ENTRIES;
     if (entries.length > 0) return entries;
     const view = await RunView.read(this.engine, this.address);
-    return view.isArchived ? (await readArchive(this.engine, this.address.id)).entries : [];
+    return (await view.archive())?.entries ?? [];
   }
 
   private async eventsOf(entries: Entry[]): Promise<RawEvent[]> {

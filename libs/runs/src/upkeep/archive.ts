@@ -10,7 +10,7 @@ import { field } from '../store/records';
 import type { Entry } from '../streams/event-hub';
 import { readEntries } from '../streams/event-reader';
 
-interface Archive {
+export interface Archive {
   fields: [name: string, stored: string][];
   entries: Entry[];
 }
@@ -18,10 +18,11 @@ interface Archive {
 /** What stays in Redis, for lists. */
 const SUMMARY = [field.head, field.header, field.state, field.feedback, field.webhookTries];
 
-const archiveKey = (runId: string): string => `${blobFolder(runId)}/archive.json.gz`;
+/** Named by its epoch, so that a worker which was paused while archiving cannot overwrite a later ending. */
+const archiveKey = (runId: string, epoch: number): string => `${blobFolder(runId)}/archive-${epoch}.json.gz`;
 
-export async function readArchive({ platform }: Engine, runId: string): Promise<Archive> {
-  const bytes = await platform.blobs.get(archiveKey(runId));
+export async function readArchive({ platform }: Engine, runId: string, epoch: number): Promise<Archive> {
+  const bytes = await platform.blobs.get(archiveKey(runId, epoch));
   if (!bytes)
     throw new GearboxError(
       'internal',
@@ -30,12 +31,16 @@ export async function readArchive({ platform }: Engine, runId: string): Promise<
   return JSON.parse((await promisify(gunzip)(bytes)).toString()) as Archive;
 }
 
+export async function isArchived({ tx }: Driver): Promise<boolean> {
+  return (await tx.read(field.archived)) !== undefined;
+}
+
 /** Moves a run that has ended to the blob store. */
 export async function archive(driver: Driver): Promise<void> {
-  const { engine, tx, header } = driver;
+  const { engine, tx, header, epoch } = driver;
   const { end } = await driver.state();
   tx.command('ZREM', FINISHED, timer('archive', header));
-  if (!end || (await tx.read(field.archived))) return;
+  if (!end || (await isArchived(driver))) return;
   // Any commit that comes between, a late one too, must not be lost with the hash.
   await tx.cache.fetch(SUMMARY);
   for (const name of SUMMARY) await tx.read(name);
@@ -47,8 +52,10 @@ export async function archive(driver: Driver): Promise<void> {
     page = await readEntries(engine, header, page.at(-1)?.[0] ?? 0)
   )
     entries.push(...page);
+  // If another worker has archived it meanwhile, what was read is only a part.
+  if ((await engine.exchange.read(keys.run(header), [field.archived]))[0]) return;
   await engine.platform.blobs.put(
-    archiveKey(header.id),
+    archiveKey(header.id, epoch),
     await promisify(gzip)(JSON.stringify({ fields: [...fields], entries } satisfies Archive), { level: 1 }),
   );
 
@@ -57,7 +64,7 @@ export async function archive(driver: Driver): Promise<void> {
     'HSET',
     keys.run(header),
     field.archived,
-    1,
+    epoch,
     ...[...fields].filter(([name]) => SUMMARY.includes(name)).flat(),
   );
   tx.command(
@@ -69,9 +76,8 @@ export async function archive(driver: Driver): Promise<void> {
 }
 
 /** Brings an archived run back, so that it can be retried. */
-export async function unarchive({ engine, tx, header }: Driver): Promise<void> {
-  if (!(await tx.read(field.archived))) return;
-  const { fields, entries } = await readArchive(engine, header.id);
+export async function unarchive({ engine, tx, header, epoch }: Driver): Promise<void> {
+  const { fields, entries } = await readArchive(engine, header.id, epoch);
   for (const [name, stored] of fields) tx.command('HSETNX', keys.run(header), name, stored);
   for (const [lastId, lines] of entries) tx.command('XADD', keys.events(header), `${lastId}-0`, 'e', lines);
   tx.write(field.archived, undefined);
@@ -82,7 +88,7 @@ export async function unarchive({ engine, tx, header }: Driver): Promise<void> {
 export async function expire(driver: Driver): Promise<void> {
   const { engine, tx, header } = driver;
   tx.command('ZREM', TIMERS, timer('expire', header));
-  if (!(await tx.read(field.archived))) return;
+  if (!(await isArchived(driver))) return;
   await engine.platform.blobs.remove(blobFolder(header.id));
   tx.command('ZREM', keys.allRuns(header.tenant), listEntry(header));
   tx.command('ZREM', keys.unsuccessfulRuns(header.tenant), listEntry(header));
