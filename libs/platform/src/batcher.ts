@@ -11,7 +11,7 @@ export class Batcher<Item, Result> {
 
   constructor(
     private readonly send: (items: Item[]) => Promise<Result[]>,
-    private readonly maxItems = 256,
+    private readonly maxItems = 2000,
   ) {}
 
   add(item: Item): Promise<Result> {

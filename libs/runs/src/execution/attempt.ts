@@ -14,7 +14,7 @@ import type { Lease } from '../store/protocol';
 import { field, type JobData, type RunHeader, type TaskRecord } from '../store/records';
 import { StepBudget } from './budget';
 import type { LiveRun } from './live-run';
-import { emitAll, OutputBuffer } from './output-buffer';
+import { OutputBuffer } from './output-buffer';
 import { SecretMask } from './secret-mask';
 
 /** Why an attempt was cut short: its time ran out, its worker is leaving, or its result is no longer wanted. */
@@ -68,9 +68,8 @@ export class Attempt implements StepContext {
         : undefined;
     this.budget = budget;
     this.reserve = budget && ((request) => budget.reserve(request));
-    this.output = new OutputBuffer(async (take) => {
-      if (!(await job.run.report({ lease: job.lease, apply: ({ tx }) => emitAll(tx, take()) }).catch(() => false)))
-        this.interrupt('stopped');
+    this.output = new OutputBuffer(async (events) => {
+      if (!(await job.run.stream(this.runId, job.lease, events))) this.interrupt('stopped');
     });
   }
 

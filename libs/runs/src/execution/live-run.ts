@@ -8,6 +8,7 @@ import type { FieldCache } from '../store/field-cache';
 import type { Lease } from '../store/protocol';
 import { field, type RunHeader } from '../store/records';
 import { Transaction } from '../store/transaction';
+import { type Buffered, emitAll } from './output-buffer';
 
 const STORAGE_RETRY_MS = 1000;
 
@@ -55,6 +56,26 @@ export class LiveRun {
   /** Resolves once it is durable: true if it was in time, false if it was late. It waits out any outage. */
   report(report: Report): Promise<boolean> {
     return this.batcher.add(report);
+  }
+
+  /** Appends a step's output, which reads nothing and so needs no turn among the reports. False if it is too late. */
+  async stream(runId: string, lease: Lease, events: Buffered[]): Promise<boolean> {
+    for (;;) {
+      const tx = new Transaction(this.cache, runId, this.epoch);
+      tx.hold(lease);
+      emitAll(tx, events);
+      try {
+        const verdict = await tx.commit();
+        if (verdict === true || !verdict.isStale) return verdict === true;
+      } catch (error) {
+        await this.waitForStorage(error);
+      }
+    }
+  }
+
+  private waitForStorage(error: unknown): Promise<void> {
+    this.engine.platform.log.warn({ err: error, run: this.cache.key }, 'could not commit; trying again');
+    return sleep(STORAGE_RETRY_MS);
   }
 
   private async commitAll(reports: Report[]): Promise<boolean[]> {
@@ -132,8 +153,7 @@ export class LiveRun {
       for (const fence of verdict.lost ?? []) this.lostFences.add(fence);
     } catch (error) {
       if (!(error instanceof StorageError)) throw error;
-      this.engine.platform.log.warn({ err: error, run: this.cache.key }, 'could not commit; trying again');
-      await sleep(STORAGE_RETRY_MS);
+      await this.waitForStorage(error);
     }
     return false;
   }

@@ -131,7 +131,7 @@ export class StepRunner {
   private async conclude(attempt: Attempt, { status, output = null, error, again }: Verdict): Promise<void> {
     const { job, task, path, spanId, startedAt, calls, wasSent, warnings } = attempt;
     if (status !== 'succeeded' && attempt.hasText) attempt.emitReset();
-    const events = attempt.output.close();
+    const events = await attempt.output.close();
     const endedAt = Date.now();
     const record: AttemptRecord = {
       path,

@@ -148,7 +148,7 @@ export class Transaction {
     } else if (verdict.values)
       verdict.values.forEach((stored, index) => cache.set(draft.fields?.[index] as string, stored));
     else if (verdict.steps !== undefined) cache.steps = verdict.steps;
-    else if (verdict.isStale) cache.clear();
+    else if (verdict.isStale && draft.fields) cache.clear();
     return verdict;
   }
 }

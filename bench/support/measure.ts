@@ -1,0 +1,41 @@
+// Linux only: other processes' CPU time and memory are read from /proc.
+import type { ChildProcess } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import type { Stack } from '../../test/support/stack';
+
+const MS_A_TICK = 10;
+
+export const processesOf = (stack: Stack): ChildProcess[] => [stack.api, ...stack.workers, stack.redis.process];
+
+export function cpuMs(processes: ChildProcess[]): number {
+  return processes.reduce((total, { pid }) => {
+    const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11);
+    return total + (Number(user) + Number(system)) * MS_A_TICK;
+  }, 0);
+}
+
+export function residentMegabytes({ pid }: Pick<ChildProcess, 'pid'>): number {
+  return Math.round(Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) / 1024);
+}
+
+export const redisBytes = (stack: Stack): number =>
+  Number(/used_memory:(\d+)/.exec(stack.redis.command('INFO', 'memory'))![1]);
+
+export function percentile(values: ArrayLike<number>, share: number): number {
+  return Float64Array.from(values).sort()[Math.max(0, Math.ceil(values.length * share) - 1)]!;
+}
+
+export async function timed(work: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
+/** Does `work` `count` times, `atOnce` at a time. */
+export async function repeat(count: number, atOnce: number, work: (index: number) => Promise<unknown>): Promise<void> {
+  let next = 0;
+  async function loop(): Promise<void> {
+    while (next < count) await work(next++);
+  }
+  await Promise.all(Array.from({ length: atOnce }, loop));
+}
