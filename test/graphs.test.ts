@@ -478,3 +478,13 @@ describe('conversations', () => {
     expect(model.requests[2]!.body.messages).toHaveLength(1);
   });
 });
+
+test('an approval can be the last arrival at a join', async () => {
+  const { id } = await api.runGraph([
+    say('a', 'A'),
+    { id: 'ok', type: 'approval', prompt: 'Go?', depends: ['a'] },
+    say('join', 'joined', ['a', 'ok']),
+  ]);
+  await api.post(`/v1/runs/${id}/approvals/ok`, { approved: true });
+  expect((await api.wait(id)).output).toBe('joined');
+});

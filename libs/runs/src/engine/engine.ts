@@ -44,11 +44,18 @@ export class Engine {
 
   /** Changes a run from outside its jobs, on a fresh read. `work` is run again if the run changed meanwhile. */
   async change<Result>(address: RunAddress, work: (driver: Driver) => Promise<Result>): Promise<Result> {
-    for (;;) {
-      const cache = this.newCache(keys.run(address));
+    // One cache for all tries: a conflict is how it learns a field that it guessed wrong, such as a join's count.
+    const cache = this.newCache(keys.run(address));
+    for (let epoch: number | undefined; ;) {
       await cache.fetch([field.head, field.header, field.state, field.archived]);
       const head = cache.value(field.head) as Head | undefined;
       if (!head) throw noSuchRun(address.id);
+      if (epoch !== undefined && epoch !== head[0]) {
+        cache.clear();
+        epoch = undefined;
+        continue;
+      }
+      epoch = head[0];
       cache.steps = head[2];
       const header = (await cache.value(field.header)) as RunHeader;
       const driver = new Driver(
