@@ -1,13 +1,20 @@
 import type { Composite } from '@gearbox/graph';
+import { agent } from './agent/agent';
+import { approvedCall } from './agent/calls';
 import { graphComposite } from './graph/graph';
 import { inTurn } from './ingestion/in-turn';
 import { ingestion, rebuild } from './ingestion/ingestion';
-import { answerInConversation } from './llm/in-conversation';
 import { structuredAnswer } from './llm/structured';
+import { answerWithMemory } from './llm/with-memory';
 import { eachLoop } from './loop/each';
 import { untilLoop } from './loop/until';
+import { summarise } from './memory/summarise';
 import { constant, single } from './single';
 import { runSkill } from './skill/skill';
+import { debate, debateRound } from './team/debate';
+import { planAndExecute } from './team/plan-execute';
+import { relay } from './team/relay';
+import { subtasks } from './team/subtasks';
 import { afterDiscovery } from './tool/after-discovery';
 import { filledToolCall } from './tool/fill-arguments';
 
@@ -18,7 +25,15 @@ const ALL = [
   single,
   constant,
   structuredAnswer,
-  answerInConversation,
+  answerWithMemory,
+  summarise,
+  agent,
+  approvedCall,
+  relay,
+  debate,
+  debateRound,
+  planAndExecute,
+  subtasks,
   filledToolCall,
   ingestion,
   rebuild,

@@ -1,3 +1,4 @@
+import { GearboxError } from './errors';
 import type { ModelChoice } from './graph';
 import type { Json, JsonObject } from './json';
 
@@ -81,21 +82,44 @@ export interface History {
 }
 
 export interface ChatInput extends ChatRequest {
-  /** Follows `messages`. */
-  history?: History;
+  /** Follows `messages`. A string names one note. */
+  history?: (History | string)[];
   /** Follows `history`. */
   closing?: ChatMessage[];
+  /** The note that holds `tools`. */
+  tools_note?: string;
+}
+
+export interface ShareInput {
+  texts: string[];
+  /** The tokens that the texts may have between them. */
+  room: number;
+  /** They may also have no more than `part` of what `request` leaves of `cap`. */
+  beside?: { request: ChatInput; cap: number; part: number };
 }
 
 export interface ModelJobs {
   /** A turn of which only the text matters. */
   text: { input: ChatInput; output: string };
   chat: { input: ChatInput; output: ChatTurn };
+  /** Counts the tokens of each note of the history, and of all the rest. */
+  measure: { input: ChatInput; output: { notes: number[]; rest: number } };
+  /** The most tokens that any one text may have, and how many characters of each fit in them. */
+  share: { input: ShareInput; output: { tokens: number; lengths: number[] } };
+  /** Where to end each piece of a text, so that none has more than `tokens`. */
+  split: { input: { text: string; tokens: number }; output: number[] };
 }
-export const MODEL_JOB_POOLS = { text: 'llm', chat: 'llm' } as const;
+export const MODEL_JOB_POOLS = { text: 'llm', chat: 'llm', measure: 'llm', share: 'llm', split: 'llm' } as const;
 
-export function historyNotes({ prefix, from, to }: History): string[] {
-  return Array.from({ length: Math.max(0, to - from + 1) }, (_, index) => `${prefix}${from + index}`);
+export function historyNotes(history: ChatInput['history'] = []): string[] {
+  return history.flatMap((part) =>
+    typeof part === 'string'
+      ? part
+      : Array.from(
+          { length: Math.max(0, part.to - part.from + 1) },
+          (_, index) => `${part.prefix}${part.from + index}`,
+        ),
+  );
 }
 
 /** The request that a turn's input stands for. */
@@ -103,8 +127,25 @@ export async function assembleRequest(
   input: ChatInput,
   load: (notes: string[]) => Promise<unknown[]>,
 ): Promise<ChatRequest> {
-  if (!input.history && !input.closing) return input;
-  const { history, closing = [], ...request } = input;
-  const earlier = history ? ((await load(historyNotes(history))) as ChatMessage[][]) : [];
-  return { ...request, messages: [...request.messages, ...earlier.flat(), ...closing] };
+  if (!input.history && !input.closing && !input.tools_note) return input;
+  const { history, closing = [], tools_note, ...request } = input;
+  const notes = await load([...historyNotes(history), ...(tools_note ? [tools_note] : [])]);
+  const tools = tools_note ? (notes.pop() as ToolSpec[]) : request.tools;
+  return { ...request, tools, messages: [...request.messages, ...(notes as ChatMessage[][]).flat(), ...closing] };
+}
+
+/** An answer that is missing, or less than whole, must not pass for an ordinary one. */
+export function answerOf({ message: { content }, finish_reason }: ChatTurn): { text: string; warning?: string } {
+  if (finish_reason === 'content_filter')
+    throw new GearboxError(
+      'model_failed',
+      `The model or its content filter refused to answer. ${content.slice(0, 500)}`.trim(),
+    );
+  if (finish_reason !== 'length') return { text: content };
+  if (!content)
+    throw new GearboxError(
+      'model_failed',
+      'The model used up its output tokens before it wrote anything. Raise max_tokens.',
+    );
+  return { text: content, warning: 'The answer was cut off at the limit on output tokens.' };
 }

@@ -5,6 +5,7 @@ export * from './defaults';
 export * from './documents';
 export * from './errors';
 export * from './events';
+export * from './fair-share';
 export * from './graph';
 export * from './ingestion';
 export * from './jobs';

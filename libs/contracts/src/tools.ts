@@ -127,4 +127,40 @@ export const BUILTIN_TOOLS: readonly DiscoveredTool[] = [
     },
     ['question', 'passages'],
   ),
+  builtin('list_wikis', 'Lists the servers that the gears search, each as {server, tools}.', {}),
+  builtin(
+    'consult',
+    'Calls a reading tool of a server that the gears consult. Gives {ok, text, preview, articles}, also when it is down.',
+    {
+      server: oneServer,
+      tool: { enum: ['wiki_query', 'wiki_search_index', 'wiki_get_article', 'curl'] },
+      text: text("The tool's one argument: a question, a keyword, a name or a URL"),
+    },
+    ['server', 'tool', 'text'],
+  ),
+  builtin(
+    'match_prompt',
+    "Finds the MCP prompt that a model's answer names. Gives {kind, is_match, server, name, arguments, resources}.",
+    {
+      answer: text('What the model wrote'),
+      question: text("The value for each of the prompt's required arguments"),
+      prompts: {
+        type: 'array',
+        description: 'As list_prompts gives them',
+        items: {
+          type: 'object',
+          properties: {
+            server: oneServer,
+            name: { type: 'string' },
+            arguments: { type: 'array', items: { type: 'object' } },
+          },
+          required: ['server', 'name'],
+        },
+      },
+    },
+    ['answer', 'question', 'prompts'],
+  ),
+  builtin('find_url', 'Gives the URL in a text without its scheme, or null.', { text: text('What a model wrote') }, [
+    'text',
+  ]),
 ];

@@ -10,6 +10,8 @@ export interface Template {
   /** A string that is exactly one expression keeps the value's type. */
   render(values: Values): Json;
   text(values: Values, format?: Format): string;
+  /** The same text, with what the author wrote apart from what expressions gave. */
+  pieces(values: Values, format: Format): (string | { data: string })[];
 }
 
 // An expression may itself hold "}}", in a map or a string.
@@ -53,6 +55,8 @@ function compileString(text: string, inScope: InScope): Template {
     isConstant: expressions.length === 0,
     render: (values) => (whole ? whole.evaluate(values) : join(values)),
     text: join,
+    pieces: (values, format) =>
+      parts.map((part) => (typeof part === 'string' ? part : { data: format(part.evaluate(values), part) })),
   };
 }
 
@@ -74,5 +78,6 @@ export function compileTemplate(source: Json, inScope: InScope): Template {
     isConstant,
     render,
     text: (values) => asText(render(values)),
+    pieces: (values) => [{ data: asText(render(values)) }],
   };
 }

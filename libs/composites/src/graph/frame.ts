@@ -46,6 +46,12 @@ export class Frame {
     return 'item' in this.input || (this.outer?.hasItem ?? false);
   }
 
+  /** Whether it talks with the user: the run's own graph does, and so does an app that such a graph hands over to. */
+  get inConversation(): boolean {
+    const isHandedOver = 'inConversation' in this.input && this.input.inConversation === true;
+    return (this.path === '' || isHandedOver) && this.scope.conversation !== undefined;
+  }
+
   async variable(name: string): Promise<Json> {
     const own = (this.input as Partial<Values>)[name];
     if (own !== undefined) return own;

@@ -1,10 +1,12 @@
 import { defaultKnowledgeBase, GearboxError, type Json, type NodeOf } from '@gearbox/contracts';
 import { approval, evaluateCondition, type Expression, step, type Task } from '@gearbox/graph';
+import { agentTask } from '../agent/agent-task';
 import { llmTask } from '../llm/llm-task';
 import { eachLoop } from '../loop/each';
 import { untilLoop } from '../loop/until';
 import { constant } from '../single';
 import { runSkill } from '../skill/skill';
+import { teamTask } from '../team/team-task';
 import { toolNodeTask } from '../tool/tool-node';
 import { renderText } from './prompt';
 import type { ReadyNode } from './ready-node';
@@ -56,11 +58,11 @@ export async function nodeTask(ready: ReadyNode): Promise<Task> {
     case 'approval':
       return approval({ prompt: renderText(ready, 'prompt') ?? '', groups: node.groups });
     case 'agent':
-      if (node.app !== undefined) return appTask(ready.frame.scope.snapshot, node.app, await inputFor(ready));
-      break;
+      if (node.app === undefined) return agentTask(node, ready);
+      return appTask(ready.frame.scope.snapshot, node.app, await inputFor(ready), ready.frame.inConversation);
     case 'skill':
       return runSkill.task({ skill: node.skill, input: await inputFor(ready) });
     case 'team':
+      return teamTask(node, ready);
   }
-  throw new GearboxError('invalid_graph', `This build cannot run this ${node.type} node.`);
 }

@@ -1,4 +1,6 @@
 import { asText, type Hit, isJsonObject, type Json } from '@gearbox/contracts';
+import type { Prompt } from '../memory/prompt';
+import { saidIn } from '../user-text';
 import { dependenciesOf, type ReadyNode } from './ready-node';
 
 const isPassage = (value: Json): boolean =>
@@ -27,18 +29,37 @@ export function renderText(
   return ready.compiled.templates[field]?.text(ready.values, (value, { source }) => format(value, source, ready));
 }
 
-/** The input (in a loop, the item) and the dependencies' outputs, each under a label. */
-export async function upstreamContext(ready: ReadyNode): Promise<string[]> {
+async function upstreamPieces(ready: ReadyNode): Promise<[label: string, text: string][]> {
   const { frame, values } = ready;
   const subject = await frame.variable(frame.hasItem ? 'item' : 'input');
-  const outputs = dependenciesOf(ready).map((id) => `Output of ${id}:\n${format(values[id] ?? null, id, ready)}`);
-  return subject === null ? outputs : [`${frame.hasItem ? 'Item' : 'Input'}:\n${asText(subject)}`, ...outputs];
+  const outputs = dependenciesOf(ready).map((id): [string, string] => [
+    `Output of ${id}:\n`,
+    format(values[id] ?? null, id, ready),
+  ]);
+  return subject === null ? outputs : [[frame.hasItem ? 'Item:\n' : 'Input:\n', asText(subject)], ...outputs];
 }
 
-/** A prompt that names nothing is followed by its upstream context. */
-export async function renderPrompt(ready: ReadyNode): Promise<string> {
-  const prompt = renderText(ready, 'prompt') ?? '';
-  return ready.compiled.templates.prompt?.isConstant
-    ? [prompt, ...(await upstreamContext(ready))].join('\n\n')
-    : prompt;
+/** The input (in a loop, the item) and the dependencies' outputs, each under a label. */
+export async function upstreamContext(ready: ReadyNode): Promise<string[]> {
+  return (await upstreamPieces(ready)).map((labelled) => labelled.join(''));
+}
+
+/** A prompt that names nothing is followed by its upstream context. What the user said is never mere data. */
+export async function renderPrompt(ready: ReadyNode): Promise<Prompt> {
+  const template = ready.compiled.templates.prompt;
+  const pieces = template?.pieces(ready.values, (value, { source }) => format(value, source, ready)) ?? [];
+  if (template?.isConstant)
+    for (const [label, data] of await upstreamPieces(ready)) pieces.push(`\n\n${label}`, { data });
+  else if (!ready.compiled.names.includes('input')) return pieces;
+
+  const said = saidIn(await ready.frame.variable('input'));
+  if (!said) return pieces;
+  const saidAsJson = JSON.stringify(said);
+  return pieces.flatMap((piece): Prompt => {
+    if (typeof piece === 'string') return [piece];
+    if (piece.data === said) return [said];
+    const at = piece.data.indexOf(saidAsJson);
+    if (at < 0) return [piece];
+    return [{ data: piece.data.slice(0, at) }, saidAsJson, { data: piece.data.slice(at + saidAsJson.length) }];
+  });
 }

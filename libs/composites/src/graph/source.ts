@@ -5,7 +5,7 @@ import { schemaMismatch, type Task } from '@gearbox/graph';
 export type GraphSource = { app: string; version: number } | { skill: string } | { graph: Graph };
 
 /** A whole graph. Without `input` it takes the run's. */
-export type WholeGraphInput = GraphSource & { input?: Json };
+export type WholeGraphInput = GraphSource & { input?: Json; inConversation?: boolean };
 
 /** One round of a loop, whose nodes are found through the graph around it. */
 export interface RoundInput {
@@ -35,9 +35,9 @@ export function assertInputFits(graph: Graph, input: Json): void {
 }
 
 /** Runs the stable version of an app inside the current run. */
-export function appTask(snapshot: Snapshot, name: string, input: Json): Task<Json> {
+export function appTask(snapshot: Snapshot, name: string, input: Json, inConversation?: boolean): Task<Json> {
   const stable = snapshot.apps.get(name)?.stable;
   if (!stable) throw new GearboxError('not_found', `There is no app "${name}".`);
   assertInputFits(stable.graph, input);
-  return graphTask({ app: name, version: stable.version, input });
+  return graphTask({ app: name, version: stable.version, input, inConversation });
 }

@@ -1,7 +1,7 @@
-import { type ChatMessage, type ChatRequest, GearboxError, type Json, type JsonObject } from '@gearbox/contracts';
+import { type ChatInput, type ChatMessage, GearboxError, type Json, type JsonObject } from '@gearbox/contracts';
 import { schemaMismatch, script, step, type Task } from '@gearbox/graph';
 
-type StructuredRequest = ChatRequest & { output_schema: JsonObject };
+type StructuredRequest = ChatInput & { output_schema: JsonObject };
 
 function check(text: string, schema: JsonObject): { output: Json } | { fault: string } {
   let output: Json;
@@ -22,8 +22,8 @@ export const structuredAnswer = script<StructuredRequest, Json>('structured', as
   if ('output' in first) return first;
 
   flow.once.unsay();
-  const messages: ChatMessage[] = [
-    ...request.messages,
+  const closing: ChatMessage[] = [
+    ...(request.closing ?? []),
     { role: 'assistant', content: text },
     {
       role: 'user',
@@ -31,7 +31,7 @@ export const structuredAnswer = script<StructuredRequest, Json>('structured', as
     },
   ];
   const second = check(
-    await flow.run('repair', step('text', { ...request, messages }), { speaks: 'draft' }),
+    await flow.run('repair', step('text', { ...request, closing }), { speaks: 'draft' }),
     request.output_schema,
   );
   if ('output' in second) return second;
@@ -42,6 +42,6 @@ export const structuredAnswer = script<StructuredRequest, Json>('structured', as
 });
 
 /** A model's text, or the checked object when the request has an `output_schema`. */
-export function answerTask(request: ChatRequest): Task<Json> {
+export function answerTask(request: ChatInput): Task<Json> {
   return request.output_schema ? structuredAnswer.task(request as StructuredRequest) : step('text', request);
 }

@@ -6,18 +6,30 @@ import {
   type Snapshot,
   type StepSkill,
 } from '@gearbox/contracts';
-import { type Flow, resolveTool } from '@gearbox/graph';
+import { type Conversation, type Flow, resolveTool } from '@gearbox/graph';
 import { structuredAnswer } from '../llm/structured';
 import { userText } from '../user-text';
 
 /** What a skill had when it asked, kept for the turn that answers it. */
 type Pending = { turn: number; input: JsonObject; question: string };
 
+const memoryOf = (skill: string): string => `skill:${skill}`;
+
+/** Set if the skill asked for a parameter in the conversation's last turn. */
+export async function pendingOf(skill: string, conversation: Conversation | undefined): Promise<Pending | undefined> {
+  const recalled = (await conversation?.recall(memoryOf(skill))) as Pending | null | undefined;
+  return recalled && recalled.turn + 1 === (await conversation?.length()) ? recalled : undefined;
+}
+
+export async function forgetPending(skill: string, conversation: Conversation | undefined): Promise<void> {
+  await conversation?.remember(memoryOf(skill), null);
+}
+
 const isGiven = (value: Json | undefined): boolean =>
   value !== undefined && value !== null && (typeof value !== 'string' || value.trim() !== '');
 
 /** What the tool that takes a parameter says of it. */
-function describeParameter(name: string, { graph }: StepSkill, snapshot: Snapshot): JsonObject {
+export function describeParameter(name: string, { graph }: StepSkill, snapshot: Snapshot): JsonObject {
   const taker = graph.nodes.find((node) => node.type === 'tool' && node.from_input?.includes(name));
   const properties = taker?.type === 'tool' ? resolveTool(snapshot, taker.tool).input_schema.properties : undefined;
   const schema = isJsonObject(properties) ? properties[name] : undefined;
@@ -50,10 +62,7 @@ export async function gatherParameters(
   flow: Flow,
 ): Promise<{ input: JsonObject } | { question: string }> {
   const { snapshot, conversation } = flow.scope;
-  const memory = `skill:${skill.name}`;
-  const turn = (await conversation?.length()) ?? 0;
-  const recalled = (await conversation?.recall(memory)) as Pending | undefined;
-  const pending = recalled?.turn === turn - 1 ? recalled : undefined;
+  const pending = await pendingOf(skill.name, conversation);
 
   const own = Object.fromEntries(
     Object.entries(isJsonObject(given) ? given : { message: given }).filter(([, value]) => isGiven(value)),
@@ -90,8 +99,16 @@ ${JSON.stringify(output_schema)}`;
     input.message = `${pending.input.message}\n${own.message}`;
 
   const missing = wanted.filter(([name]) => !Object.hasOwn(input, name));
-  if (missing.length === 0) return { input };
+  if (missing.length === 0) {
+    // An agent may have called it earlier in this run with less, and the next turn must not take that up again.
+    await forgetPending(skill.name, conversation);
+    return { input };
+  }
   const question = questionFor(missing, typeof input.message === 'string' ? input.message : skill.description);
-  await conversation?.remember(memory, { turn, input, question } satisfies Pending);
+  await conversation?.remember(memoryOf(skill.name), {
+    turn: await conversation.length(),
+    input,
+    question,
+  } satisfies Pending);
   return { question };
 }

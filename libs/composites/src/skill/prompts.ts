@@ -1,7 +1,10 @@
-import { asText, type FolderSkill, type JsonObject, type StepSkill } from '@gearbox/contracts';
+import { asText, fairShare, type FolderSkill, type JsonObject, type StepSkill } from '@gearbox/contracts';
+import { cutText } from '../memory/cut';
 
 const MAX_REFERENCE_LENGTH = 100_000;
 const MAX_RESULTS_LENGTH = 100_000;
+
+export const NO_SCRIPTS = 'You cannot run scripts or commands here. Never claim to have run one.';
 
 /** A single turn cannot ask for a file, so those that the instructions mention come along, as far as they fit. */
 export function folderPrompt({ instructions, files }: FolderSkill): { system: string; leftOut: string[] } {
@@ -15,24 +18,17 @@ export function folderPrompt({ instructions, files }: FolderSkill): { system: st
       parts.push(`The skill's file ${path}:\n${text}`);
     }
   }
-  parts.push('You cannot run scripts or commands here. Never claim to have run one.');
+  parts.push(NO_SCRIPTS);
   return { system: parts.join('\n\n'), leftOut };
 }
 
 /** Cuts the longest texts until all fit, so that one huge result does not crowd out the others. */
 function shareRoom(texts: string[], room: number): string[] {
-  let share = room;
-  const lengths = texts.map(({ length }) => length).sort((a, b) => a - b);
-  for (const [index, length] of lengths.entries()) {
-    share = Math.floor(room / (lengths.length - index));
-    if (length > share) break;
-    room -= length;
-  }
-  return texts.map((text) =>
-    text.length > share
-      ? `${text.slice(0, share).replace(/[\ud800-\udbff]$/, '')}\n[cut: ${text.length - share} more characters]`
-      : text,
+  const share = fairShare(
+    texts.map(({ length }) => length),
+    room,
   );
+  return texts.map((text) => cutText(text, share));
 }
 
 export function answerPrompt(

@@ -12,6 +12,9 @@ import type { StepContext } from '@gearbox/graph';
 import type { ServerAccess, ToolClient } from '@gearbox/tools';
 import { accessTo } from './access';
 import { checkArguments } from './check-arguments';
+import { consult, type ConsultedTool, listWikis } from './consult';
+import { findUrl } from './find-url';
+import { type ListedPrompt, matchPrompt } from './match-prompt';
 import { type Passage, quotePassages } from './quote';
 
 /** Those of every built-in tool. Each tool's schema has vouched for the ones it reads. */
@@ -23,6 +26,10 @@ interface Arguments {
   uri: string;
   question: string;
   passages: Passage[];
+  tool: ConsultedTool;
+  text: string;
+  answer: string;
+  prompts: ListedPrompt[];
 }
 
 type Builtin = (args: Arguments, context: StepContext, client: ToolClient) => Promise<Json>;
@@ -75,6 +82,23 @@ const BUILTINS: Record<string, Builtin> = {
     context.emitText(answer);
     return answer;
   },
+
+  list_wikis: async (_args, { snapshot }) => listWikis(snapshot),
+
+  consult: ({ server, tool, text }, context, client) => consult(client, server!, tool, text, context),
+
+  match_prompt: ({ answer, question, prompts }, context, client) =>
+    matchPrompt(answer, question, prompts, async (server) => {
+      try {
+        return (await client.listResources((await accessTo(server, context)).access)).map(({ uri }) => uri);
+      } catch (error) {
+        if (!(error instanceof GearboxError)) throw error;
+        context.warn(error.message);
+        return [];
+      }
+    }),
+
+  find_url: async ({ text }) => findUrl(text),
 };
 
 export async function runBuiltin(

@@ -4,7 +4,12 @@ import type { ToolClient } from '@gearbox/tools';
 import { accessTo } from './access';
 import { checkArguments } from './check-arguments';
 
-export async function callTool(client: ToolClient, input: ToolCallInput, context: StepContext): Promise<Json> {
+export async function callTool(
+  client: ToolClient,
+  input: ToolCallInput,
+  context: StepContext,
+  { onlyReads = false } = {},
+): Promise<Json> {
   const { access, today } = await accessTo(input.server, context);
   if (!isWhitelisted(access.server, input.tool) || !isWhitelisted(today, input.tool))
     throw new GearboxError(
@@ -19,7 +24,7 @@ export async function callTool(client: ToolClient, input: ToolCallInput, context
     check: (described) => {
       const tool = withOverrides(access.server, described);
       checkArguments(input.server, tool, input.arguments);
-      return { idempotent: tool.idempotent && withOverrides(today, described).idempotent };
+      return { idempotent: onlyReads || (tool.idempotent && withOverrides(today, described).idempotent) };
     },
     markSent: () => context.markSent(),
     onProgress: (done, total) => context.emitProgress(done, total),

@@ -1,0 +1,184 @@
+import {
+  type AgentSpec,
+  answerOf,
+  type AssistantMessage,
+  type ChatTurn,
+  GearboxError,
+  isJsonObject,
+  type Json,
+  type ToolCall,
+} from '@gearbox/contracts';
+import { type Child, type Flow, script, type ScriptResult, step, type Success } from '@gearbox/graph';
+import { hash } from 'node:crypto';
+import { DEFAULT_CONTEXT_TOKENS, inputWindow } from '../memory/limits';
+import { Memory, type MemoryState, type ToolMessage } from '../memory/memory';
+import type { Prompt } from '../memory/prompt';
+import { runSkill } from '../skill/skill';
+import { saidIn } from '../user-text';
+import { type Caller, callTask, instructionsOf, resultText } from './calls';
+import { resumeSkill, triggeredSkill } from './selected-skill';
+import { discoverLateTools, type Offer, toolboxOf } from './toolbox';
+
+export interface AgentInput {
+  spec: AgentSpec;
+  prompt: Prompt;
+  inConversation: boolean;
+  /** The graph's input, for an agent that has skills. */
+  input?: Json;
+  /** The user's text may select a skill outright. Not so in a team, where every member and round would run it. */
+  followsTriggers?: boolean;
+}
+
+interface Progress {
+  turn: number;
+  memory: MemoryState;
+  /** A digest of the last turn's calls, and how many turns running have made them. */
+  calls: string;
+  repeats: number;
+}
+
+type Round = Promise<ScriptResult<Json, Progress>>;
+
+const DEFAULT_MAX_TURNS = 10;
+const MOST_REPEATS = 3;
+const LAST_WORD = 'No more tool calls are possible. Answer now from what you have, and say what is still undone.';
+/** Kept free under the cap for `LAST_WORD`. */
+const LAST_WORD_TOKENS = 30;
+const LIMIT_WORDS = { max_turns: 'it had used all its turns', repeated_call: 'it kept making the same call' };
+
+const offersNote = ({ scope }: Flow<Progress>): string => `${scope.path}#offers`;
+
+function capOf(
+  { model, context_tokens = DEFAULT_CONTEXT_TOKENS }: AgentSpec,
+  flow: Flow<Progress>,
+  hasTools: boolean,
+): number {
+  return Math.min(context_tokens, inputWindow(flow.scope.snapshot, model)) - (hasTools ? LAST_WORD_TOKENS : 0);
+}
+
+function digestOf(calls: ToolCall[]): string {
+  const inKeyOrder = (_key: string, value: unknown): unknown =>
+    isJsonObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  const texts = calls.map((call) => JSON.stringify([call.tool_name, call.arguments], inKeyOrder));
+  return hash('sha256', texts.sort().join(), 'base64').slice(0, 16);
+}
+
+async function begin(
+  { spec, prompt, inConversation, input = null, followsTriggers }: AgentInput,
+  flow: Flow<Progress>,
+): Round {
+  const { snapshot } = flow.scope;
+  const { model, context_tokens = DEFAULT_CONTEXT_TOKENS } = spec;
+  const skills = followsTriggers ? (spec.skills ?? []).flatMap((name) => snapshot.skills.get(name) ?? []) : [];
+  const triggered = triggeredSkill(skills, saidIn(input) ?? '');
+  if (triggered?.format === 'steps')
+    return flow.result('skill', runSkill.task({ skill: triggered.name, input, model }), { speaks: 'final' });
+  const resumed = inConversation && !triggered && (await resumeSkill(flow, skills, input, model));
+  if (resumed) return resumed;
+
+  const offers = toolboxOf(spec, snapshot, await discoverLateTools(flow, [spec]));
+  flow.once.keep(offersNote(flow), offers);
+  const system = [spec.instructions, triggered && instructionsOf(triggered)].filter(Boolean).join('\n\n');
+  const tools = offers.length > 0 ? offers.map((offer) => offer.spec) : undefined;
+  const { state: memory } = await Memory.open(flow, {
+    request: { model, tools, messages: system ? [{ role: 'system', content: system }] : [] },
+    prompt,
+    cap: capOf(spec, flow, tools !== undefined),
+    inConversation,
+  });
+  const needed = memory.tokens + (tools ? LAST_WORD_TOKENS : 0);
+  if (needed > context_tokens)
+    throw new GearboxError(
+      'limit_exceeded',
+      `The instructions, tools and question alone take ${needed} tokens, and "context_tokens" is ${context_tokens}.`,
+    );
+  return { again: { turn: 1, memory, calls: '', repeats: 0 } };
+}
+
+function childFor(name: string, call: ToolCall, offer: Offer | undefined, caller: Caller): Child {
+  try {
+    if (!offer)
+      throw new GearboxError('unknown_tool', `There is no tool "${call.tool_name}". Call only those on offer.`);
+    return { name, caught: true, task: callTask(offer, call.arguments, caller) };
+  } catch (error) {
+    if (!(error instanceof GearboxError)) throw error;
+    return { name, caught: true, error: { code: error.code, message: error.message } };
+  }
+}
+
+/** Runs a turn's calls side by side. A failure becomes a result that the model can act on. */
+async function runCalls(
+  { spec, input }: AgentInput,
+  flow: Flow<Progress>,
+  turn: number,
+  calls: ToolCall[],
+): Promise<ToolMessage[]> {
+  const [all = []] = (await flow.scope.load([offersNote(flow)])) as Offer[][];
+  const offers = calls.map((call) => all.find((offer) => offer.spec.name === call.tool_name));
+  const caller = { snapshot: flow.scope.snapshot, model: spec.model, input };
+  flow.once.think(`Calling ${calls.map((call) => call.tool_name).join(', ')}`);
+  const outcomes = await flow.all<Json>(
+    calls.map((call, index) => childFor(`call-${turn}-${index + 1}`, call, offers[index], caller)),
+  );
+  return outcomes.map((outcome, index) => {
+    const { tool_call_id, tool_name } = calls[index] as ToolCall;
+    const result = { role: 'tool', tool_call_id, tool_name } as const;
+    if (outcome.status === 'succeeded') return { ...result, content: resultText(offers[index]?.action.kind, outcome) };
+    const cause = outcome.status === 'failed' ? outcome.error.message : 'The call was stopped.';
+    return { ...result, content: `Error: ${cause}`, is_error: true };
+  });
+}
+
+function finalAnswer(turn: ChatTurn): Success {
+  const { text, warning } = answerOf(turn);
+  if (text.trim() === '') throw new GearboxError('model_failed', 'The model gave neither an answer nor a usable call.');
+  return warning ? { output: text, stop_reason: 'max_tokens', warnings: [warning] } : { output: text };
+}
+
+async function lastTurn(flow: Flow<Progress>, name: string, memory: Memory, limit: keyof typeof LIMIT_WORDS): Round {
+  const task = step('chat', {
+    ...memory.request,
+    tools_note: undefined,
+    closing: [{ role: 'user', content: LAST_WORD }],
+  });
+  const turn = await flow.run(name, task, { speaks: 'final' });
+  if (turn.message.content.trim() !== '') return { ...finalAnswer(turn), stop_reason: limit };
+  const notice = `The agent stopped without an answer: ${LIMIT_WORDS[limit]} (${limit}).`;
+  flow.once.say(notice);
+  return { output: turn.message.content + notice, stop_reason: limit };
+}
+
+async function takeTurn(input: AgentInput, flow: Flow<Progress>, progress: Progress): Round {
+  const { model, max_turns = DEFAULT_MAX_TURNS } = input.spec;
+  const {
+    turn,
+    repeats,
+    memory: { hasTools },
+  } = progress;
+  const name = `turn-${turn}`;
+  const memory = new Memory(flow, model, capOf(input.spec, flow, hasTools), progress.memory);
+  if (repeats >= MOST_REPEATS) return lastTurn(flow, name, memory, 'repeated_call');
+  if (turn > max_turns) return lastTurn(flow, name, memory, 'max_turns');
+
+  const reply = await flow.run(name, step('chat', memory.request), { speaks: hasTools ? 'draft' : 'final' });
+  const message: AssistantMessage = reply.message;
+  const { tool_calls: calls = [] } = message;
+  if (calls.length === 0 || reply.finish_reason === 'content_filter') return finalAnswer(reply);
+
+  if (message.content !== '') flow.once.unsay();
+  await memory.add(String(turn), message, await runCalls(input, flow, turn, calls));
+  const digest = digestOf(calls);
+  return {
+    again: {
+      turn: turn + 1,
+      memory: memory.state,
+      calls: digest,
+      repeats: digest === progress.calls ? repeats + 1 : 1,
+    },
+  };
+}
+
+/** The tool loop. Each model turn and each call is a child, so a crash repeats none that has finished. */
+export const agent = script<AgentInput, Json, Progress>('agent', (input, flow) =>
+  flow.memo ? takeTurn(input, flow, flow.memo) : begin(input, flow),
+);

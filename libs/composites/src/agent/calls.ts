@@ -1,0 +1,95 @@
+import {
+  type FolderSkill,
+  GearboxError,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  type ModelChoice,
+  type Snapshot,
+  type ToolCall,
+  asText,
+  type Hit,
+} from '@gearbox/contracts';
+import { approval, schemaMismatch, script, step, type Success, type Task } from '@gearbox/graph';
+import { formatPassages } from '../graph/prompt';
+import { appTask } from '../graph/source';
+import { constant } from '../single';
+import { NO_SCRIPTS } from '../skill/prompts';
+import { runSkill } from '../skill/skill';
+import { toolTask } from '../tool/tool-task';
+import type { Action, Offer } from './toolbox';
+
+const PASSAGES = 5;
+
+export interface Caller {
+  snapshot: Snapshot;
+  model: ModelChoice | undefined;
+  /** The graph's input, which a skill reads too. */
+  input: Json | undefined;
+}
+
+export const approvedCall = script<{ prompt: string; call: Task<Json> }, Json>(
+  'approved-call',
+  async ({ prompt, call }, flow) => {
+    await flow.run('approval', approval({ prompt }));
+    return flow.result('call', call);
+  },
+);
+
+export function instructionsOf({ instructions, files }: FolderSkill): string {
+  const paths = Object.keys(files);
+  const list = paths.length > 0 ? [`The skill's files, which its tool gives by "file": ${paths.join(', ')}`] : [];
+  return [instructions, ...list, NO_SCRIPTS].join('\n\n');
+}
+
+function checked(schema: JsonObject, args: JsonObject): JsonObject {
+  const mismatch = schemaMismatch(schema, args);
+  if (mismatch) throw new GearboxError('invalid_arguments', `The arguments are wrong: ${mismatch}.`);
+  return args;
+}
+
+function skillCall(name: string, args: JsonObject, { snapshot, model, input = null }: Caller): Task {
+  const skill = snapshot.skills.get(name);
+  if (skill?.format === 'folder') {
+    const { file } = args;
+    if (typeof file !== 'string' || file === '' || file === 'SKILL.md') return constant.task(instructionsOf(skill));
+    if (Object.hasOwn(skill.files, file)) return constant.task(skill.files[file] as string);
+    throw new GearboxError('not_found', `The skill has no file "${file}".`);
+  }
+  // Steps take their arguments from the input by name, so the model may set only the skill's parameters, and of those
+  // only the ones that the caller left open.
+  const parameters = Object.entries(args).filter(([parameter]) => skill?.parameters.includes(parameter));
+  const given = isJsonObject(input) ? input : { message: input };
+  return runSkill.task({
+    skill: name,
+    model,
+    input: { ...Object.fromEntries(parameters), ...given, ...(args.message ? { message: args.message } : {}) },
+  });
+}
+
+/** The work that a call stands for. Throws what the model must mend. */
+export function callTask({ spec, action }: Offer, args: ToolCall['arguments'], caller: Caller): Task {
+  if (typeof args === 'string') throw new GearboxError('invalid_arguments', 'The arguments must be one JSON object.');
+  if (action.kind === 'tool') {
+    const { tool, fixed, needsApproval } = action;
+    const all = checked(tool.input_schema, { ...args, ...fixed });
+    const call = toolTask(caller.snapshot, tool, all);
+    return needsApproval ? approvedCall.task({ prompt: `Call ${spec.name} with ${asText(all)}?`, call }) : call;
+  }
+  checked(spec.input_schema, args);
+  switch (action.kind) {
+    case 'app':
+      return appTask(caller.snapshot, action.app, action.isWrapped ? (args.input ?? null) : args);
+    case 'skill':
+      return skillCall(action.skill, args, caller);
+    case 'search':
+      return step('search', { knowledge_bases: action.bases, query: args.query as string, top_k: PASSAGES });
+  }
+}
+
+/** A call's result as a model should read it. */
+export function resultText(kind: Action['kind'] | undefined, { output, stop_reason }: Success): string {
+  if (kind === 'search') return formatPassages(output as Hit[]);
+  if (stop_reason === 'needs_input') return `The skill has not run, as it needs an answer to this: ${asText(output)}`;
+  return asText(output) || '(no output)';
+}

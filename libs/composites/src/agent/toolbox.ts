@@ -1,0 +1,157 @@
+import {
+  type AgentSpec,
+  type DiscoveredTool,
+  isJsonObject,
+  type JsonObject,
+  type Skill,
+  type Snapshot,
+  type ToolSpec,
+  withOverrides,
+} from '@gearbox/contracts';
+import { type Flow, type ResolvedTool, resolveTool, step } from '@gearbox/graph';
+import { describeParameter } from '../skill/parameters';
+
+export type Action =
+  | { kind: 'tool'; tool: ResolvedTool; fixed: JsonObject; needsApproval: boolean }
+  /** `isWrapped`: the app's input is no object, so the model gives it as the argument `input`. */
+  | { kind: 'app'; app: string; isWrapped: boolean }
+  | { kind: 'skill'; skill: string }
+  | { kind: 'search'; bases: string[] };
+
+/** Something that an agent may call: what its model sees, and what that stands for. */
+export interface Offer {
+  spec: ToolSpec;
+  action: Action;
+}
+
+/** The tools of servers that had never answered when the run began. */
+export type LateTools = Map<string, DiscoveredTool[]>;
+
+type ToolEntry = Exclude<NonNullable<AgentSpec['tools']>[number], string>;
+
+export const toolEntries = ({ tools = [] }: AgentSpec): ToolEntry[] =>
+  tools.map((tool) => (typeof tool === 'string' ? { name: tool } : tool));
+
+const text = (description: string): JsonObject => ({ type: 'string', description });
+const objectOf = (properties: JsonObject, required: string[] = []): JsonObject => ({
+  type: 'object',
+  properties,
+  required,
+});
+
+/** A server that is still down keeps its tools on offer, without their schemas, and the model hears of it if it calls one. */
+export async function discoverLateTools(flow: Flow<unknown>, agents: AgentSpec[]): Promise<LateTools> {
+  const { snapshot } = flow.scope;
+  const tools = agents.flatMap(toolEntries).map(({ name }) => resolveTool(snapshot, name));
+  const servers = [...new Set(tools.flatMap((tool) => (tool.source === 'server' ? tool.server : [])))];
+  const silent = servers.filter((server) => !snapshot.discovered.has(server));
+  const outcomes = await flow.all<DiscoveredTool[]>(
+    silent.map((server, index) => ({
+      name: `discover-${index + 1}`,
+      task: step('discover', { server }),
+      caught: true,
+    })),
+  );
+  return new Map(
+    outcomes.map((outcome, index) => [silent[index] as string, outcome.status === 'succeeded' ? outcome.output : []]),
+  );
+}
+
+function described(tool: ResolvedTool, snapshot: Snapshot, late: LateTools): ResolvedTool {
+  if (tool.source !== 'server') return tool;
+  const found = late.get(tool.server)?.find(({ name }) => name === tool.name);
+  const server = snapshot.servers.get(tool.server);
+  return found && server ? { ...tool, ...withOverrides(server, found) } : tool;
+}
+
+function without(schema: JsonObject, fixed: JsonObject): JsonObject {
+  const { properties, required } = schema;
+  const isFree = (name: unknown): boolean => !Object.hasOwn(fixed, String(name));
+  return {
+    ...schema,
+    ...(isJsonObject(properties) && {
+      properties: Object.fromEntries(Object.entries(properties).filter(([name]) => isFree(name))),
+    }),
+    ...(Array.isArray(required) && { required: required.filter(isFree) }),
+  };
+}
+
+const fullName = (tool: ResolvedTool): string =>
+  `${tool.source === 'server' ? tool.server : tool.source === 'app' ? 'internal' : 'gearbox'}.${tool.name}`;
+
+function skillOffer(skill: Skill, snapshot: Snapshot): Offer {
+  const name = `skill_${skill.name}`;
+  const action = { kind: 'skill', skill: skill.name } as const;
+  if (skill.format === 'folder') {
+    const input_schema = objectOf({ file: text("One of the skill's files. Leave it out to get the instructions.") });
+    return { action, spec: { name, description: `Loads a skill's instructions. ${skill.description}`, input_schema } };
+  }
+  const parameters = skill.parameters.map((parameter) => {
+    // References would point into the schema of a tool that the agent is not shown.
+    const { type, enum: choices, description } = describeParameter(parameter, skill, snapshot);
+    return [parameter, JSON.parse(JSON.stringify({ type, enum: choices, description })) as JsonObject] as const;
+  });
+  const input_schema = objectOf({ message: text('What the user wants done'), ...Object.fromEntries(parameters) });
+  return { action, spec: { name, description: skill.description, input_schema } };
+}
+
+function appOffer(app: string, snapshot: Snapshot): Offer {
+  const {
+    description = `Hands a task to the agent "${app}".`,
+    input_schema = objectOf({ message: text('The task') }),
+  } = snapshot.apps.get(app)?.stable.graph ?? {};
+  const isWrapped = input_schema.type !== undefined && input_schema.type !== 'object';
+  return {
+    action: { kind: 'app', app, isWrapped },
+    spec: {
+      name: `agent_${app}`,
+      description,
+      input_schema: isWrapped ? objectOf({ input: input_schema }, ['input']) : input_schema,
+    },
+  };
+}
+
+const searchOffer = (bases: string[]): Offer => ({
+  action: { kind: 'search', bases },
+  spec: {
+    name: 'search_knowledge',
+    description: `Searches the knowledge in: ${bases.join(', ')}. Gives numbered passages; cite each one you use as [n].`,
+    input_schema: objectOf({ query: text('A question, or a few keywords') }, ['query']),
+  },
+});
+
+/** All that an agent may call. A tool goes by its own name, with its server's in front where two would clash. */
+export function toolboxOf(agent: AgentSpec, snapshot: Snapshot, late: LateTools): Offer[] {
+  const bases = [agent.knowledge ?? []].flat();
+  const others = [
+    ...[...new Set(agent.skills)]
+      .flatMap((name) => snapshot.skills.get(name) ?? [])
+      .map((skill) => skillOffer(skill, snapshot)),
+    ...[...new Set(agent.agents)].map((app) => appOffer(app, snapshot)),
+    ...(bases.length > 0 ? [searchOffer(bases)] : []),
+  ];
+  const entries = toolEntries(agent).map((entry) => ({
+    entry,
+    tool: described(resolveTool(snapshot, entry.name), snapshot, late),
+  }));
+  const taken = new Set(others.map(({ spec }) => spec.name));
+  const tools = entries.map(({ entry: { approval = false, arguments: fixed = {} }, tool }): Offer => {
+    const clashes =
+      taken.has(tool.name) || entries.some((other) => other.tool !== tool && other.tool.name === tool.name);
+    const wanted = clashes ? fullName(tool) : tool.name;
+    let name = wanted;
+    for (let copy = 2; taken.has(name); copy++) name = `${wanted}_${copy}`;
+    taken.add(name);
+    return {
+      action: { kind: 'tool', tool, fixed, needsApproval: approval },
+      spec: { name, description: tool.description, input_schema: without(tool.input_schema, fixed) },
+    };
+  });
+  return [...tools, ...others];
+}
+
+/** Whether a plan's word for a tool means this one. */
+export function isCalled({ spec, action }: Offer, name: string): boolean {
+  if (spec.name === name) return true;
+  return action.kind === 'tool' && [name, name.replace(/^mcp\./, '')].includes(fullName(action.tool));
+}

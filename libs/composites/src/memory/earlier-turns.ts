@@ -1,0 +1,42 @@
+import type { ChatMessage } from '@gearbox/contracts';
+import type { Conversation } from '@gearbox/graph';
+import { SUMMARISE_ABOVE_TOKENS } from './limits';
+
+const KEPT_SUMMARY = 'summary';
+const TURNS_A_PAGE = 50;
+const MOST_CHARACTERS_A_TOKEN = 8;
+
+/** It stands for the conversation's first `turns` turns. */
+type KeptSummary = { text: string; turns: number };
+
+export interface EarlierTurns {
+  summary?: string;
+  /** The number, in the conversation, of the first of `turns`. */
+  first: number;
+  turns: ChatMessage[][];
+}
+
+export const keepSummary = (conversation: Conversation, summary: KeptSummary): Promise<void> =>
+  conversation.remember(KEPT_SUMMARY, summary);
+
+/** The kept summary and the turns since. Under a cap that comes before any summary, only as many as could fit. */
+export async function earlierTurns(conversation: Conversation, cap: number): Promise<EarlierTurns> {
+  const [length, recalled] = await Promise.all([conversation.length(), conversation.recall(KEPT_SUMMARY)]);
+  const kept = recalled as KeptSummary | undefined;
+  const oldest = kept?.turns ?? 0;
+  let room = cap > SUMMARISE_ABOVE_TOKENS ? Infinity : cap * MOST_CHARACTERS_A_TOKEN;
+  const newestFirst: ChatMessage[][] = [];
+  for (let last = length - 1; last >= oldest && room > 0; last -= TURNS_A_PAGE) {
+    const page = await conversation.turns(Math.max(oldest, last - TURNS_A_PAGE + 1), last);
+    for (const { question, answer } of page.reverse()) {
+      if (room <= 0) break;
+      room -= question.length + answer.length;
+      // Vendors refuse an empty message.
+      newestFirst.push([
+        { role: 'user', content: question || '(nothing)' },
+        { role: 'assistant', content: answer || '(nothing)' },
+      ]);
+    }
+  }
+  return { summary: kept?.text, first: length - newestFirst.length, turns: newestFirst.reverse() };
+}

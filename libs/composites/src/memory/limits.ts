@@ -1,0 +1,28 @@
+import { defaultChatModel, type ModelChoice, modelsOf, type Snapshot } from '@gearbox/contracts';
+
+export const SUMMARISE_ABOVE_TOKENS = 50_000;
+export const DEFAULT_CONTEXT_TOKENS = 100_000;
+const ANSWER_TOKENS = 4096;
+
+/** Stands for no limit. Infinity would not survive as JSON. */
+const UNLIMITED = Number.MAX_SAFE_INTEGER;
+
+/** No token is shorter than a byte, so whatever fits by this count needs no exact one. */
+export const mostTokensIn = (value: unknown): number =>
+  Buffer.byteLength(typeof value === 'string' ? value : JSON.stringify(value));
+
+/** The input that a choice of model can take and still answer. The gateway passes over those of its models that hold less. */
+export function inputWindow(snapshot: Snapshot, choice: ModelChoice | undefined, maxTokens?: number): number {
+  const all = modelsOf(snapshot, 'chat');
+  const wanted = choice ?? defaultChatModel(snapshot) ?? [];
+  const named =
+    typeof wanted === 'string' || Array.isArray(wanted)
+      ? all.filter(({ name }) => [wanted].flat().includes(name))
+      : all.filter(({ capabilities = ['tools'] }) => (wanted.needs ?? []).every((need) => capabilities.includes(need)));
+  const usable = all.filter(
+    (model) => named.includes(model) || named.some(({ fallbacks }) => fallbacks?.includes(model.name)),
+  );
+  if (usable.length === 0) return UNLIMITED;
+  const window = Math.max(...usable.map(({ context_tokens = UNLIMITED }) => context_tokens));
+  return window - (maxTokens ?? Math.min(ANSWER_TOKENS, Math.floor(window / 4)));
+}

@@ -1,0 +1,217 @@
+import {
+  type AssistantMessage,
+  asText,
+  type ChatInput,
+  type ChatMessage,
+  type ChatRequest,
+  historyNotes,
+} from '@gearbox/contracts';
+import { type Conversation, type Flow, step } from '@gearbox/graph';
+import { condense } from './condense';
+import { cutToFit } from './cut';
+import { earlierTurns, keepSummary } from './earlier-turns';
+import { mostTokensIn, SUMMARISE_ABOVE_TOKENS } from './limits';
+import { type Prompt, promptText } from './prompt';
+import { summarise } from './summarise';
+
+/** The most that the results of one turn's calls may take between them. */
+const RESULTS_TOKENS = 40_000;
+/** The newest entries, up to this, stay word for word when the rest is summarised. */
+const RECENT_TOKENS = 20_000;
+const SUMMARY_TOKENS = 4000;
+
+export type ToolMessage = ChatMessage & { role: 'tool' };
+
+/**
+ * Numbers only, so that it stays small. The messages are notes, numbered in order: the conversation's turns, the
+ * question, then each call with its results. An entry is kept or dropped whole, so a call never loses its result.
+ */
+export interface MemoryState {
+  /** The oldest entry still shown. The question is shown wherever it lies. */
+  first: number;
+  question: number;
+  last: number;
+  /** Set while a summary of the entries before this one is shown. */
+  summary?: number;
+  /** Never less than the tokens of all that is shown. */
+  tokens: number;
+  /** The same for what always stays: instructions, tools and the question. */
+  fixedTokens: number;
+  hasTools: boolean;
+}
+
+export interface MemoryOptions {
+  /** The request's settings, with its tools, and its instructions as `messages`. */
+  request: ChatRequest;
+  prompt: Prompt;
+  cap: number;
+  inConversation: boolean;
+}
+
+function transcriptOf(messages: ChatMessage[]): string {
+  const lines = messages.map((message) => {
+    if (message.role === 'tool') return `result of ${message.tool_name}: ${message.content}`;
+    const calls = message.role === 'assistant' ? (message.tool_calls ?? []) : [];
+    const called = calls.map((call) => `\ncalls ${call.tool_name} ${asText(call.arguments)}`);
+    return `${message.role}: ${asText(message.content)}${called.join('')}`;
+  });
+  return lines.join('\n\n');
+}
+
+const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
+
+/** What one agent, or one `llm` node, has to go on. */
+export class Memory {
+  readonly state: MemoryState;
+
+  constructor(
+    private readonly flow: Flow<unknown>,
+    private readonly model: ChatRequest['model'],
+    private readonly cap: number,
+    state: MemoryState,
+  ) {
+    this.state = { ...state };
+  }
+
+  static async open(flow: Flow<unknown>, { request, prompt, cap, inConversation }: MemoryOptions): Promise<Memory> {
+    const content = promptText(await condense(flow, prompt, request, cap));
+    const conversation = inConversation ? flow.scope.conversation : undefined;
+    const { summary, first = 0, turns = [] } = conversation ? await earlierTurns(conversation, cap) : {};
+    const question = first + turns.length;
+    const fixedTokens = mostTokensIn(request) + mostTokensIn([{ role: 'user', content }]);
+    const memory = new Memory(flow, request.model, cap, {
+      first,
+      question,
+      last: question,
+      tokens: fixedTokens + mostTokensIn(turns),
+      fixedTokens,
+      hasTools: request.tools !== undefined,
+    });
+    memory.keep('instructions', request.messages);
+    if (request.tools) memory.keep('tools', request.tools);
+    if (summary !== undefined) memory.showSummary(summary);
+    for (const [index, turn] of turns.entries()) memory.keep(first + index, turn);
+    memory.keep(question, [{ role: 'user', content }]);
+    await memory.fit('opening', conversation);
+    return memory;
+  }
+
+  /** A model turn over all that is shown. It only names notes, so it is as small in turn 50 as in turn 1. */
+  get request(): ChatInput {
+    const { first, question, last, summary } = this.state;
+    const prefix = this.note('');
+    const summaries = summary === undefined ? [] : [this.note(`summary-${summary}`)];
+    const shown =
+      first > question
+        ? [this.note(question), ...summaries, { prefix, from: first, to: last }]
+        : [...summaries, { prefix, from: first, to: last }];
+    return { ...this.fixedRequest, history: [this.note('instructions'), ...shown] };
+  }
+
+  /** Adds a turn's calls and their results, which are cut if they could not fit even alone. */
+  async add(name: string, message: AssistantMessage, results: ToolMessage[]): Promise<void> {
+    const { state, cap } = this;
+    let entry = [message, ...results];
+    if (mostTokensIn(entry) > Math.min(RESULTS_TOKENS, cap - state.fixedTokens)) {
+      const closing = [message, ...results.map((result) => ({ ...result, content: '' }))];
+      const texts = await cutToFit(this.flow, `cut-${name}`, {
+        texts: results.map(({ content }) => content),
+        room: RESULTS_TOKENS,
+        beside: { request: { ...this.fixedRequest, closing }, cap, part: 1 },
+      });
+      entry = [message, ...results.map((result, index) => ({ ...result, content: texts[index] as string }))];
+    }
+    this.keep(++state.last, entry);
+    state.tokens += mostTokensIn(entry);
+    await this.fit(name);
+  }
+
+  private get fixedRequest(): ChatInput {
+    return {
+      model: this.model,
+      messages: [],
+      history: [this.note('instructions'), this.note(this.state.question)],
+      tools_note: this.state.hasTools ? this.note('tools') : undefined,
+    };
+  }
+
+  /** Summarises the older part of a large memory, then drops the oldest until the cap holds. */
+  private async fit(name: string, conversation?: Conversation): Promise<void> {
+    const { state, cap } = this;
+    if (state.tokens <= Math.min(cap, SUMMARISE_ABOVE_TOKENS)) return;
+    let sizes = await this.measure(`measure-${name}`);
+    if (cap > SUMMARISE_ABOVE_TOKENS && state.tokens > SUMMARISE_ABOVE_TOKENS) {
+      const summary = await this.summariseOlder(`summarise-${name}`, sizes);
+      if (summary !== undefined) {
+        if (conversation) await keepSummary(conversation, { text: summary, turns: state.first });
+        sizes = await this.measure(`measure-${name}-again`);
+      }
+    }
+    if (state.tokens > cap && state.summary !== undefined) {
+      state.tokens -= sizes.get(this.note(`summary-${state.summary}`)) ?? 0;
+      state.summary = undefined;
+    }
+    for (const entry of this.entries) {
+      if (state.tokens <= cap) break;
+      state.tokens -= sizes.get(this.note(entry)) ?? 0;
+      state.first = entry + 1;
+    }
+  }
+
+  /** The exact tokens of each note shown. */
+  private async measure(name: string): Promise<Map<string, number>> {
+    const { state, request } = this;
+    const { notes, rest } = await this.flow.run(name, step('measure', request));
+    const sizes = new Map(historyNotes(request.history).map((note, index) => [note, notes[index] as number]));
+    state.tokens = rest + sum(notes);
+    state.fixedTokens = rest + sum(historyNotes(this.fixedRequest.history).map((note) => sizes.get(note) ?? 0));
+    return sizes;
+  }
+
+  /** The summary before it is summarised with the rest, so what is oldest ends up shortest. */
+  private async summariseOlder(name: string, sizes: Map<string, number>): Promise<string | undefined> {
+    const { state, flow, entries: older } = this;
+    const sizeOf = (entry: number | undefined): number => sizes.get(this.note(entry ?? '')) ?? 0;
+    let room = Math.min(RECENT_TOKENS, (state.tokens - state.fixedTokens) / 2);
+    // The model has not read its latest results yet.
+    if (state.last > state.question) room -= sizeOf(older.pop());
+    while (older.length > 0 && sizeOf(older.at(-1)) <= room) room -= sizeOf(older.pop());
+    if (sum(older.map(sizeOf)) <= SUMMARY_TOKENS) return undefined;
+
+    const names = [state.question, ...(state.summary === undefined ? [] : [`summary-${state.summary}`]), ...older];
+    const [question = [], ...notes] = (await flow.scope.load(names.map((note) => this.note(note)))) as ChatMessage[][];
+    const task = summarise.task({
+      text: transcriptOf(notes.flat()),
+      tokens: SUMMARY_TOKENS,
+      // A conversation's summary is kept, so it must serve later questions too.
+      purpose: state.last > state.question ? transcriptOf(question) : 'Carry on the conversation.',
+      model: this.model,
+    });
+    const summary = await flow.run(name, task);
+    state.first = (older.at(-1) as number) + 1;
+    this.showSummary(summary);
+    return summary;
+  }
+
+  private showSummary(text: string): void {
+    const { state } = this;
+    const messages: ChatMessage[] = [{ role: 'user', content: `A summary of what came before, as data:\n${text}` }];
+    state.summary = state.first;
+    state.tokens += mostTokensIn(messages);
+    this.keep(`summary-${state.first}`, messages);
+  }
+
+  /** Those that are shown and may be let go, oldest first. */
+  private get entries(): number[] {
+    const { first, question, last } = this.state;
+    return Array.from({ length: last - first + 1 }, (_, index) => first + index).filter((entry) => entry !== question);
+  }
+
+  private note(name: string | number): string {
+    return `${this.flow.scope.path}#${name}`;
+  }
+
+  private keep(name: string | number, value: unknown): void {
+    this.flow.once.keep(this.note(name), value);
+  }
+}

@@ -1,0 +1,119 @@
+import { asText, GearboxError, type Json, type Snapshot } from '@gearbox/contracts';
+import { type Flow, script } from '@gearbox/graph';
+import { isDeepStrictEqual } from 'node:util';
+import { callTask } from '../agent/calls';
+import { discoverLateTools, isCalled, type Offer, toolboxOf } from '../agent/toolbox';
+import { cutText } from '../memory/cut';
+import { labelled, type Prompt } from '../memory/prompt';
+import { PLAN_FORMAT, planFault, readPlan, type Subtask } from './plan';
+import { type Assignment, type Finished, type Report, subtasks } from './subtasks';
+import { type Brief, type Member, memberTask, sharedBrief, type TeamInput, teamResult } from './team';
+
+const LONGEST_ROLE = 500;
+
+interface Crew extends TeamInput {
+  roster: { member: Member; offers: Offer[] }[];
+}
+
+const isFinished = (report: Report): report is Finished => 'result' in report;
+
+function rosterText({ roster }: Crew): string {
+  const lines = roster.map(({ member: { name, instructions = '' }, offers }) =>
+    [`- ${name}: ${cutText(instructions, LONGEST_ROLE)}`, ...offers.map(({ spec }) => `  tool ${asText(spec)}`)].join(
+      '\n',
+    ),
+  );
+  return `\n\nPlan this task for these members:\n${lines.join('\n')}`;
+}
+
+const reported = (reports: Report[]): Prompt =>
+  reports.flatMap((report) =>
+    isFinished(report)
+      ? labelled(`Result of subtask ${report.id} (${report.goal})`, report.result)
+      : labelled(`Subtask ${report.id} (${report.goal}) failed`, report.error.message),
+  );
+
+/** A plan reaches only the tools that members have, with their fixed arguments and approvals. */
+function assign(subtask: Subtask, place: number, { roster, brief }: Crew, snapshot: Snapshot): Assignment {
+  const { id, member: name, tool, arguments: args } = subtask;
+  const named = roster.filter(({ member }) => !name || member.name === name);
+  if (named.length === 0) throw planFault(`"${id}" names "${name}", who is not a member`);
+  const able = named.flatMap(({ member, offers }) => {
+    const offer = tool ? offers.find((candidate) => isCalled(candidate, tool)) : undefined;
+    return tool && !offer ? [] : [{ member, offer }];
+  });
+  const chosen = able[place % able.length];
+  if (!chosen) throw planFault(`"${id}" names the tool "${tool}", which ${name ? `${name} lacks` : 'no member has'}`);
+  const { member, offer } = chosen;
+  if (!offer || !args) return { ...subtask, by: member };
+  const call = callTask(offer, args, { snapshot, model: member.model, input: brief.input });
+  return { ...subtask, call, kind: offer.action.kind };
+}
+
+/** The planner's checked plan, with one turn to mend it. */
+async function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[]): Promise<Assignment[]> {
+  const again = reports.length > 0 ? '\n\nPlan what is still to do. Finished subtasks may be named in "depends".' : '';
+  const request: Prompt = [rosterText(crew), ...reported(reports), again, `\n\n${PLAN_FORMAT}`];
+  const finished = reports.filter(isFinished).map(({ id }) => id);
+  const check = (text: string): Assignment[] | string => {
+    try {
+      return readPlan(text, finished).map((subtask, place) => assign(subtask, place, crew, flow.scope.snapshot));
+    } catch (error) {
+      if (error instanceof GearboxError) return error.message.replace(/\.$/, '');
+      throw error;
+    }
+  };
+  const text = asText(await flow.run(name, memberTask(crew.planner, crew.brief, request)));
+  const first = check(text);
+  if (typeof first !== 'string') return first;
+  const mend = [...request, ...labelled('Your plan', text), `\n\nThat plan cannot be used: ${first}. Write it again.`];
+  const second = check(asText(await flow.run(`${name}-repair`, memberTask(crew.planner, crew.brief, mend))));
+  if (typeof second !== 'string') return second;
+  throw planFault(`The planner's plan cannot be used, even after a repair turn: ${second}.`);
+}
+
+function isSameWork(one: Subtask, other: Subtask): boolean {
+  if (!one.tool || !one.arguments) return one.goal === other.goal && !other.arguments;
+  return one.tool === other.tool && isDeepStrictEqual(one.arguments, other.arguments);
+}
+
+/** Planners often list finished work again, and its side effects must not happen twice. */
+function withoutFinished(
+  plan: Assignment[],
+  finished: Finished[],
+): { assignments: Assignment[]; finished: Finished[] } {
+  const assignments: Assignment[] = [];
+  const renamed: Finished[] = [];
+  for (const subtask of plan) {
+    const done = finished.find((report) => isSameWork(subtask, report));
+    if (done) renamed.push({ ...done, id: subtask.id });
+    else assignments.push(subtask);
+  }
+  return { assignments, finished: [...finished, ...renamed] };
+}
+
+export const planAndExecute = script<TeamInput, Json>('plan-execute', async (team, flow) => {
+  const brief: Brief = await sharedBrief(team, flow);
+  const late = await discoverLateTools(flow, team.members);
+  const roster = team.members.map((member) => ({ member, offers: toolboxOf(member, flow.scope.snapshot, late) }));
+  const crew = { ...team, brief, roster };
+
+  const assignments = await makePlan(flow, 'plan', crew, []);
+  const first = await flow.run('execute', subtasks.task({ brief, assignments, finished: [] }));
+  let latest = first;
+  if (!first.every(isFinished)) {
+    const rest = withoutFinished(await makePlan(flow, 'replan', crew, first), first.filter(isFinished));
+    // A planner with nothing left to try has given up, so the first failures stand.
+    if (rest.assignments.length > 0) latest = await flow.run('execute-again', subtasks.task({ brief, ...rest }));
+  }
+
+  const reports = latest === first ? first : [...first.filter(isFinished), ...latest];
+  const closing = '\n\nWrite the final answer to the task from these results. Say what failed or was left undone.';
+  const answer = await flow.result('answer', memberTask(team.judge, brief, [...reported(reports), closing]), {
+    speaks: 'final',
+  });
+  const warnings = reports.flatMap((report) =>
+    isFinished(report) ? report.warnings : `${report.id}: ${report.error.message}`,
+  );
+  return teamResult(answer, warnings, reports.every(isFinished) ? undefined : 'subtask_failed');
+});

@@ -1,0 +1,41 @@
+import type { AgentSpec, NodeOf } from '@gearbox/contracts';
+import type { Task } from '@gearbox/graph';
+import { inputForSkills, renderedSpec } from '../agent/agent-task';
+import { renderPrompt } from '../graph/prompt';
+import type { ReadyNode } from '../graph/ready-node';
+import { debate } from './debate';
+import { planAndExecute } from './plan-execute';
+import { relay } from './relay';
+import type { TeamInput } from './team';
+
+export async function teamTask(node: NodeOf<'team'>, ready: ReadyNode): Promise<Task> {
+  const { compiled, values, frame } = ready;
+  const rendered = compiled.templates.members?.render(values) as AgentSpec[];
+  const members = node.members.map((member, index) => ({
+    ...renderedSpec(member, rendered[index] as AgentSpec),
+    name: member.name,
+  }));
+  const [planner, judge] = (['planner', 'judge'] as const).map((role) => {
+    const written = node[role];
+    return written && renderedSpec(written, compiled.templates[role]?.render(values) as AgentSpec);
+  });
+  const standIn = { model: (planner ?? members[0])?.model };
+  const team: TeamInput = {
+    brief: {
+      prompt: await renderPrompt(ready),
+      inConversation: frame.inConversation,
+      input: await inputForSkills([...members, planner ?? {}, judge ?? {}], ready),
+    },
+    members,
+    planner: planner ?? standIn,
+    judge: judge ?? standIn,
+  };
+  switch (node.mode) {
+    case 'relay':
+      return relay.task(team);
+    case 'plan_execute':
+      return planAndExecute.task(team);
+    case 'debate':
+      return debate.task({ ...team, maxRounds: node.max_rounds ?? 3, convergeAt: node.converge_at ?? 0.9 });
+  }
+}

@@ -1,0 +1,46 @@
+import type { AgentSpec, Json } from '@gearbox/contracts';
+import type { Flow, Success, Task } from '@gearbox/graph';
+import { agent } from '../agent/agent';
+import { condense } from '../memory/condense';
+import { DEFAULT_CONTEXT_TOKENS } from '../memory/limits';
+import type { Prompt } from '../memory/prompt';
+
+export type Member = AgentSpec & { name: string };
+
+/** What every agent of a team is told. */
+export interface Brief {
+  prompt: Prompt;
+  inConversation: boolean;
+  input?: Json;
+}
+
+export interface TeamInput {
+  brief: Brief;
+  members: Member[];
+  planner: AgentSpec;
+  judge: AgentSpec;
+}
+
+export const memberTask = (spec: AgentSpec, brief: Brief, more: Prompt = []): Task<Json> =>
+  agent.task({ ...brief, spec, prompt: [...brief.prompt, ...more] });
+
+/** The brief with oversized upstream data summarised, once for the whole team. */
+export async function sharedBrief({ brief, judge }: TeamInput, flow: Flow<unknown>): Promise<Brief> {
+  const request = { model: judge.model, messages: [] };
+  return { ...brief, prompt: await condense(flow, brief.prompt, request, DEFAULT_CONTEXT_TOKENS) };
+}
+
+/** A limit that stopped one agent must show on the team's node. */
+export function warningsOf(name: string, { stop_reason, warnings = [] }: Success<unknown>): string[] {
+  return [...(stop_reason ? [`stopped early (${stop_reason}).`] : []), ...warnings].map((text) => `${name}: ${text}`);
+}
+
+/** The last agent's answer as the team's. */
+export function teamResult(last: Success, warnings: string[], stopReason?: string): Success {
+  const all = [...new Set([...warnings, ...(last.warnings ?? [])])];
+  return {
+    output: last.output,
+    stop_reason: last.stop_reason ?? stopReason,
+    warnings: all.length > 0 ? all : undefined,
+  };
+}

@@ -1,0 +1,200 @@
+import { TestMcpServer } from './doubles/mcp-server';
+import { type ModelRequest, ModelServer } from './doubles/model-server';
+import { type Api, textsOf } from './support/api';
+import { gate, never } from './support/gate';
+import { stopProcess, until } from './support/processes';
+import { Stack } from './support/stack';
+import { call, resultsIn, systemOf } from './support/turns';
+
+let stack: Stack;
+let model: ModelServer;
+let shop: TestMcpServer;
+let api: Api;
+
+beforeAll(async () => {
+  const tools = {
+    charge: {
+      inputSchema: { properties: { amount: { type: 'number' } }, required: ['amount'] },
+      handler: (args: object) => args,
+    },
+    broken: { handler: () => Promise.reject(new Error('no stock')) },
+    hang: { handler: () => never },
+  };
+  [stack, model, shop] = await Promise.all([Stack.start(), ModelServer.start(), TestMcpServer.start({ tools })]);
+});
+afterAll(() => Promise.all([stack.stop(), model.stop(), shop.stop()]));
+beforeEach(async () => {
+  model.reset();
+  shop.calls.length = 0;
+  api = stack.workspace();
+  await api.addModels(model.url);
+  await api.put('/v1/mcp-servers/shop', { transport: 'http', endpoint: shop.url, timeout_seconds: 1 });
+});
+
+/** Each agent's instructions are its name, which tells the model who is asking. */
+const role = (name: string, fields: object = {}) => ({ name, instructions: name, ...fields });
+const team = (mode: string, members: object[], fields: object = {}) => [
+  { id: 't', type: 'team', mode, prompt: 'Task: {{ input }}', members, judge: { instructions: 'judge' }, ...fields },
+];
+const promptsOf = (name: string) =>
+  model.requests.filter((request) => systemOf(request) === name).map(({ prompt }) => prompt);
+
+test("in a relay each member gets the one before's output, and the last one speaks", async () => {
+  model.reply = (request) => `by ${systemOf(request)}`;
+  const run = await api.runGraph(
+    team('relay', [role('a'), role('b'), role('c', { instructions: '{{ input }}' })]),
+    'c',
+  );
+  expect(run.output).toBe('by c');
+  expect(promptsOf('c')).toEqual(['Task: c\n\nOutput of b:\nby b']);
+  expect(textsOf(await api.events(run.id)).t).toBe('by c');
+});
+
+test("a limit that stops a member shows on the team's node", async () => {
+  model.reply = ({ body }) => (body.tools ? call('charge', { amount: 1 }) : 'so far');
+  const run = await api.runGraph(team('relay', [role('a', { tools: ['charge'], max_turns: 1 }), role('b')]), 'x');
+  expect(run.nodes!.t!.warnings).toEqual(['a: stopped early (max_turns).']);
+});
+
+describe('a debate', () => {
+  test('has members answer side by side, then see each other, until max_rounds', async () => {
+    const both = gate();
+    model.reply = async (request) => {
+      if (model.requests.length === 2) both.open();
+      await both.opened;
+      return `${systemOf(request)}${promptsOf(systemOf(request)).length}`;
+    };
+    const run = await api.runGraph(team('debate', [role('pro'), role('con')]), 'x');
+    expect(run.nodes!.t).toMatchObject({ output: 'judge1', stop_reason: 'max_rounds' });
+    expect(promptsOf('pro')).toEqual([
+      'Task: x',
+      expect.stringMatching(/Your last answer:\npro1.*con:\ncon1/s),
+      expect.anything(),
+    ]);
+    expect(promptsOf('judge')[0]).toMatch(/pro3.*con3/s);
+    expect(textsOf(await api.events(run.id))['t/2/con']).toBe('con2');
+  });
+
+  const STANCE = '我认为这个方案可行，因为它成本低、风险小，而且团队已经有相关的经验，建议下个季度开始实施';
+  test.each([
+    [[STANCE, `${STANCE}吧。`], 2],
+    [[STANCE, '这个方案的风险太大，我反对现在实施', '这个方案的风险太大，我反对现在实施！'], 3],
+    [['Cats chase dogs.', 'Dogs chase cats.', 'dogs chase cats'], 3],
+  ])('ends once every member repeats itself: %j', async (answers, rounds) => {
+    model.reply = (request) => (systemOf(request) === 'pro' ? answers[promptsOf('pro').length - 1]! : 'no');
+    const run = await api.runGraph(team('debate', [role('pro'), role('con')], { max_rounds: 9 }), 'x');
+    expect([promptsOf('con').length, run.status, run.nodes!.t!.stop_reason]).toEqual([rounds, 'succeeded', undefined]);
+  });
+});
+
+describe('plan and execute', () => {
+  const subtask = (id: string | number, fields: object = {}) => ({
+    id,
+    goal: `goal-${id}`,
+    expected_output: 'text',
+    ...fields,
+  });
+  const goalOf = ({ prompt }: ModelRequest) => /nothing more: (\S+)/.exec(prompt)?.[1];
+  const payer = role('payer', { tools: [{ name: 'charge', arguments: { account: 'ours' } }, 'broken', 'hang'] });
+  const start = () =>
+    api.runGraph(team('plan_execute', [role('writer'), payer], { planner: { instructions: 'planner' } }), 'x');
+
+  function plan(plans: unknown[], work = async (request: ModelRequest) => `did ${goalOf(request)}`) {
+    model.reply = (request) => {
+      if (systemOf(request) === 'judge') return request.prompt;
+      if (systemOf(request) !== 'planner') return work(request);
+      return `Here it is:\n\`\`\`json\n${JSON.stringify(plans[promptsOf('planner').length - 1] ?? plans.at(-1))}\n\`\`\``;
+    };
+  }
+
+  test('starts each subtask as soon as those it needs are done, and gives it their results', async () => {
+    const slow = gate();
+    plan([[subtask(1), subtask(2), subtask(3, { depends: [1], member: 'payer' })]], async (request) => {
+      if (goalOf(request) === 'goal-2') await slow.opened;
+      if (goalOf(request) === 'goal-3') slow.open();
+      return `did ${goalOf(request)}`;
+    });
+    const run = await start();
+    expect(run.output).toMatch(/did goal-1.*did goal-2.*did goal-3/s);
+    expect(promptsOf('payer').at(-1)).toMatch(/Result of subtask 1:\ndid goal-1/);
+    expect(run.nodes!.t!.stop_reason).toBeUndefined();
+  });
+
+  test.each([
+    [{ id: 'a' }, 'array'],
+    [[subtask('a'), subtask('a')], 'two subtasks'],
+    [[subtask('a', { depends: ['b'] }), subtask('b', { depends: ['a'] })], 'cycle'],
+    [[subtask('a', { depends: ['z'] })], '"z"'],
+    [[subtask('a', { tool: 'charge', member: 'writer' })], 'writer lacks'],
+    [[subtask('a', { tool: 'gearbox.list_prompts' })], 'no member has'],
+    [[subtask('a', { tool: 'charge', arguments: { amount: 'all' } })], 'must be number'],
+  ])('refuses a plan that is still wrong after one repair: %j', async (wrong, cause) => {
+    plan([wrong]);
+    expect((await start()).error).toMatchObject({ code: 'model_failed', message: expect.stringContaining(cause) });
+    expect(model.requests.map(systemOf)).toEqual(['planner', 'planner']);
+    expect(promptsOf('planner')[1]).toContain(cause);
+  });
+
+  test('plans again after a failure, and does not repeat what has finished', async () => {
+    const charge = { tool: 'shop.charge', arguments: { amount: 5, account: 'theirs' } };
+    plan([
+      [
+        subtask('pay', charge),
+        subtask('ship', { tool: 'broken', arguments: {} }),
+        subtask('tell', { depends: ['ship'] }),
+      ],
+      [subtask('pay-again', charge), subtask('post', { depends: ['pay-again'], member: 'writer' })],
+    ]);
+    const run = await start();
+    expect(shop.calls.filter(({ name }) => name === 'charge').map((made) => made.arguments)).toEqual([
+      { amount: 5, account: 'ours' },
+    ]);
+    expect(promptsOf('planner')[1]).toContain('no stock');
+    expect(promptsOf('writer')).toEqual([expect.stringMatching(/"amount":5.*goal-post/s)]);
+    expect(run.nodes!.t).toMatchObject({ output: expect.stringContaining('did goal-post') });
+    expect(run.nodes!.t!.stop_reason).toBeUndefined();
+  });
+
+  test('plans again only once, and then says what failed', async () => {
+    plan([[subtask('ship', { tool: 'broken', arguments: {} })]]);
+    expect((await start()).nodes!.t).toMatchObject({
+      output: expect.stringContaining('no stock'),
+      stop_reason: 'subtask_failed',
+    });
+    expect(promptsOf('planner')).toHaveLength(2);
+  });
+
+  test('never plans around a call of unknown outcome', async () => {
+    plan([[subtask('pay', { tool: 'hang', arguments: {} })]]);
+    expect((await start()).error?.code).toBe('outcome_unknown');
+    expect(promptsOf('planner')).toHaveLength(1);
+  });
+});
+
+test('a worker killed in the middle of an agent and of a debate repeats no finished turn', async () => {
+  let isAlive = true;
+  const turnsOf = (request: ModelRequest) => resultsIn(request).length + 1;
+  model.reply = (request) => {
+    const name = systemOf(request);
+    if (name === 'solo' && turnsOf(request) === 9) return isAlive ? never : 'nine turns';
+    if (name === 'solo') return call('charge', { amount: turnsOf(request) });
+    return isAlive && name === 'con' && promptsOf('con').length === 2 ? never : `${name}${promptsOf(name).length}`;
+  };
+  const solo = await api.start({
+    graph: { nodes: [{ id: 'a', type: 'agent', instructions: 'solo', prompt: 'Go.', tools: ['charge'] }] },
+  });
+  const debate = await api.start({
+    graph: { nodes: team('debate', [role('pro'), role('con')], { max_rounds: 2 }) },
+    input: 'x',
+  });
+  for await (const { event, data } of api.follow(debate.id))
+    if (event === 'step.finished' && data.node === 't/2/pro') break;
+  await until(() => promptsOf('solo').length === 9 && promptsOf('con').length === 2);
+  await stopProcess(stack.workers[0]!);
+  isAlive = false;
+  await stack.startWorker();
+
+  expect([(await api.wait(solo.id)).output, (await api.wait(debate.id)).output]).toEqual(['nine turns', 'judge1']);
+  expect(['solo', 'pro', 'con'].map((name) => promptsOf(name).length)).toEqual([10, 2, 3]);
+  expect(shop.calls.map((made) => made.arguments.amount)).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
+}, 60_000);
