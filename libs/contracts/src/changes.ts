@@ -52,6 +52,15 @@ export const changeResultSchema = z.object({
 });
 export type ChangeResult = z.infer<typeof changeResultSchema>;
 
+/** The answer to a change of one object. With a `change_id` it waits for approval. */
+export const savedSchema = z.object({
+  name: z.string(),
+  version: z.number(),
+  warnings: z.array(z.string()),
+  change_id: z.string().optional(),
+});
+export type Saved = z.infer<typeof savedSchema>;
+
 export const changeSchema = z.object({
   id: z.string(),
   status: z.enum(['pending', 'applied', 'rejected']),

@@ -27,3 +27,8 @@ export const keySchema = newKeySchema
   .required({ workspace: true, environment: true })
   .extend({ id: z.string(), created_at: z.string() });
 export type Key = z.infer<typeof keySchema>;
+
+export const identitySchema = keySchema
+  .pick({ id: true, role: true, workspace: true })
+  .extend({ environment: z.string(), operator: z.boolean() });
+export type Identity = z.infer<typeof identitySchema>;

@@ -1,19 +1,67 @@
-import type { Ask, AskFrame, ChangeRequest, ChangeResult } from '@gearbox/contracts';
+import type {
+  Ask,
+  AskFrame,
+  AuditEntry,
+  CatalogKind,
+  ChangeRequest,
+  ChangeResult,
+  Graph,
+  Identity,
+  OfferedTool,
+  Page,
+  PageQuery,
+  Pool,
+  Trace,
+  UsageQuery,
+  UsageRow,
+  Validation,
+} from '@gearbox/contracts';
+import { AppsClient, CatalogClient } from './catalog';
+import { ChangesClient } from './changes';
+import { KeysClient } from './keys';
 import { KnowledgeClient } from './knowledge';
 import { RunsClient } from './runs';
 import { type CallOptions, type ClientOptions, messagesOf, Transport } from './transport';
 
+export type {
+  AppsClient,
+  CatalogClient,
+  Definitions,
+  GuardOptions,
+  SaveOptions,
+  Stored,
+  StoredVersion,
+} from './catalog';
 export type { KnowledgeClient, UploadOptions } from './knowledge';
 export type { RunSummary, StartOptions } from './runs';
+
+/** An entry of OpenAI's model list. Its `id` is a model's name, or `app/NAME`. */
+export interface ListedModel {
+  id: string;
+  owned_by: string;
+}
+
+type UsageFilter = Partial<Omit<UsageQuery, 'format'>>;
 
 /** The Gearbox API, for Node and browsers. */
 export class Gearbox {
   readonly runs: RunsClient;
+  readonly apps: AppsClient;
+  readonly changes: ChangesClient;
+  readonly keys: KeysClient;
   private readonly transport: Transport;
 
   constructor(options: ClientOptions) {
     this.transport = new Transport(options);
     this.runs = new RunsClient(this.transport);
+    this.apps = new AppsClient(this.transport);
+    this.changes = new ChangesClient(this.transport);
+    this.keys = new KeysClient(this.transport);
+  }
+
+  /** The catalog's objects of one kind. */
+  catalog<Kind extends CatalogKind>(kind: Kind): CatalogClient<Kind> {
+    return new CatalogClient(this.transport, kind);
   }
 
   /** The documents and the search of one knowledge base. */
@@ -24,6 +72,50 @@ export class Gearbox {
   /** Checks and saves several catalog objects together. */
   apply(json: ChangeRequest, options?: CallOptions): Promise<ChangeResult> {
     return this.transport.json('POST', '/v1/changes', { ...options, json });
+  }
+
+  validate(json: Graph, options?: CallOptions): Promise<Validation> {
+    return this.transport.json('POST', '/v1/graphs/validate', { ...options, json, isRepeatable: true });
+  }
+
+  /** The tools on offer. With `refresh`, the servers are asked first. */
+  tools(query: Partial<PageQuery> & { refresh?: boolean } = {}, options?: CallOptions): Promise<Page<OfferedTool>> {
+    return this.transport.json('GET', '/v1/tools', { ...options, query });
+  }
+
+  async models(options?: CallOptions): Promise<ListedModel[]> {
+    return (await this.transport.json<{ data: ListedModel[] }>('GET', '/v1/models', options)).data;
+  }
+
+  /** Whose key this is, and where it acts. */
+  me(options?: CallOptions): Promise<Identity> {
+    return this.transport.json('GET', '/v1/me', options);
+  }
+
+  /** Who did what to the catalog and the keys, newest first. */
+  audit(query: Partial<PageQuery> = {}, options?: CallOptions): Promise<Page<AuditEntry>> {
+    return this.transport.json('GET', '/v1/audit', { ...options, query });
+  }
+
+  trace(traceId: string, options?: CallOptions): Promise<Trace> {
+    return this.transport.json('GET', `/v1/traces/${encodeURIComponent(traceId)}`, options);
+  }
+
+  async usage(query: UsageFilter = {}, options?: CallOptions): Promise<UsageRow[]> {
+    return (await this.transport.json<Page<UsageRow>>('GET', '/v1/usage', { ...options, query })).items;
+  }
+
+  async usageCsv(query: UsageFilter = {}, options?: CallOptions): Promise<string> {
+    return (await this.transport.send('GET', '/v1/usage', { ...options, query: { ...query, format: 'csv' } })).text();
+  }
+
+  /** Steps waiting or running in each pool, over all workspaces. */
+  backlog(options?: CallOptions): Promise<Record<Pool, number>> {
+    return this.transport.json('GET', '/metrics/backlog', options);
+  }
+
+  async webhookSecret(options?: CallOptions): Promise<string> {
+    return (await this.transport.json<{ secret: string }>('GET', '/v1/webhook-secret', options)).secret;
   }
 
   /** An answer from one of the three gears. Leaving the loop cancels it. */

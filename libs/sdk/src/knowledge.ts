@@ -63,6 +63,12 @@ export class KnowledgeClient {
     return this.transport.json('GET', `${this.documentPath(id)}/chunks`, { ...options, query });
   }
 
+  /** A picture, by one of the paths in a chunk's `images`. */
+  async image(path: string, options?: CallOptions): Promise<Blob> {
+    if (!path.startsWith(`${this.path}/documents/`)) throw new Error(`"${path}" is no picture of this knowledge base.`);
+    return (await this.transport.send('GET', path, options)).blob();
+  }
+
   delete(id: string, options?: CallOptions): Promise<void> {
     return this.transport.json('DELETE', this.documentPath(id), options);
   }

@@ -5,6 +5,7 @@ import {
   graphSchema,
   type ReleaseFigures,
   releaseSchema,
+  savedSchema,
   type Validation,
   validationSchema,
 } from '@gearbox/contracts';
@@ -15,7 +16,7 @@ import { ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { Input, Route, Who } from '../http/route';
 import { CatalogService } from './catalog.service';
-import { savedSchema, sendSaved } from './change-reply';
+import { sendSaved } from './change-reply';
 
 @Controller('v1')
 @ApiTags('apps')

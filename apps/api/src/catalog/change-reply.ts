@@ -1,13 +1,5 @@
 import type { ChangeResult } from '@gearbox/contracts';
 import type { FastifyReply } from 'fastify';
-import { z } from 'zod';
-
-export const savedSchema = z.object({
-  name: z.string(),
-  version: z.number(),
-  warnings: z.array(z.string()),
-  change_id: z.string().optional(),
-});
 
 const statusOf = ({ status }: ChangeResult): number => (status === 'pending' ? 202 : 200);
 

@@ -21,6 +21,7 @@ import {
   pageQuerySchema,
   parseOrRefuse,
   restoreRequestSchema,
+  savedSchema,
 } from '@gearbox/contracts';
 import { unzipSkill } from '@gearbox/skills';
 import { Controller, Param, Req, Res, type Type } from '@nestjs/common';
@@ -32,7 +33,7 @@ import { lazyPageOf, pageOf } from '../http/page';
 import { type ApiRequest, mediaTypeOf } from '../http/request';
 import { Filter, Input, listOf, Route, Who } from '../http/route';
 import { CatalogService } from './catalog.service';
-import { savedSchema, sendSaved } from './change-reply';
+import { sendSaved } from './change-reply';
 
 const putQuery = z.object({ canary: canaryPercentSchema.optional() });
 

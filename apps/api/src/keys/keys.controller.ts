@@ -1,5 +1,7 @@
 import { type Caller, Catalog, environmentOf, isOperator, Keys, workspaceOf } from '@gearbox/catalog';
 import {
+  type Identity,
+  identitySchema,
   type Key,
   keySchema,
   type NewKey,
@@ -13,10 +15,6 @@ import { Controller, Param } from '@nestjs/common';
 import { z } from 'zod';
 import { pageOf } from '../http/page';
 import { Filter, Input, listOf, Route, Who } from '../http/route';
-
-const identitySchema = keySchema
-  .pick({ id: true, role: true, workspace: true })
-  .extend({ environment: z.string(), operator: z.boolean() });
 
 @Controller('v1')
 export class KeysController {
@@ -52,7 +50,7 @@ export class KeysController {
   }
 
   @Route('GET', 'me', { access: 'read', summary: 'Say whose key this is', response: identitySchema })
-  identify(@Who() caller: Caller): z.infer<typeof identitySchema> {
+  identify(@Who() caller: Caller): Identity {
     return {
       id: caller.id,
       role: caller.role,
