@@ -158,6 +158,40 @@ test('a runner sees only its own runs, and runs only the apps that its key lists
     expect((await runner.request('POST', '/v1/runs', request)).status).toBe(403);
 });
 
+test("a viewer cannot read a restricted passage through another key's run", async () => {
+  const api = await workspaceWithModel();
+  await api.put('/v1/knowledge-bases/kb', {});
+  await api.put('/v1/knowledge-bases/kb/documents/pay.txt?groups=hr&wait=30', 'Salary bands are secret.');
+  const [outsider, insider] = [
+    await api.withKey({ role: 'viewer' }),
+    await api.withKey({ role: 'viewer', groups: ['hr'] }),
+  ];
+  const nodes = [
+    { id: 'go', type: 'approval', prompt: 'Start?' },
+    { id: 'found', type: 'retrieve', query: 'salary', depends: ['go'] },
+    { id: 'ok', type: 'approval', prompt: '{{ found }}' },
+  ];
+  const { id, trace_id } = await api.runGraph(nodes);
+  const { events_url } = await outsider.get(`/v1/runs/${id}`);
+  const stream = outsider.follow(id);
+  await stream.next();
+  await api.post(`/v1/runs/${id}/approvals/go`, { approved: true });
+
+  const seen: unknown[] = await collect(stream);
+  const paths = [
+    `/v1/runs/${id}`,
+    `/v1/runs/${id}/events`,
+    `/v1/runs/${id}/steps`,
+    `/v1/traces/${trace_id}`,
+    '/v1/approvals',
+    '/v1/runs',
+  ];
+  for (const path of paths) seen.push((await outsider.request('GET', path)).body);
+  seen.push((await new Api(stack.url, '').request('GET', events_url)).body);
+  expect(JSON.stringify(seen)).not.toContain('bands');
+  expect(JSON.stringify(await insider.get(`/v1/runs/${id}`))).toContain('bands');
+});
+
 test('only the operator makes admin keys or keys for elsewhere, and keys are stored as hashes', async () => {
   const admin = await stack.workspace().withKey({ role: 'admin' });
   for (const fields of [

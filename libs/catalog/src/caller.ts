@@ -17,3 +17,9 @@ export const environmentOf = (tenant: Tenant): string => tenant.slice(tenant.ind
 /** The document groups that a caller may see; null for all. */
 export const groupsOf = (caller: Caller): string[] | null =>
   caller.role === 'admin' ? null : (caller.key?.groups ?? []);
+
+/** Whether a caller may see what is restricted to these groups. No groups means no restriction. */
+export function maySee(caller: Caller, restrictedTo: readonly string[]): boolean {
+  const groups = groupsOf(caller);
+  return groups === null || restrictedTo.length === 0 || restrictedTo.some((group) => groups.includes(group));
+}

@@ -21,6 +21,12 @@ const idOf = (hashed: string): string => `key_${hashed.slice(0, ID_LENGTH)}`;
 const tenantOf = ({ workspace, environment }: Key): Tenant => `${workspace}/${environment}`;
 const listKey = (tenant: Tenant): string => `${tenantPrefix(tenant)}keys`;
 const withoutHash = ({ hash: _hash, ...key }: StoredKey): Key => key;
+const callerOf = (stored: StoredKey): Caller => ({
+  id: stored.id,
+  role: stored.role,
+  tenant: tenantOf(stored),
+  key: withoutHash(stored),
+});
 
 /** API keys. Only their hashes are stored. */
 export class Keys {
@@ -43,13 +49,13 @@ export class Keys {
     const hashed = digest(secret);
     if (hashed === this.operatorHash) return 'operator';
     const stored = await this.find(idOf(hashed));
-    return stored?.hash === hashed
-      ? { id: stored.id, role: stored.role, tenant: tenantOf(stored), key: withoutHash(stored) }
-      : undefined;
+    return stored?.hash === hashed ? callerOf(stored) : undefined;
   }
 
-  async exists(id: string): Promise<boolean> {
-    return (await this.find(id)) !== undefined;
+  /** Undefined once the key is revoked. */
+  async callerWithId(id: string): Promise<Caller | undefined> {
+    const stored = await this.find(id);
+    return stored && callerOf(stored);
   }
 
   async create(caller: Caller, request: NewKey): Promise<Key & { key: string }> {

@@ -41,10 +41,12 @@ export const hitSchema = z.object({
   url: z.string().nullable(),
   page: z.number().nullable(),
   score: z.number(),
+  /** Present when its document is restricted. */
+  groups: z.array(z.string()).optional(),
 });
 export type Hit = z.infer<typeof hitSchema>;
 
-export const citationSchema = hitSchema.omit({ heading: true, score: true }).required({ n: true });
+export const citationSchema = hitSchema.omit({ heading: true, score: true, groups: true }).required({ n: true });
 export type Citation = z.infer<typeof citationSchema>;
 
 export interface SearchInput {

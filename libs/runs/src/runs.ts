@@ -7,7 +7,7 @@ import type { Driver } from './engine/driver';
 import { type Engine, noSuchRun } from './engine/engine';
 import { resume } from './engine/resume';
 import { countScore } from './figures/app-figures';
-import { assertMayRead, mayDecide } from './reading/access';
+import { assertMayRead, mayDecide, maySeeContents } from './reading/access';
 import { RunContents } from './reading/run-contents';
 import { RunView } from './reading/run-view';
 import type { Planner, RunPlan } from './run-plan';
@@ -81,6 +81,8 @@ export class Runs {
   async view(caller: Caller, id: string): Promise<RunView> {
     const view = await RunView.read(this.engine, addressOf(caller, id), []);
     assertMayRead(caller, view.header);
+    if (!maySeeContents(caller, await view.restrictions()))
+      throw new GearboxError('forbidden', "This run has read a document that is outside this key's groups.");
     return view;
   }
 
@@ -105,7 +107,10 @@ export class Runs {
   }
 
   async contents(caller: Caller, id: string): Promise<RunContents> {
-    return RunContents.read(this.engine, (await this.view(caller, id)).header);
+    const contents = await RunContents.read(this.engine, addressOf(caller, id));
+    // Checked afterwards, as the run may find a restricted passage while it is being read.
+    await this.view(caller, id);
+    return contents;
   }
 
   /** Cancelling twice is the same as once. */

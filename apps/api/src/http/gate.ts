@@ -80,8 +80,12 @@ export class Gate {
   }
 
   private async admitToken(request: ApiRequest, reply: FastifyReply, token: string): Promise<void> {
-    const caller = this.tokens.callerFor(request.params.id ?? '', token);
-    if (!caller || !(isOperator(caller) || (await this.keys.exists(caller.id)))) {
+    const holder = this.tokens.holderOf(request.params.id ?? '', token);
+    const caller =
+      holder?.id === OPERATOR_ID
+        ? { ...holder, role: 'admin' as const }
+        : holder && (await this.keys.callerWithId(holder.id));
+    if (!caller) {
       throw new GearboxError(
         'unauthorized',
         'This token has expired, or is for another run. Read the run for a new "events_url".',

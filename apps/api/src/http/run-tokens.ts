@@ -26,10 +26,8 @@ export class RunTokens {
     return `/v1/runs/${runId}/events?token=${this.seal(`events ${runId}`, `${tenant.replace('/', '~')}~${id}~${expiresAt}`)}`;
   }
 
-  callerFor(runId: string, token: string): Caller | undefined {
+  holderOf(runId: string, token: string): Pick<Caller, 'id' | 'tenant'> | undefined {
     const [workspace, environment, id = '', expiresAt] = this.open(`events ${runId}`, token)?.split('~') ?? [];
-    return Number(expiresAt) * 1000 > Date.now()
-      ? { id, role: 'viewer', tenant: `${workspace}/${environment}` as Tenant }
-      : undefined;
+    return Number(expiresAt) * 1000 > Date.now() ? { id, tenant: `${workspace}/${environment}` as Tenant } : undefined;
   }
 }

@@ -76,7 +76,7 @@ export class SseStreams {
   private async closeRevoked(): Promise<void> {
     const ids = new Set<string>();
     for (const caller of this.open.values()) if (!isOperator(caller)) ids.add(caller.id);
-    await Promise.all([...ids].map(async (id) => (await this.keys.exists(id)) && ids.delete(id)));
+    await Promise.all([...ids].map(async (id) => (await this.keys.callerWithId(id)) && ids.delete(id)));
     if (ids.size > 0) for (const [response, { id }] of this.open) if (ids.has(id)) response.socket?.destroySoon();
   }
 }

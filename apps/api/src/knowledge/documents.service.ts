@@ -1,4 +1,4 @@
-import { type Caller, Catalog, groupsOf } from '@gearbox/catalog';
+import { type Caller, Catalog, maySee } from '@gearbox/catalog';
 import {
   type DocumentChunk,
   GearboxError,
@@ -26,9 +26,7 @@ const RUN_START_MS = 30_000;
 type Progress = Pick<KnowledgeDocument, 'status' | 'error'>;
 
 function isVisibleTo(caller: Caller, { published, requested }: DocumentState): boolean {
-  const groups = groupsOf(caller);
-  const needed = (published ?? requested)!.groups;
-  return groups === null || needed.length === 0 || needed.some((group) => groups.includes(group));
+  return maySee(caller, (published ?? requested)!.groups);
 }
 
 const noSuchDocument = (id: string): GearboxError => new GearboxError('not_found', `There is no document "${id}".`);

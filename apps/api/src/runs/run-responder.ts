@@ -1,14 +1,23 @@
 import type { Caller } from '@gearbox/catalog';
-import { GearboxError, isFinal, type Run } from '@gearbox/contracts';
+import { GearboxError, isFinal, type Json, type Run } from '@gearbox/contracts';
 import { Platform, randomHex } from '@gearbox/platform';
-import { type EventReader, newRunId, type Planner, type RawEvent, Runs, type StartOptions } from '@gearbox/runs';
+import {
+  type EventReader,
+  maySeeContents,
+  newRunId,
+  restrictionsIn,
+  type Planner,
+  type RawEvent,
+  Runs,
+  type StartOptions,
+} from '@gearbox/runs';
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { createHash } from 'node:crypto';
 import { type ApiRequest, single } from '../http/request';
 import { RunTokens } from '../http/run-tokens';
 import { Shutdown } from '../http/shutdown';
-import { SseStreams } from '../http/sse';
+import { type Render, SseStreams } from '../http/sse';
 
 const LONGEST_WAIT_SECONDS = 3600;
 const TRACEPARENT = /^[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-/;
@@ -22,6 +31,13 @@ function waitMsOf({ query }: ApiRequest): number {
 
 const isAtRest = ({ status }: Run): boolean => isFinal(status) || status === 'waiting';
 const frameOf = ({ id, name, json }: RawEvent): string => `id: ${id}\nevent: ${name}\ndata: ${json}\n\n`;
+
+/** A viewer's stream of another key's run ends where that run finds a passage which the viewer may not see. */
+function isHiddenFrom(caller: Caller, { name, json }: RawEvent): boolean {
+  return (
+    name === 'step.finished' && !maySeeContents(caller, restrictionsIn((JSON.parse(json) as { output: Json }).output))
+  );
+}
 
 /** The three ways to answer with a run: at once, after a wait, or as its events. */
 @Injectable()
@@ -130,8 +146,10 @@ export class RunResponder {
     };
     // The client resumes on another process.
     const stopListening = this.shutdown.onBegin(() => reader.close());
-    await this.streams
-      .pipe(caller, reader, reply, (events) => ({ frames: events.map(render).join('') }))
-      .finally(stopListening);
+    const renderAll: Render = (events) => {
+      const hidden = caller.role === 'viewer' ? events.findIndex((event) => isHiddenFrom(caller, event)) : -1;
+      return { frames: (hidden < 0 ? events : events.slice(0, hidden)).map(render).join(''), isLast: hidden >= 0 };
+    };
+    await this.streams.pipe(caller, reader, reply, renderAll).finally(stopListening);
   }
 }

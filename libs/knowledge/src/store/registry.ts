@@ -96,6 +96,12 @@ export class Registry {
     return ids.length === 0 ? [] : (await this.redis.hmget(this.key('floors'), ...ids)).map(Number);
   }
 
+  /** The groups that each published document is restricted to. */
+  async groups(ids: string[]): Promise<string[][]> {
+    const records = ids.length === 0 ? [] : await this.redis.hmget(this.key('published'), ...ids);
+    return records.map((record) => recordOf(record)?.groups ?? []);
+  }
+
   async find(id: string): Promise<DocumentState | undefined> {
     return (await this.states([id]))[0];
   }

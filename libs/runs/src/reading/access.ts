@@ -1,4 +1,5 @@
-import type { Caller } from '@gearbox/catalog';
+import { type Caller, maySee } from '@gearbox/catalog';
+import { isJsonObject, type Json } from '@gearbox/contracts';
 import { noSuchRun } from '../engine/engine';
 import type { RunHeader } from '../store/records';
 
@@ -8,6 +9,17 @@ export const readsAllRuns = ({ role }: Caller): boolean => role === 'admin' || r
 export function assertMayRead(caller: Caller, header: RunHeader): void {
   if (!readsAllRuns(caller) && header.key !== caller.id) throw noSuchRun(header.id);
 }
+
+/** The groups of the restricted passages in a search's output. */
+export function restrictionsIn(output: Json | undefined): string[][] {
+  return (Array.isArray(output) ? output : []).flatMap((hit) =>
+    isJsonObject(hit) && 'chunk_id' in hit && Array.isArray(hit.groups) ? [hit.groups as string[]] : [],
+  );
+}
+
+/** A run holds the passages that it found, so it is restricted as they are. */
+export const maySeeContents = (caller: Caller, restrictions: string[][]): boolean =>
+  restrictions.every((groups) => maySee(caller, groups));
 
 export function mayDecide({ role, id, key }: Caller, header: RunHeader, groups: string[] = []): boolean {
   return role === 'admin' || (id !== header.key && groups.some((group) => key?.groups?.includes(group)));

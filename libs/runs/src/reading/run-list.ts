@@ -4,7 +4,7 @@ import type { ApprovalInput } from '@gearbox/graph';
 import type { Engine } from '../engine/engine';
 import { keys } from '../store/keys';
 import { field, type RunHeader, type TaskRecord } from '../store/records';
-import { mayDecide, readsAllRuns } from './access';
+import { mayDecide, maySeeContents, readsAllRuns } from './access';
 import { RunView } from './run-view';
 
 const SCAN_COUNT = 2000;
@@ -92,13 +92,13 @@ export function listApprovals(
   async function present(member: string): Promise<[string, PendingApproval][]> {
     const id = member.slice(0, member.indexOf('/'));
     const node = member.slice(id.length + 1);
-    const [header, task] = (await engine.newCache(keys.run({ tenant, id })).load([field.header, field.task(node)])) as [
-      RunHeader?,
-      TaskRecord?,
-    ];
+    const [header, task, restrictions = []] = (await engine
+      .newCache(keys.run({ tenant, id }))
+      .load([field.header, field.task(node), field.restrictions])) as [RunHeader?, TaskRecord?, string[][]?];
     if (!header || !task) return [];
     const { prompt, groups = [] } = task.input as ApprovalInput;
-    if (!readsAllRuns(caller) && header.key !== caller.id && !mayDecide(caller, header, groups)) return [];
+    const mayRead = header.key === caller.id || (readsAllRuns(caller) && maySeeContents(caller, restrictions));
+    if (!mayRead && !mayDecide(caller, header, groups)) return [];
     return [
       [
         member,

@@ -16,7 +16,7 @@ import {
 } from '../store/records';
 import { type Archive, readArchive } from '../upkeep/archive';
 
-const SUMMARY = [field.head, field.header, field.state, field.archived];
+const SUMMARY = [field.head, field.header, field.state, field.archived, field.restrictions];
 const BODY = [field.input, field.outcome(''), field.task('')];
 
 /** A run as of one read. */
@@ -58,6 +58,10 @@ export class RunView {
   archive(): Promise<Archive> | undefined {
     const epoch = this.cache.value(field.archived) as number | undefined;
     return epoch === undefined ? undefined : (this.archived ??= readArchive(this.engine, this.header.id, epoch));
+  }
+
+  async restrictions(): Promise<string[][]> {
+    return ((await this.cache.value(field.restrictions)) as string[][] | undefined) ?? [];
   }
 
   get lastEventId(): number {

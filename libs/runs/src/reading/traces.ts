@@ -18,7 +18,7 @@ import type { Engine } from '../engine/engine';
 import { keys } from '../store/keys';
 import { type AttemptRecord, field, type RunState, spendingOf, type TaskRecord, usageOf } from '../store/records';
 import { attemptSpan, callSpan, taskSpan } from '../telemetry/spans';
-import { readsAllRuns } from './access';
+import { maySeeContents, readsAllRuns } from './access';
 import { RunContents } from './run-contents';
 import { RunView } from './run-view';
 
@@ -150,8 +150,10 @@ export async function readTrace(engine: Engine, caller: Caller, traceId: string)
   let spans: Span[] = [];
   for (const id of ids) {
     const header = (await RunView.find(engine, { tenant, id }))?.header;
-    if (header?.traceId === traceId && (readsAllRuns(caller) || header.key === caller.id))
-      spans = spans.concat(await spansOf(await RunContents.read(engine, header)));
+    if (header?.traceId !== traceId || !(readsAllRuns(caller) || header.key === caller.id)) continue;
+    const contents = await RunContents.read(engine, header);
+    if (maySeeContents(caller, (await contents.value(field.restrictions)) ?? []))
+      spans = spans.concat(await spansOf(contents));
   }
   if (spans.length === 0) throw new GearboxError('not_found', `There is no trace "${traceId}".`);
   return { trace_id: traceId, spans: spans.sort((a, b) => Date.parse(a.started_at) - Date.parse(b.started_at)) };

@@ -11,6 +11,8 @@ export const field = {
   archived: 'archived',
   memory: 'memory',
   passageCount: 'passages',
+  /** The groups of each restricted document that the run has found a passage of. */
+  restrictions: 'restrictions',
   webhookTries: 'webhook',
   task: (path: string): string => `t:${path}`,
   outcome: (path: string): string => `o:${path}`,

@@ -16,7 +16,7 @@ export interface Archive {
 }
 
 /** What stays in Redis, for lists. */
-const SUMMARY = [field.head, field.header, field.state, field.feedback, field.webhookTries];
+const SUMMARY = [field.head, field.header, field.state, field.feedback, field.restrictions, field.webhookTries];
 
 /** Named by its epoch, so that a worker which was paused while archiving cannot overwrite a later ending. */
 const archiveKey = (runId: string, epoch: number): string => `${blobFolder(runId)}/archive-${epoch}.json.gz`;

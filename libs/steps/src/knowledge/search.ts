@@ -38,8 +38,9 @@ interface Ranking {
   rerankedBy?: string;
 }
 
-function hitOf(base: string, { documentId, position, title, heading, text, url, page, score }: Match): Hit {
-  return {
+async function hitsOf(base: string, store: KnowledgeBase['store'], matches: Match[]): Promise<Hit[]> {
+  const groups = await store.registry.groups(matches.map(({ documentId }) => documentId));
+  return matches.map(({ documentId, position, title, heading, text, url, page, score }, at) => ({
     knowledge_base: base,
     document_id: documentId,
     chunk_id: chunkIdOf(documentId, position, text),
@@ -49,7 +50,8 @@ function hitOf(base: string, { documentId, position, title, heading, text, url, 
     url,
     page,
     score,
-  };
+    groups: groups[at]?.length ? groups[at] : undefined,
+  }));
 }
 
 async function searchBase(
@@ -72,7 +74,7 @@ async function searchBase(
         async (limited) => (await embedWith(models, model, [query], limited))[0],
       ),
   });
-  if (!reranker || matches.length === 0) return { hits: matches.map((match) => hitOf(name, match)) };
+  if (!reranker || matches.length === 0) return { hits: await hitsOf(name, store, matches) };
 
   const scores = await ifAvailable(
     context,
@@ -81,7 +83,7 @@ async function searchBase(
   );
   const ranked = scores ? matches.map((match, at) => ({ ...match, score: scores[at]! })).sort(byScore) : matches;
   // A document may have been deleted while the model was thinking.
-  return { hits: (await visibleOf(store, ranked)).map((match) => hitOf(name, match)), rerankedBy: scores && reranker };
+  return { hits: await hitsOf(name, store, await visibleOf(store, ranked)), rerankedBy: scores && reranker };
 }
 
 export function searchStep({ knowledge, models }: KnowledgeTools): Step<'search'> {
