@@ -113,7 +113,7 @@ describe('the tool loop', () => {
     const { id, status } = await api.runGraph(agent({ tools: [{ name: 'refund', approval: true }] }), 'hi');
     const [asked] = (await api.get('/v1/approvals')).items;
     expect([status, asked.prompt, shop.calls]).toEqual(['waiting', 'Call refund with {"amount":5}?', []]);
-    await api.post(`/v1/runs/${id}/approvals/${encodeURIComponent(asked.node)}`, { approved, comment: 'because' });
+    await api.post(`/v1/runs/${id}/approvals/${asked.node}`, { approved, comment: 'because' });
     expect((await api.wait(id)).output).toMatch(approved ? '{"amount":5}' : 'refused: because');
     expect(shop.calls).toHaveLength(approved ? 1 : 0);
   });

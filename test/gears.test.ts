@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { type TestMcpOptions, TestMcpServer } from './doubles/mcp-server';
 import { ModelServer } from './doubles/model-server';
+import { startQdrantServer } from './doubles/qdrant-server';
 import type { Api } from './support/api';
 import { gate } from './support/gate';
 import { TestBase } from './support/knowledge';
@@ -170,6 +171,18 @@ describe('think', () => {
     expect(server.calls.map((made) => made.arguments)).toEqual([{ query: 'queue' }, { url: 'quotes.example/ACME' }]);
   });
 
+  test('chooses and makes its URL with the last two turns in view', async () => {
+    await addWiki();
+    script('skill_weather');
+    for (const q of ['Rome?', 'Oslo?', 'Lima?', 'And tomorrow?']) await ask('think', q, 'c');
+    const cities = model.requests.slice(-3).map((request) =>
+      wholeText(request)
+        .match(/Rome|Oslo|Lima/g)!
+        .join(),
+    );
+    expect(cities).toEqual(['Oslo,Lima', 'Oslo,Lima', 'Rome,Oslo,Lima']);
+  });
+
   test('goes to the wiki when the light model is down', async () => {
     await addWiki();
     model.reply = (request) => (request.model === 'light' ? { status: 400 } : 'fine');
@@ -240,8 +253,8 @@ test.each(GEARS)('%s quotes passages when there is no model, and says so', async
 
 test('a workspace can read a gear, change it and save it', async () => {
   await addWiki();
-  const read = await api.get('/v1/apps/ask-think');
-  const { nodes, input_schema } = read.body ?? read;
+  const { body } = await api.get('/v1/apps/ask-think');
+  const { nodes, input_schema } = body;
   nodes.at(-1).system = 'Our own.';
   await api.put('/v1/apps/ask-think', { nodes, input_schema });
   expect(systemOf((await ask('think')).last)).toBe('Our own.');
@@ -252,4 +265,23 @@ test('gearbox.consult reaches no server but those that the gears consult', async
   const args = { server: 'other', tool: 'curl', text: 'x' };
   const run = await api.runGraph([{ id: 'c', type: 'tool', tool: 'gearbox.consult', arguments: args }]);
   expect([run.error?.code, server.calls]).toEqual(['unknown_tool', []]);
+});
+
+test('with the search down, each gear answers from what is left', async () => {
+  const qdrant = await startQdrantServer();
+  const own = await Stack.start({ env: { QDRANT_URL: qdrant.url } });
+  try {
+    api = own;
+    await api.addModels(model.url);
+    await addPassages();
+    await qdrant.stop();
+    expect((await ask('fast')).last.prompt).toContain('The search is unavailable.');
+    expect((await ask('think')).thinking).toContain('and so is the knowledge base');
+    await addWiki();
+    const { thinking, last } = await ask('expert');
+    expect(thinking).toContain('the search is unavailable');
+    expect(last.prompt).toContain('A queue buffers work');
+  } finally {
+    await own.stop();
+  }
 });

@@ -2,9 +2,10 @@ import { TestMcpServer } from './doubles/mcp-server';
 import { type ModelRequest, ModelServer } from './doubles/model-server';
 import { type Api, textsOf } from './support/api';
 import { gate, never } from './support/gate';
+import { llm } from './support/nodes';
 import { stopProcess, until } from './support/processes';
 import { Stack } from './support/stack';
-import { call, resultsIn, systemOf } from './support/turns';
+import { call, resultsIn, systemOf, wholeText } from './support/turns';
 
 let stack: Stack;
 let model: ModelServer;
@@ -54,6 +55,16 @@ test("a limit that stops a member shows on the team's node", async () => {
   model.reply = ({ body }) => (body.tools ? call('charge', { amount: 1 }) : 'so far');
   const run = await api.runGraph(team('relay', [role('a', { tools: ['charge'], max_turns: 1 }), role('b')]), 'x');
   expect(run.nodes!.t!.warnings).toEqual(['a: stopped early (max_turns).']);
+});
+
+test('a long conversation is summarised once for the whole team', async () => {
+  const summaries = () => model.requests.filter((request) => systemOf(request).startsWith('Summarise'));
+  model.reply = (request) =>
+    request.prompt === 'long' ? 'word '.repeat(18_000) : summaries().includes(request) ? 'gist' : 'ok';
+  for (let turn = 0; turn < 3; turn++) await api.runGraph([llm('a', '{{ input }}')], 'long', { conversation: 'c' });
+  const run = await api.runGraph(team('debate', [role('pro'), role('con')]), 'x', { conversation: 'c' });
+  expect([run.output, summaries().length]).toEqual(['ok', 2]);
+  expect(wholeText(model.requests.at(-1)!)).toMatch(/^judge\nA summary.*gist\nlong\n/s);
 });
 
 describe('a debate', () => {
@@ -143,7 +154,10 @@ describe('plan and execute', () => {
         subtask('ship', { tool: 'broken', arguments: {} }),
         subtask('tell', { depends: ['ship'] }),
       ],
-      [subtask('pay-again', charge), subtask('post', { depends: ['pay-again'], member: 'writer' })],
+      [
+        subtask('pay-again', { ...charge, tool: 'charge' }),
+        subtask('post', { depends: ['pay-again'], member: 'writer' }),
+      ],
     ]);
     const run = await start();
     expect(shop.calls.filter(({ name }) => name === 'charge').map((made) => made.arguments)).toEqual([

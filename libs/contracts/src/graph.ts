@@ -69,6 +69,8 @@ const flatNodeSchemas = [
     temperature: z.number().min(0).max(2).optional(),
     max_tokens: count.optional(),
     output_schema: jsonObjectSchema.optional(),
+    /** How many of the conversation's latest turns it sees. When absent, an answer node sees all and any other none. */
+    history: z.number().int().min(0).max(1000).optional(),
   }),
   nodeOf('tool', {
     tool: z.string().min(1),

@@ -33,9 +33,9 @@ export async function agentTask(node: NodeOf<'agent'>, ready: ReadyNode): Promis
   return agent.task({
     spec: renderedSpec(node, { tools, instructions: renderText(ready, 'instructions') }),
     prompt: await renderPrompt(ready),
-    inConversation: ready.frame.inConversation,
+    recall: ready.frame.inConversation ? {} : undefined,
     input: await inputForSkills([node], ready),
-    // In a loop over items, each round would run the skill again on the same text.
-    followsTriggers: !ready.frame.hasItem,
+    // In a loop, each round would run the skill again on the same text.
+    followsTriggers: !ready.frame.isRound,
   });
 }

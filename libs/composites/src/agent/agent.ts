@@ -10,6 +10,7 @@ import {
 } from '@gearbox/contracts';
 import { type Child, type Flow, script, type ScriptResult, step, type Success } from '@gearbox/graph';
 import { hash } from 'node:crypto';
+import type { Recall } from '../memory/earlier-turns';
 import { DEFAULT_CONTEXT_TOKENS, inputWindow } from '../memory/limits';
 import { Memory, type MemoryState, type ToolMessage } from '../memory/memory';
 import type { Prompt } from '../memory/prompt';
@@ -22,7 +23,7 @@ import { discoverLateTools, type Offer, toolboxOf } from './toolbox';
 export interface AgentInput {
   spec: AgentSpec;
   prompt: Prompt;
-  inConversation: boolean;
+  recall?: Recall;
   /** The graph's input, for an agent that has skills. */
   input?: Json;
   /** The user's text may select a skill outright. Not so in a team, where every member and round would run it. */
@@ -63,17 +64,14 @@ function digestOf(calls: ToolCall[]): string {
   return hash('sha256', texts.sort().join(), 'base64').slice(0, 16);
 }
 
-async function begin(
-  { spec, prompt, inConversation, input = null, followsTriggers }: AgentInput,
-  flow: Flow<Progress>,
-): Round {
+async function begin({ spec, prompt, recall, input = null, followsTriggers }: AgentInput, flow: Flow<Progress>): Round {
   const { snapshot } = flow.scope;
   const { model, context_tokens = DEFAULT_CONTEXT_TOKENS } = spec;
   const skills = followsTriggers ? (spec.skills ?? []).flatMap((name) => snapshot.skills.get(name) ?? []) : [];
   const triggered = triggeredSkill(skills, saidIn(input) ?? '');
   if (triggered?.format === 'steps')
     return flow.result('skill', runSkill.task({ skill: triggered.name, input, model }), { speaks: 'final' });
-  const resumed = inConversation && !triggered && (await resumeSkill(flow, skills, input, model));
+  const resumed = recall && !triggered && (await resumeSkill(flow, skills, input, model));
   if (resumed) return resumed;
 
   const offers = toolboxOf(spec, snapshot, await discoverLateTools(flow, [spec]));
@@ -84,7 +82,7 @@ async function begin(
     request: { model, tools, messages: system ? [{ role: 'system', content: system }] : [] },
     prompt,
     cap: capOf(spec, flow, tools !== undefined),
-    inConversation,
+    recall,
   });
   const needed = memory.tokens + (tools ? LAST_WORD_TOKENS : 0);
   if (needed > context_tokens)

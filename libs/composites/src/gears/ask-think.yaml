@@ -14,6 +14,7 @@ nodes:
   - id: choice
     type: llm
     when: type(prompts) == list && size(prompts) > 0
+    history: 2
     on_error: continue
     prompt: |-
       Choose the prompt that best suits the question. Answer with its name and nothing else.
@@ -74,6 +75,7 @@ nodes:
   - id: request
     type: llm
     depends: [files]
+    history: 2
     on_error: continue
     prompt: |-
       A skill's documentation:

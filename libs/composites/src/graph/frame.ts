@@ -41,6 +41,10 @@ export class Frame {
     return this.ownerOf(name)?.graph.nodes.get(name);
   }
 
+  get isRound(): boolean {
+    return this.outer !== undefined;
+  }
+
   /** Whether a round of an `each` loop encloses this graph. */
   get hasItem(): boolean {
     return 'item' in this.input || (this.outer?.hasItem ?? false);

@@ -17,9 +17,10 @@ export async function llmTask(node: NodeOf<'llm'>, ready: ReadyNode): Promise<Ta
   const prompt = await renderPrompt(ready);
   const cap = inputWindow(frame.scope.snapshot, model, max_tokens);
 
-  const answersTheUser = frame.inConversation && frame.graph.answer.includes(node.id);
-  const inConversation = answersTheUser && (await frame.scope.conversation?.length()) !== 0;
-  if (inConversation || !surelyFits(prompt, request, cap))
-    return answerWithMemory.task({ request, prompt, cap, inConversation });
+  const { history: latestTurns } = node;
+  const follows =
+    frame.inConversation && (latestTurns === undefined ? frame.graph.answer.includes(node.id) : latestTurns > 0);
+  const recall = follows && (await frame.scope.conversation?.length()) !== 0 ? { latestTurns } : undefined;
+  if (recall || !surelyFits(prompt, request, cap)) return answerWithMemory.task({ request, prompt, cap, recall });
   return answerTask({ ...request, messages: [...messages, { role: 'user', content: promptText(prompt) }] });
 }

@@ -34,6 +34,7 @@ export async function condense(flow: Flow<unknown>, prompt: Prompt, rest: ChatRe
   if (tokens < SMALLEST_SUMMARY_TOKENS) return prompt;
 
   const tooLong = data.filter((piece, index) => piece.data.length > (lengths[index] as number));
+  if (tooLong.length > 0) flow.once.think('Summarising upstream data that is too long to send whole.');
   const outcomes = await flow.all<string>(
     tooLong.map((piece, index) => ({
       name: `summarise-upstream-${index + 1}`,

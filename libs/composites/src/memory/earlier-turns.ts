@@ -7,7 +7,15 @@ const TURNS_A_PAGE = 50;
 const MOST_CHARACTERS_A_TOKEN = 8;
 
 /** It stands for the conversation's first `turns` turns. */
-type KeptSummary = { text: string; turns: number };
+export type KeptSummary = { text: string; turns: number };
+
+/** How much of its conversation a model is shown. */
+export interface Recall {
+  /** Only so many turns, and no summary. */
+  latestTurns?: number;
+  /** One made earlier in this run, which the conversation will hold only when the run has succeeded. */
+  summary?: KeptSummary;
+}
 
 export interface EarlierTurns {
   summary?: string;
@@ -20,10 +28,14 @@ export const keepSummary = (conversation: Conversation, summary: KeptSummary): P
   conversation.remember(KEPT_SUMMARY, summary);
 
 /** The kept summary and the turns since. Under a cap that comes before any summary, only as many as could fit. */
-export async function earlierTurns(conversation: Conversation, cap: number): Promise<EarlierTurns> {
+export async function earlierTurns(
+  conversation: Conversation,
+  cap: number,
+  { latestTurns, summary }: Recall,
+): Promise<EarlierTurns> {
   const [length, recalled] = await Promise.all([conversation.length(), conversation.recall(KEPT_SUMMARY)]);
-  const kept = recalled as KeptSummary | undefined;
-  const oldest = kept?.turns ?? 0;
+  const kept = latestTurns === undefined ? (summary ?? (recalled as KeptSummary | undefined)) : undefined;
+  const oldest = kept?.turns ?? Math.max(0, length - (latestTurns ?? length));
   let room = cap > SUMMARISE_ABOVE_TOKENS ? Infinity : cap * MOST_CHARACTERS_A_TOKEN;
   const newestFirst: ChatMessage[][] = [];
   for (let last = length - 1; last >= oldest && room > 0; last -= TURNS_A_PAGE) {

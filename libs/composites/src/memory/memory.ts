@@ -6,10 +6,10 @@ import {
   type ChatRequest,
   historyNotes,
 } from '@gearbox/contracts';
-import { type Conversation, type Flow, step } from '@gearbox/graph';
+import { type Flow, step } from '@gearbox/graph';
 import { condense } from './condense';
 import { cutToFit } from './cut';
-import { earlierTurns, keepSummary } from './earlier-turns';
+import { earlierTurns, keepSummary, type KeptSummary, type Recall } from './earlier-turns';
 import { mostTokensIn, SUMMARISE_ABOVE_TOKENS } from './limits';
 import { type Prompt, promptText } from './prompt';
 import { summarise } from './summarise';
@@ -45,7 +45,8 @@ export interface MemoryOptions {
   request: ChatRequest;
   prompt: Prompt;
   cap: number;
-  inConversation: boolean;
+  /** Absent for a model that does not follow the conversation. */
+  recall?: Recall;
 }
 
 function transcriptOf(messages: ChatMessage[]): string {
@@ -63,6 +64,8 @@ const sum = (numbers: number[]): number => numbers.reduce((total, number) => tot
 /** What one agent, or one `llm` node, has to go on. */
 export class Memory {
   readonly state: MemoryState;
+  /** Set if opening it summarised the conversation. */
+  conversationSummary?: KeptSummary;
 
   constructor(
     private readonly flow: Flow<unknown>,
@@ -73,10 +76,10 @@ export class Memory {
     this.state = { ...state };
   }
 
-  static async open(flow: Flow<unknown>, { request, prompt, cap, inConversation }: MemoryOptions): Promise<Memory> {
+  static async open(flow: Flow<unknown>, { request, prompt, cap, recall }: MemoryOptions): Promise<Memory> {
     const content = promptText(await condense(flow, prompt, request, cap));
-    const conversation = inConversation ? flow.scope.conversation : undefined;
-    const { summary, first = 0, turns = [] } = conversation ? await earlierTurns(conversation, cap) : {};
+    const conversation = recall && flow.scope.conversation;
+    const { summary, first = 0, turns = [] } = conversation ? await earlierTurns(conversation, cap, recall) : {};
     const question = first + turns.length;
     const fixedTokens = mostTokensIn(request) + mostTokensIn([{ role: 'user', content }]);
     const memory = new Memory(flow, request.model, cap, {
@@ -92,7 +95,11 @@ export class Memory {
     if (summary !== undefined) memory.showSummary(summary);
     for (const [index, turn] of turns.entries()) memory.keep(first + index, turn);
     memory.keep(question, [{ role: 'user', content }]);
-    await memory.fit('opening', conversation);
+    const made = await memory.fit('opening');
+    if (made && conversation && recall.latestTurns === undefined) {
+      memory.conversationSummary = made;
+      await keepSummary(conversation, made);
+    }
     return memory;
   }
 
@@ -135,15 +142,16 @@ export class Memory {
     };
   }
 
-  /** Summarises the older part of a large memory, then drops the oldest until the cap holds. */
-  private async fit(name: string, conversation?: Conversation): Promise<void> {
+  /** Summarises the older part of a large memory, then drops the oldest until the cap holds. Gives the summary, if any. */
+  private async fit(name: string): Promise<KeptSummary | undefined> {
     const { state, cap } = this;
-    if (state.tokens <= Math.min(cap, SUMMARISE_ABOVE_TOKENS)) return;
+    if (state.tokens <= Math.min(cap, SUMMARISE_ABOVE_TOKENS)) return undefined;
+    let made: KeptSummary | undefined;
     let sizes = await this.measure(`measure-${name}`);
     if (cap > SUMMARISE_ABOVE_TOKENS && state.tokens > SUMMARISE_ABOVE_TOKENS) {
       const summary = await this.summariseOlder(`summarise-${name}`, sizes);
       if (summary !== undefined) {
-        if (conversation) await keepSummary(conversation, { text: summary, turns: state.first });
+        made = { text: summary, turns: state.first };
         sizes = await this.measure(`measure-${name}-again`);
       }
     }
@@ -156,6 +164,7 @@ export class Memory {
       state.tokens -= sizes.get(this.note(entry)) ?? 0;
       state.first = entry + 1;
     }
+    return made;
   }
 
   /** The exact tokens of each note shown. */

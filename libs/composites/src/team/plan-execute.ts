@@ -45,9 +45,11 @@ function assign(subtask: Subtask, place: number, { roster, brief }: Crew, snapsh
   const chosen = able[place % able.length];
   if (!chosen) throw planFault(`"${id}" names the tool "${tool}", which ${name ? `${name} lacks` : 'no member has'}`);
   const { member, offer } = chosen;
-  if (!offer || !args) return { ...subtask, by: member };
+  // A plan may spell a tool in several ways. Under one name, the member finds it and a repeat is recognised.
+  const spelt = { ...subtask, tool: offer?.spec.name };
+  if (!offer || !args) return { ...spelt, by: member };
   const call = callTask(offer, args, { snapshot, model: member.model, input: brief.input });
-  return { ...subtask, call, kind: offer.action.kind };
+  return { ...spelt, call, kind: offer.action.kind };
 }
 
 /** The planner's checked plan, with one turn to mend it. */

@@ -3,7 +3,7 @@ import { script, type Success } from '@gearbox/graph';
 import { labelled, type Prompt } from '../memory/prompt';
 import { memberTask, sharedBrief, type TeamInput, teamResult, warningsOf } from './team';
 
-/** Each member gets the task and the output of the one before. Children are named by place, then by member. */
+/** Each member gets the task and the output of the one before. */
 export const relay = script<TeamInput, Json>('relay', async (team, flow) => {
   const brief = await sharedBrief(team, flow);
   const warnings: string[] = [];

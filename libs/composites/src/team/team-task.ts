@@ -23,7 +23,7 @@ export async function teamTask(node: NodeOf<'team'>, ready: ReadyNode): Promise<
   const team: TeamInput = {
     brief: {
       prompt: await renderPrompt(ready),
-      inConversation: frame.inConversation,
+      recall: frame.inConversation ? {} : undefined,
       input: await inputForSkills([...members, planner ?? {}, judge ?? {}], ready),
     },
     members,

@@ -2,15 +2,17 @@ import type { AgentSpec, Json } from '@gearbox/contracts';
 import type { Flow, Success, Task } from '@gearbox/graph';
 import { agent } from '../agent/agent';
 import { condense } from '../memory/condense';
+import type { Recall } from '../memory/earlier-turns';
 import { DEFAULT_CONTEXT_TOKENS } from '../memory/limits';
-import type { Prompt } from '../memory/prompt';
+import { Memory } from '../memory/memory';
+import { type Prompt, promptText } from '../memory/prompt';
 
 export type Member = AgentSpec & { name: string };
 
 /** What every agent of a team is told. */
 export interface Brief {
   prompt: Prompt;
-  inConversation: boolean;
+  recall?: Recall;
   input?: Json;
 }
 
@@ -24,10 +26,14 @@ export interface TeamInput {
 export const memberTask = (spec: AgentSpec, brief: Brief, more: Prompt = []): Task<Json> =>
   agent.task({ ...brief, spec, prompt: [...brief.prompt, ...more] });
 
-/** The brief with oversized upstream data summarised, once for the whole team. */
+/** Summarises oversized upstream data and a long conversation, once for the whole team. */
 export async function sharedBrief({ brief, judge }: TeamInput, flow: Flow<unknown>): Promise<Brief> {
   const request = { model: judge.model, messages: [] };
-  return { ...brief, prompt: await condense(flow, brief.prompt, request, DEFAULT_CONTEXT_TOKENS) };
+  const cap = DEFAULT_CONTEXT_TOKENS;
+  const prompt = await condense(flow, brief.prompt, request, cap);
+  if (!brief.recall) return { ...brief, prompt };
+  const memory = await Memory.open(flow, { request, prompt: [promptText(prompt)], cap, recall: brief.recall });
+  return { ...brief, prompt, recall: { summary: memory.conversationSummary } };
 }
 
 /** A limit that stopped one agent must show on the team's node. */
