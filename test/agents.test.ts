@@ -415,6 +415,20 @@ describe('conversations', () => {
     expect(tokensOf(sentTo('m').at(-1)!)).toBeLessThan(20_000);
   });
 
+  test('do not stop a replay, which has less to count than its recording had', async () => {
+    await serve({ read: { handler: () => filler(100) } });
+    model.reply = (request) => (request.prompt === 'first' ? filler(100) : inTurns(call('read'))(request));
+    const say = (input: string) =>
+      api.runGraph(agent({ tools: ['read'], context_tokens: 300 }), input, { conversation: 'c' });
+    await say('first');
+    const { id, output } = await say('second');
+    const replay = await api.wait((await api.post(`/v1/runs/${id}/replay`, {})).id);
+    expect([replay.output, model.requests.length]).toEqual([output, 3]);
+    const { items } = await api.get(`/v1/runs/${replay.id}/steps`);
+    const counts = items.filter(({ kind }: Body) => kind === 'measure');
+    expect(counts.at(-1).response.notes).toHaveLength(3);
+  });
+
   test('lose their oldest turns to a small cap', async () => {
     model.reply = () => filler(100);
     for (const input of ['one', 'two', 'three', 'four'])

@@ -14,6 +14,9 @@ interface RecordedStep {
   output: Json | undefined;
 }
 
+/** They call nothing, and a recorded count would be of another text. */
+const COUNTS_TOKENS = new Set<string>(['measure', 'share', 'split'] satisfies StepKind[]);
+
 const isSameTool = (a: unknown, b: unknown): boolean =>
   (['server', 'tool'] as const).every((name) => (a as ToolCallInput)[name] === (b as ToolCallInput)[name]);
 
@@ -44,6 +47,7 @@ export class Recordings {
   /** A tool is never called. A search runs for real unless that would call a model. */
   async answer(attempt: Attempt, replay: Replay, live: () => Promise<unknown>): Promise<unknown> {
     const { pool } = attempt.job.lease;
+    if (COUNTS_TOKENS.has(attempt.task.kind)) return live();
     if (replay.hasLiveModels && (pool === 'llm' || pool === 'retrieve')) return live();
     const recorded = closest(
       await this.loaded.forceFetch(replay.of, { context: { tenant: attempt.tenant, id: replay.of } }),
