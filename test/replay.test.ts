@@ -1,13 +1,12 @@
-import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { TestMcpServer } from './doubles/mcp-server';
 import { ModelServer } from './doubles/model-server';
 import { Api } from './support/api';
+import { runCli } from './support/cli';
 import { never } from './support/gate';
 import { llm, say, tool } from './support/nodes';
 import { until } from './support/processes';
-import { CLI, Stack } from './support/stack';
+import { Stack } from './support/stack';
 
 let stack: Stack;
 let model: ModelServer;
@@ -21,13 +20,8 @@ const nodes = [
   tool('send', 'send', ['ok'], { arguments: { to: '{{ input }}' } }),
 ];
 
-async function replay(...args: string[]) {
-  const env = { PATH: process.env.PATH, GEARBOX_URL: stack.url, GEARBOX_KEY: stack.key };
-  return JSON.parse(
-    (await promisify(execFile)(process.execPath, [CLI, 'replay', '--from', '2020-01-01', '--json', ...args], { env }))
-      .stdout,
-  );
-}
+const replay = async (...args: string[]) =>
+  JSON.parse((await runCli(stack, ['replay', '--from', '2020-01-01', '--json', ...args])).stdout);
 const figures = async () => [
   await stack.get('/v1/usage'),
   await stack.get('/v1/apps/offer/release'),

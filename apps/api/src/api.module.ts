@@ -19,6 +19,8 @@ import { DocumentsService } from './knowledge/documents.service';
 import { IndexUpkeep } from './knowledge/index-upkeep';
 import { KnowledgeController } from './knowledge/knowledge.controller';
 import { KnowledgeService } from './knowledge/knowledge.service';
+import { McpController } from './mcp/mcp.controller';
+import { McpService } from './mcp/mcp.service';
 import { HealthController } from './operations/health.controller';
 import { ReportsController } from './operations/reports.controller';
 import { AnswerStream } from './runs/answer-stream';
@@ -37,6 +39,7 @@ import { RunsController } from './runs/runs.controller';
     KnowledgeController,
     ReportsController,
     HealthController,
+    McpController,
   ],
   providers: [
     Gate,
@@ -46,6 +49,7 @@ import { RunsController } from './runs/runs.controller';
     RunResponder,
     AnswerStream,
     CatalogService,
+    McpService,
     KnowledgeService,
     DocumentsService,
     IndexUpkeep,

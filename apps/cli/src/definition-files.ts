@@ -3,7 +3,15 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve, sep } from 'node:path';
 import { parse } from 'yaml';
 
-const KINDS: CatalogKind[] = ['secrets', 'providers', 'mcp-servers', 'knowledge-bases', 'settings', 'skills', 'apps'];
+export const KINDS: CatalogKind[] = [
+  'secrets',
+  'providers',
+  'mcp-servers',
+  'knowledge-bases',
+  'settings',
+  'skills',
+  'apps',
+];
 const DEFINITION_FILE = /\.(ya?ml|json)$/i;
 
 const kindOf = (folder: string): CatalogKind | undefined =>

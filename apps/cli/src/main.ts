@@ -1,18 +1,40 @@
 #!/usr/bin/env node
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { createRequire } from 'node:module';
-import { appEntry } from './package-paths';
+import { EXIT, printable } from './output';
+import { appEntry, PACKAGE_ROOT } from './package-paths';
+
+const load = createRequire(__filename);
 
 // Each command loads its own code when it runs, so that none pays for another's start-up.
-const program = new Command('gearbox').description('Runs AI agent tasks as durable job graphs.').showHelpAfterError();
+const program = new Command('gearbox')
+  .description('Runs AI agent tasks as durable job graphs.')
+  .version((load(`${PACKAGE_ROOT}/package.json`) as { version: string }).version)
+  .addHelpText('after', '\nClients find the API by GEARBOX_URL and GEARBOX_KEY, or else a "gearbox up" in this folder.')
+  .showHelpAfterError()
+  .exitOverride();
 
 /** The role takes this process over, so that signals reach it directly. */
-const becomeApp = (app: string): void => void createRequire(__filename)(appEntry(app));
+const becomeApp = (app: string): void => void load(appEntry(app));
+
+const clientCommand = (usage: string, description: string): Command =>
+  program.command(usage).description(description).option('--json', 'print the result as JSON');
+
+function positiveNumber(text: string): number {
+  if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
+  return Number(text);
+}
+
+function day(text: string): string {
+  if (!/^\d{4}-\d\d-\d\d$/.test(text) || Number.isNaN(Date.parse(text)))
+    throw new InvalidArgumentError('Give a date such as 2027-01-31.');
+  return text;
+}
 
 program
   .command('up')
   .description('run the API and all pools on this machine')
-  .option('--sample', 'load the sample knowledge base, and stream one answer from it')
+  .option('--sample', 'load the sample knowledge base and wiki, and stream one answer')
   .action(async (options) => (await import('./commands/up')).up(options));
 
 program
@@ -41,15 +63,18 @@ program
     becomeApp('wiki-mcp');
   });
 
-program
-  .command('apply <path>')
-  .description('save the definitions in a folder or a file, all or none')
+clientCommand('apply <path>', 'save the definitions in a folder or a file, all or none')
   .option('--dry-run', 'show what would change')
   .action(async (path: string, options) => (await import('./commands/apply')).apply(path, options));
 
-program
-  .command('ingest <knowledge-base> <path>')
-  .description('add a file, or the documents in a folder, skipping what has not changed')
+clientCommand('export', 'write the catalog as a folder of YAML that "apply" reads')
+  .argument('[folder]', 'where to write', 'gearbox-export')
+  .action(async (folder: string, options) => (await import('./commands/export')).exportCatalog(folder, options));
+
+clientCommand(
+  'ingest <knowledge-base> <path>',
+  'add a file, or the documents in a folder, skipping what has not changed',
+)
   .option('--groups <names>', 'show them only to keys in one of these groups, separated by commas')
   .option('--base-url <url>', 'link each document to this URL followed by its path')
   .option('--force', 'ingest unchanged files too')
@@ -57,39 +82,56 @@ program
     (await import('./commands/ingest')).ingest(base, path, options),
   );
 
-program
-  .command('run <app> [input]')
-  .description('run an app, with JSON or plain text as its input')
+clientCommand('run <app>', 'run an app and show its steps; Ctrl-C cancels it')
+  .argument('[input]', 'a JSON object or list, plain text, or - to read it from stdin')
+  .option('--input <input>', 'the same, as an option')
   .option('--conversation <id>', 'continue a conversation')
+  .option('--app-version <number>', 'run this version', positiveNumber)
+  .option('--wait', 'stay until its approvals are decided')
   .action(async (app: string, input: string | undefined, options) =>
     (await import('./commands/run')).run(app, input, options),
   );
 
-program
-  .command('ask <question>')
-  .description('stream an answer')
+clientCommand('ask <question>', 'stream an answer')
   .addOption(new Option('--mode <gear>', 'how hard to think').choices(['fast', 'think', 'expert']).default('fast'))
   .option('--conversation <id>', 'continue a conversation')
   .action(async (question: string, options) => (await import('./commands/ask')).ask(question, options));
 
-function positiveNumber(text: string): number {
-  if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
-  return Number(text);
-}
+clientCommand('trace <id>', "show a trace as a tree, by its own id or its run's").action(async (id: string, options) =>
+  (await import('./commands/trace')).trace(id, options),
+);
 
-program
-  .command('replay')
-  .description('send recorded runs again at their real arrival times, and report the load')
+clientCommand('report', "show a week's runs, tokens and cost by app and model, against the week before")
+  .option('--to <date>', "the week's last day (default: today)", day)
+  .action(async (options) => (await import('./commands/report')).report(options));
+
+clientCommand('replay', 'send recorded runs again at their real arrival times, and report the load')
   .requiredOption('--from <time>', 'a date or a time, such as 2027-01-31T09:00:00Z')
   .option('--to <time>', 'the end of the period (default: now)')
   .option('--app <name>', "only this app's runs")
   .option('--speed <factor>', 'how many times faster the runs arrive', positiveNumber, 1)
   .option('--live-models', 'call the real models, with the apps as they are now; tools still answer from the recording')
   .option('--app-version <number>', 'with --app and --live-models, the version to try', positiveNumber)
-  .option('--json', 'print JSON')
   .action(async (options) => (await import('./commands/replay')).replay(options));
 
+function exitCodeOf(error: Error): number {
+  if (error instanceof CommanderError) return error.exitCode && EXIT.usage;
+  if (error.name === 'ConnectionError') return EXIT.unreachable;
+  const status = (error as { problem?: { status: number } }).problem?.status;
+  return status === undefined
+    ? EXIT.failed
+    : status === 503
+      ? EXIT.unreachable
+      : status < 500
+        ? EXIT.refused
+        : EXIT.failed;
+}
+
+// A reader that has had enough, such as `head`, is no fault.
+process.stdout.on('error', () => {});
 program.parseAsync().catch((error: Error) => {
-  process.stderr.write(`${error.message}\n`);
-  process.exit(1);
+  // Commander has printed its own findings.
+  if (!(error instanceof CommanderError) || error instanceof InvalidArgumentError)
+    console.error(printable(error.message));
+  process.exit(exitCodeOf(error));
 });

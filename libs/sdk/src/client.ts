@@ -21,7 +21,7 @@ import { ChangesClient } from './changes';
 import { KeysClient } from './keys';
 import { KnowledgeClient } from './knowledge';
 import { RunsClient } from './runs';
-import { type CallOptions, type ClientOptions, messagesOf, Transport } from './transport';
+import { type CallOptions, type ClientOptions, ConnectionError, messagesOf, Transport } from './transport';
 
 export type {
   AppsClient,
@@ -126,6 +126,6 @@ export class Gearbox {
       if ('done' in frame) return;
     }
     options?.signal?.throwIfAborted();
-    throw new Error('The connection was lost before the answer was complete.');
+    throw new ConnectionError('The connection was lost before the answer was complete.');
   }
 }

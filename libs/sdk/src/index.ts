@@ -1,5 +1,6 @@
 export type * from '@gearbox/contracts';
+export * from './builder';
 export * from './client';
 export * from './fold';
 export * from './pages';
-export { ApiError, type CallOptions, type ClientOptions } from './transport';
+export { ApiError, type CallOptions, type ClientOptions, ConnectionError } from './transport';

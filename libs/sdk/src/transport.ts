@@ -31,6 +31,10 @@ export class ApiError extends Error {
   }
 }
 
+export class ConnectionError extends Error {
+  override readonly name = 'ConnectionError';
+}
+
 const DEFAULT_RETRY_MS = 30_000;
 const PASSING_STATUSES = [429, 502, 503, 504];
 
@@ -96,7 +100,7 @@ export class Transport {
       const failure =
         response instanceof Response
           ? await refusalOf(response)
-          : new Error(`Cannot reach Gearbox at ${url}.`, { cause: response });
+          : new ConnectionError(`Cannot reach Gearbox at ${url}.`, { cause: response });
       const delayMs =
         response instanceof Response ? Number(response.headers.get('retry-after')) * 1000 || waitMs : waitMs;
       const mayPass = !(failure instanceof ApiError) || PASSING_STATUSES.includes(failure.problem.status);

@@ -33,13 +33,14 @@ export type Render = (events: RawEvent[]) => { frames: string; isLast?: boolean 
 /** The open SSE responses of this process. */
 @Injectable()
 export class SseStreams {
-  private readonly open = new Map<ServerResponse, Caller>();
+  private readonly open = new Set<ServerResponse>();
+  private readonly keyIds = new Map<ServerResponse, string>();
 
   constructor(
     private readonly keys: Keys,
     private readonly metrics: Metrics,
   ) {
-    setInterval(() => this.open.forEach((_, response) => response.write(':\n\n')), KEEP_ALIVE_MS).unref();
+    setInterval(() => this.open.forEach((response) => response.write(':\n\n')), KEEP_ALIVE_MS).unref();
     setInterval(() => void this.closeRevoked().catch(() => {}), REVOCATION_POLL_MS).unref();
   }
 
@@ -50,7 +51,8 @@ export class SseStreams {
       .writeHead(200, { ...(reply.getHeaders() as OutgoingHttpHeaders), ...HEADERS })
       .on('close', () => reader.close());
     if (response.destroyed) reader.close();
-    this.metrics.openStreams.set(this.open.set(response, caller).size);
+    else this.closeOnRevocation(caller, response);
+    this.metrics.openStreams.set(this.open.add(response).size);
     // The headers go with the first events, or by themselves if there are none yet.
     const headerTimer = setTimeout(() => response.flushHeaders(), 20);
     try {
@@ -73,10 +75,15 @@ export class SseStreams {
     }
   }
 
+  closeOnRevocation(caller: Caller, response: ServerResponse): void {
+    if (isOperator(caller)) return;
+    this.keyIds.set(response, caller.id);
+    response.once('close', () => this.keyIds.delete(response));
+  }
+
   private async closeRevoked(): Promise<void> {
-    const ids = new Set<string>();
-    for (const caller of this.open.values()) if (!isOperator(caller)) ids.add(caller.id);
+    const ids = new Set(this.keyIds.values());
     await Promise.all([...ids].map(async (id) => (await this.keys.callerWithId(id)) && ids.delete(id)));
-    if (ids.size > 0) for (const [response, { id }] of this.open) if (ids.has(id)) response.socket?.destroySoon();
+    if (ids.size > 0) for (const [response, id] of this.keyIds) if (ids.has(id)) response.socket?.destroySoon();
   }
 }

@@ -1,22 +1,39 @@
-import type { Ask, Gearbox } from '@gearbox/sdk';
+import type { Ask, Citation, Gearbox } from '@gearbox/sdk';
 import { connect } from '../connection';
+import { EXIT, forStdout, type OutputOptions, printable, printJson } from '../output';
+
+export const formatCitations = (citations: Citation[]): string =>
+  printable(
+    citations
+      .map(
+        ({ n, title, url, document_id, page }) =>
+          `[${n}] ${title} (${url ?? document_id}${page ? `, page ${page}` : ''})`,
+      )
+      .join('\n'),
+  );
 
 /** The answer goes to stdout, and the thinking to stderr. */
 export async function printAnswer(client: Gearbox, request: Ask): Promise<void> {
   for await (const frame of client.ask(request)) {
-    if ('thinking' in frame) process.stderr.write(frame.thinking);
-    else if ('content' in frame) process.stdout.write(frame.content);
-    else if (frame.error) throw new Error(`\n${frame.error.message}`);
-    else
-      console.log(
-        ['\n', ...frame.citations.map(({ n, title, url, document_id }) => `[${n}] ${title} (${url ?? document_id})\n`)]
-          .join('\n')
-          .replace(/\n\n\[/g, '\n[')
-          .trimEnd(),
-      );
+    if ('thinking' in frame) process.stderr.write(printable(frame.thinking));
+    else if ('content' in frame) process.stdout.write(forStdout(frame.content));
+    else {
+      console.log(frame.citations.length > 0 ? `\n\n${formatCitations(frame.citations)}` : '');
+      if (frame.error) throw new Error(`${frame.error.code}: ${frame.error.message}`);
+    }
   }
 }
 
-export function ask(q: string, { mode, conversation }: Omit<Ask, 'q'>): Promise<void> {
-  return printAnswer(connect(), { q, mode, conversation });
+export async function ask(q: string, { mode, conversation, json }: Omit<Ask, 'q'> & OutputOptions): Promise<void> {
+  const request = { q, mode, conversation };
+  if (!json) return printAnswer(connect(), request);
+  const whole = { content: '', thinking: '' };
+  for await (const frame of connect().ask(request)) {
+    if ('thinking' in frame) whole.thinking += frame.thinking;
+    else if ('content' in frame) whole.content += frame.content;
+    else {
+      printJson({ ...whole, ...frame });
+      if (frame.error) process.exitCode = EXIT.failed;
+    }
+  }
 }

@@ -6,6 +6,7 @@ import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { connect } from '../connection';
+import { EXIT, type OutputOptions, printJson } from '../output';
 import { ProgressBar } from '../progress-bar';
 
 const FILES_AT_ONCE = 4;
@@ -13,7 +14,7 @@ const NDJSON = /\.(ndjson|jsonl)$/i;
 /** Hidden files, Word's lock files and installed packages. */
 const IGNORED = /^(\.|~\$|node_modules$)/;
 
-export interface IngestOptions {
+export interface IngestOptions extends OutputOptions {
   groups?: string;
   baseUrl?: string;
   force?: boolean;
@@ -131,6 +132,7 @@ export async function ingestPath(
 
 export async function ingest(base: string, path: string, options: IngestOptions): Promise<void> {
   const { ingested, unchanged, failed } = await ingestPath(connect(), base, path, options);
-  console.log(`${ingested} ingested, ${unchanged} unchanged, ${failed} failed`);
-  if (failed > 0) process.exitCode = 1;
+  if (options.json) printJson({ ingested, unchanged, failed });
+  else console.log(`${ingested} ingested, ${unchanged} unchanged, ${failed} failed`);
+  if (failed > 0) process.exitCode = EXIT.failed;
 }

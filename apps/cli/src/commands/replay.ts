@@ -1,16 +1,16 @@
 import { ApiError, everyItem, type Run } from '@gearbox/sdk';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../connection';
+import { type OutputOptions, printJson } from '../output';
 import { formatReport, type Replayed, summarise } from '../replay-report';
 
-export interface ReplayOptions {
+export interface ReplayOptions extends OutputOptions {
   from: string;
   to?: string;
   app?: string;
   speed: number;
   liveModels?: boolean;
   appVersion?: number;
-  json?: boolean;
 }
 
 export async function replay({ from, to, app, speed, liveModels, appVersion, json }: ReplayOptions): Promise<void> {
@@ -39,6 +39,7 @@ export async function replay({ from, to, app, speed, liveModels, appVersion, jso
     .filter((result) => result instanceof Error)
     .filter((error) => !(error instanceof ApiError && error.problem.code === 'conflict'));
   const report = summarise(replays, seconds);
-  console.log(json ? JSON.stringify({ ...report, not_sent: errors.length }, null, 2) : formatReport(report));
+  if (json) printJson({ ...report, not_sent: errors.length });
+  else console.log(formatReport(report));
   if (errors[0]) throw new Error(`${errors.length} runs could not be sent. The first: ${errors[0].message}`);
 }

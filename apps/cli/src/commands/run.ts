@@ -1,17 +1,59 @@
-import type { Json } from '@gearbox/sdk';
+import type { Gearbox, Json, Run, StartRun } from '@gearbox/sdk';
+import { InvalidArgumentError } from 'commander';
+import { text as readAll } from 'node:stream/consumers';
 import { connect } from '../connection';
+import { EXIT, formatUsage, type OutputOptions, printable, printJson, printValue } from '../output';
+import { StepDisplay } from '../step-display';
+import { formatCitations } from './ask';
 
-export async function run(
-  app: string,
-  text: string | undefined,
-  { conversation }: { conversation?: string },
-): Promise<void> {
-  const input = text !== undefined && /^\s*[[{]/.test(text) ? (JSON.parse(text) as Json) : text;
-  for await (const { event, data } of connect().runs.stream({ app, input, conversation })) {
-    if (event === 'step.finished') console.error(`${data.status.padEnd(9)} ${data.node}`);
-    if (event === 'run.waiting') console.error(`waiting   ${data.node}`);
-    if (event !== 'run.finished') continue;
-    if (data.status !== 'succeeded') throw new Error(data.error?.message ?? 'The run was cancelled.');
-    console.log(typeof data.output === 'string' ? data.output : JSON.stringify(data.output, null, 2));
+export interface RunOptions extends OutputOptions {
+  input?: string;
+  conversation?: string;
+  appVersion?: number;
+  wait?: boolean;
+}
+
+/** Text that opens like a JSON object or list must be one. Any other is a string. */
+async function inputOf(given: string | undefined): Promise<Json | undefined> {
+  const text = given === '-' ? (await readAll(process.stdin)).trim() : given;
+  if (text === undefined || !/^\s*[[{]/.test(text)) return text;
+  try {
+    return JSON.parse(text) as Json;
+  } catch (error) {
+    throw new InvalidArgumentError(`The input starts like JSON, but is not: ${(error as Error).message}`);
   }
+}
+
+async function follow({ runs }: Gearbox, request: StartRun, { wait, json }: RunOptions): Promise<Run> {
+  const display = json ? undefined : new StepDisplay();
+  let id = '';
+  process.once('SIGINT', () => {
+    display?.clear();
+    void (id ? runs.cancel(id) : Promise.resolve()).catch(() => {}).then(() => process.exit(130));
+  });
+  for await (const event of runs.stream(request)) {
+    display?.show(event);
+    if (event.event === 'run.started') id = event.data.run_id;
+    if (event.event === 'run.waiting' && !wait) break;
+  }
+  display?.clear();
+  return runs.get(id);
+}
+
+export async function run(app: string, text: string | undefined, options: RunOptions): Promise<void> {
+  const request = {
+    app,
+    input: await inputOf(text ?? options.input),
+    conversation: options.conversation,
+    version: options.appVersion,
+  };
+  const result = await follow(connect(), request, options);
+  const { id, status, output, error, usage, citations } = result;
+  process.exitCode =
+    status === 'succeeded' ? 0 : status === 'failed' || status === 'cancelled' ? EXIT.failed : EXIT.waiting;
+  if (options.json) return printJson(result);
+  if (status === 'succeeded') printValue(output);
+  if (citations.length > 0) console.error(formatCitations(citations));
+  if (error) console.error(printable(`${error.code}: ${error.message}`));
+  console.error(`Run ${id}: ${status === 'waiting' ? 'waiting for an approval' : status}, ${formatUsage(usage)}.`);
 }

@@ -1,0 +1,127 @@
+import { type Caller, Catalog } from '@gearbox/catalog';
+import {
+  asText,
+  defaultKnowledgeBase,
+  GearboxError,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  parseOrRefuse,
+  type Run,
+  searchRequestSchema,
+} from '@gearbox/contracts';
+import { Engine, graphPlanner, Runs, type StartOptions } from '@gearbox/runs';
+import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
+import { Injectable } from '@nestjs/common';
+import { KnowledgeService } from '../knowledge/knowledge.service';
+import { appTools, SEARCH_TOOL, searchTools } from './workspace-tools';
+
+export interface CallContext {
+  origin: StartOptions;
+  /** Aborts when the client has gone, which leaves the run going. */
+  gone: AbortSignal;
+  progress(message: string): void;
+}
+
+const text = (value: Json): CallToolResult['content'][number] => ({ type: 'text', text: asText(value) });
+
+function resultOf({ id, status, output, error, citations }: Run): CallToolResult {
+  const _meta = { 'gearbox/run_id': id };
+  if (status !== 'succeeded')
+    return {
+      _meta,
+      isError: true,
+      content: [text(error ? `${error.code}: ${error.message}` : 'The run was cancelled.')],
+    };
+  const sources = citations.map(({ n, title, url }) => `[${n}] ${title}${url ? ` (${url})` : ''}`).join('\n');
+  return {
+    _meta,
+    content: [text(output), ...(sources ? [text(sources)] : [])],
+    structuredContent: isJsonObject(output) ? output : undefined,
+  };
+}
+
+/** A workspace's apps and its search, as MCP tools. */
+@Injectable()
+export class McpService {
+  constructor(
+    private readonly engine: Engine,
+    private readonly catalog: Catalog,
+    private readonly runs: Runs,
+    private readonly knowledge: KnowledgeService,
+  ) {}
+
+  async list(caller: Caller): Promise<Tool[]> {
+    const snapshot = await this.catalog.of(caller.tenant).latest();
+    return [
+      ...appTools(caller, snapshot).map(({ name, title, description, inputSchema }) => ({
+        name,
+        title,
+        description,
+        inputSchema,
+      })),
+      ...searchTools(caller, snapshot),
+    ];
+  }
+
+  /** A refusal is a result too, so that the calling model can read it and mend its call. */
+  async call(caller: Caller, name: string, given: JsonObject, context: CallContext): Promise<CallToolResult> {
+    try {
+      return await (name === SEARCH_TOOL
+        ? this.search(caller, given, context)
+        : this.runApp(caller, name, given, context));
+    } catch (error) {
+      if (!(error instanceof GearboxError)) throw error;
+      return { isError: true, content: [text(`${error.code}: ${error.message}`)] };
+    }
+  }
+
+  private async search(
+    caller: Caller,
+    { knowledge_base, ...request }: JsonObject,
+    { origin }: CallContext,
+  ): Promise<CallToolResult> {
+    const base = knowledge_base ?? defaultKnowledgeBase(await this.catalog.of(caller.tenant).latest());
+    if (base === undefined) throw new GearboxError('not_found', 'There is no knowledge base.');
+    const found = await this.knowledge.search(
+      caller,
+      asText(base),
+      parseOrRefuse(searchRequestSchema, request, 'The call'),
+      origin,
+    );
+    return { content: [text(found as Json)], structuredContent: found };
+  }
+
+  private async runApp(caller: Caller, name: string, given: JsonObject, context: CallContext): Promise<CallToolResult> {
+    const tool = appTools(caller, await this.catalog.of(caller.tenant).latest()).find(
+      (candidate) => candidate.name === name,
+    );
+    if (!tool) throw new GearboxError('unknown_tool', `There is no tool "${name}".`);
+    const planner = graphPlanner(this.engine, caller, { app: tool.app, input: tool.inputOf(given) });
+    const { id, reader } = await this.runs.startStreaming(caller, planner, context.origin);
+    context.gone.addEventListener('abort', () => reader.close());
+    try {
+      for (let events = await reader.next(); events.length > 0 && !context.gone.aborted; events = await reader.next()) {
+        for (const { name: event, json, run } of events) {
+          if (run) return resultOf(run);
+          if (event !== 'step.finished' && event !== 'run.waiting') continue;
+          const { node, status } = JSON.parse(json) as { node: string; status?: string };
+          // No client waits the days that an approval can take.
+          if (event === 'run.waiting')
+            return {
+              _meta: { 'gearbox/run_id': id },
+              content: [
+                text(
+                  `The run ${id} is not finished: it waits for a person to decide the approval "${node}", and goes on by itself afterwards.`,
+                ),
+              ],
+            };
+          context.progress(`${node} ${status}`);
+        }
+      }
+      throw new GearboxError('unavailable', `The connection was closed. The run ${id} goes on.`);
+    } finally {
+      reader.close();
+    }
+  }
+}

@@ -1,0 +1,56 @@
+import type { Caller } from '@gearbox/catalog';
+import type { Graph, Json, JsonObject, Snapshot } from '@gearbox/contracts';
+import type { Tool } from '@modelcontextprotocol/sdk/types.js';
+import { hash } from 'node:crypto';
+
+export const SEARCH_TOOL = 'knowledge_search';
+
+export interface AppTool extends Tool {
+  app: string;
+  inputOf(given: JsonObject): Json;
+}
+
+/** MCP allows fewer characters in a name than the catalog does. */
+function toolName(app: string): string {
+  if (/^[\w.-]+$/.test(app) && app !== SEARCH_TOOL) return app;
+  return `${app.replace(/[^\w.-]/g, '').slice(0, 100)}app_${hash('sha1', app, 'hex').slice(0, 8)}`;
+}
+
+function appTool(app: string, { description, input_schema: schema = {} }: Graph): AppTool {
+  const named = { app, name: toolName(app), title: app, description: description ?? `Runs the app "${app}".` };
+  if ((schema.type ?? 'object') === 'object')
+    return { ...named, inputSchema: { ...schema, type: 'object' }, inputOf: (given) => given };
+  // A tool's arguments are always an object, so any other input is wrapped.
+  return {
+    ...named,
+    inputSchema: { type: 'object', properties: { input: schema }, required: ['input'] },
+    inputOf: ({ input }) => input ?? null,
+  };
+}
+
+export function appTools({ key }: Caller, { apps }: Snapshot): AppTool[] {
+  return [...apps]
+    .filter(([name]) => key?.apps?.includes(name) ?? true)
+    .map(([name, { stable }]) => appTool(name, stable.graph));
+}
+
+export function searchTools({ key }: Caller, { knowledgeBases }: Snapshot): Tool[] {
+  if (key?.apps || knowledgeBases.size === 0) return [];
+  const properties = {
+    q: { type: 'string', description: 'What to look for' },
+    knowledge_base: {
+      type: 'string',
+      enum: [...knowledgeBases.keys()],
+      description: "By default the workspace's own default",
+    },
+    top_k: { type: 'integer', minimum: 1, maximum: 100, description: 'How many passages; 5 by default' },
+  };
+  return [
+    {
+      name: SEARCH_TOOL,
+      description: 'Finds passages in a knowledge base.',
+      inputSchema: { type: 'object', properties, required: ['q'] },
+      annotations: { readOnlyHint: true },
+    },
+  ];
+}

@@ -1,0 +1,138 @@
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { ModelServer } from './doubles/model-server';
+import type { Api } from './support/api';
+import { runCli } from './support/cli';
+import { never } from './support/gate';
+import { llm, say } from './support/nodes';
+import { freePort, until } from './support/processes';
+import { Stack } from './support/stack';
+
+const scratch = mkdtempSync(join(tmpdir(), 'gearbox-cli-'));
+let stack: Stack;
+let model: ModelServer;
+let api: Api;
+
+beforeAll(async () => ([stack, model] = await Promise.all([Stack.start(), ModelServer.start()])));
+afterAll(async () => {
+  await Promise.all([stack.stop(), model.stop()]);
+  rmSync(scratch, { recursive: true });
+});
+beforeEach(async () => {
+  model.reset();
+  api = stack.workspace();
+  await api.addModels(model.url, [{ name: 'm', usd_per_million: { input: 1000, output: 1000 } }]);
+  await api.put('/v1/apps/echo', {
+    nodes: [llm('first', '{{ input }}'), { id: 'l', type: 'loop', each: '[1]', nodes: [llm('n', '{{ first }}')] }],
+    output: '{{ l[0] }}',
+  });
+});
+
+const gearbox = (...args: string[]) => runCli(api, args);
+
+function folderOf(files: Record<string, string>) {
+  const folder = mkdtempSync(join(scratch, 'catalog-'));
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text);
+  }
+  return folder;
+}
+
+test('apply and export round-trip a folder, as people save one', async () => {
+  const folder = folderOf({
+    'Apps/问候.YML': '\ufeff\r\nnodes:\r\n  - id: a\r\n    type: llm\r\n    prompt: |\r\n      no: "yes"\r\n',
+    'knowledge-bases/docs.json': '{}',
+    'skills/polite/SKILL.md': '---\r\nname: polite\r\ndescription: Answers: politely\r\n---\r\nBe polite.\r\n',
+    'skills/polite/references/tone.md': 'Warm.',
+    'README.md': 'Not a definition.',
+  });
+  expect((await gearbox('apply', folder, '--dry-run')).stdout).toMatch(
+    /created +apps\/问候.*\+.*no: "yes".*Nothing was saved/s,
+  );
+  expect((await api.get('/v1/skills')).items).toEqual([]);
+  expect((await gearbox('apply', folder)).code).toBe(0);
+
+  const exported = join(scratch, 'exported');
+  await gearbox('export', exported);
+  expect(readdirSync(join(exported, 'apps'))).toEqual(['echo.yaml', '问候.yaml']);
+  const actionsIn = async (target: Api) =>
+    JSON.parse((await runCli(target, ['apply', exported, '--json'])).stdout).items.map(
+      ({ action }: { action: string }) => action,
+    );
+  expect(await actionsIn(api)).toEqual(Array(5).fill('unchanged'));
+  const other = stack.workspace();
+  expect(await actionsIn(other)).toEqual(Array(5).fill('created'));
+  expect((await other.get('/v1/skills/polite')).body).toEqual((await api.get('/v1/skills/polite')).body);
+});
+
+test('an empty or broken file is named, and nothing is saved or deleted', async () => {
+  for (const text of ['', 'nodes: [']) {
+    expect(await gearbox('apply', folderOf({ 'apps/echo.yaml': text, 'knowledge-bases/kb.yaml': '{}' }))).toMatchObject(
+      { code: 1, stderr: expect.stringContaining('echo.yaml') },
+    );
+  }
+  expect([(await api.get('/v1/apps/echo')).version, (await api.get('/v1/knowledge-bases')).items]).toEqual([1, []]);
+});
+
+test('run prints the output alone on stdout, and trace shows its tree', async () => {
+  const { stdout, stderr } = await gearbox('run', 'echo', 'hello');
+  expect([stdout, stderr]).toEqual([
+    'hello\n',
+    expect.stringMatching(/^✓ first succeeded.*\n✓ l succeeded.*\nRun \w+: succeeded, \d+ \+ \d+ tokens, \$/),
+  ]);
+  const tree = (await gearbox('trace', /Run (\w+)/.exec(stderr)![1]!)).stdout.replace(/ \(.*/g, '');
+  expect(tree).toBe('run echo\n├─ text first\n└─ each l\n   └─ graph l/0\n      └─ text l/0/n\n');
+  expect(JSON.parse((await runCli(api, ['run', 'echo', '-', '--json'], '\ufeff{"a": 1}\r\n')).stdout)).toMatchObject({
+    status: 'succeeded',
+    input: { a: 1 },
+  });
+});
+
+test('the exit code says how it went', async () => {
+  model.reply = () => ({ status: 400 });
+  await api.put('/v1/apps/gate', { nodes: [{ id: 'ok', type: 'approval', prompt: 'p' }] });
+  const elsewhere = Object.assign(stack.workspace(), { url: `http://127.0.0.1:${await freePort()}` });
+  const results = await Promise.all([
+    gearbox('run', '--help'),
+    gearbox('run', 'echo', 'x'),
+    gearbox('run'),
+    gearbox('run', 'echo', '{oops'),
+    gearbox('run', 'gate'),
+    gearbox('run', 'ghost'),
+    runCli(elsewhere, ['report']),
+  ]);
+  expect(results.map(({ code }) => code)).toEqual([0, 1, 2, 2, 3, 4, 5]);
+  expect(results[5].stderr).toBe('There is no app "ghost".\n');
+});
+
+test('Ctrl-C cancels the run', async () => {
+  model.reply = ({ prompt }) => (model.requests.length === 1 ? prompt : never);
+  const running = gearbox('run', 'echo', 'x');
+  let progress = '';
+  running.child.stderr!.on('data', (text: string) => (progress += text));
+  await until(() => progress.includes('first'));
+  running.child.kill('SIGINT');
+  expect((await running).code).not.toBe(0);
+  expect((await api.get('/v1/runs')).items).toMatchObject([{ status: 'cancelled' }]);
+});
+
+test('ask gives its frames as one JSON value', async () => {
+  await api.put('/v1/apps/ask-think', { nodes: [say('a', 'The answer', [], { thinking: 'Thought' })] });
+  expect(JSON.parse((await gearbox('ask', 'why', '--mode', 'think', '--json')).stdout)).toMatchObject({
+    content: 'The answer',
+    thinking: 'Thought\n',
+    done: true,
+    citations: [],
+  });
+});
+
+test('report sets a week against the one before', async () => {
+  const { usage, created_at } = await api.run({ app: 'echo', input: 'hello' });
+  expect((await gearbox('report')).stdout).toMatch(/\necho +1 +new +\d+ +new +\$0\.\d+ +new\n.*\nm +1 /s);
+  const nextWeek = new Date(Date.parse(created_at) + 7 * 86_400_000).toISOString().slice(0, 10);
+  expect(JSON.parse((await gearbox('report', '--to', nextWeek, '--json')).stdout).apps).toMatchObject([
+    { key: 'echo', runs: 0, week_before: { runs: 1, cost_usd: usage.cost_usd } },
+  ]);
+});

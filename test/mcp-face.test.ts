@@ -1,0 +1,118 @@
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { ModelServer } from './doubles/model-server';
+import type { Api } from './support/api';
+import { never } from './support/gate';
+import { llm, tool } from './support/nodes';
+import { until } from './support/processes';
+import { Stack } from './support/stack';
+
+let stack: Stack;
+let model: ModelServer;
+const clients: Client[] = [];
+
+async function connect({ url, key }: Api) {
+  const client = new Client({ name: 'test', version: '1' });
+  await client.connect(
+    new StreamableHTTPClientTransport(new URL(`${url}/mcp`), {
+      requestInit: { headers: { authorization: `Bearer ${key}` } },
+    }),
+  );
+  clients.push(client);
+  return client;
+}
+
+beforeAll(async () => {
+  [stack, model] = await Promise.all([Stack.start(), ModelServer.start()]);
+  await stack.addModels(model.url);
+  const input_schema = { type: 'object', required: ['name'], properties: { name: { type: 'string' } } };
+  await stack.put('/v1/apps/greet', {
+    description: 'Greets.',
+    input_schema,
+    nodes: [llm('a', 'Hello {{ input.name }}'), llm('b', '{{ a }}!')],
+    output: { greeting: '{{ b }}' },
+  });
+  await stack.put('/v1/apps/审批', {
+    input_schema: { type: 'string' },
+    nodes: [{ id: 'ok', type: 'approval', prompt: '{{ input }}' }],
+  });
+  await stack.put('/v1/knowledge-bases/kb', {});
+  await stack.put('/v1/knowledge-bases/kb/documents/open.txt?wait=30', 'Salary is paid monthly.');
+  await stack.put('/v1/knowledge-bases/kb/documents/closed.txt?wait=30&groups=hr', 'Salary bands.');
+});
+beforeEach(() => model.reset());
+afterAll(async () => {
+  await Promise.all(clients.map((client) => client.close()));
+  await Promise.all([stack.stop(), model.stop()]);
+});
+
+test('an app is a tool whose arguments are its input, and it reports progress', async () => {
+  const client = await connect(stack);
+  expect((await client.listTools()).tools).toContainEqual(
+    expect.objectContaining({
+      name: 'greet',
+      description: 'Greets.',
+      inputSchema: expect.objectContaining({ required: ['name'] }),
+    }),
+  );
+  const progress: unknown[] = [];
+  const result = await client.callTool({ name: 'greet', arguments: { name: 'world' } }, undefined, {
+    onprogress: (step) => progress.push(step),
+  });
+  expect(result.structuredContent).toEqual({ greeting: 'Hello world!' });
+  expect(progress[0]).toEqual({ progress: 1, message: 'a succeeded' });
+  expect(await client.callTool({ name: 'greet', arguments: {} })).toMatchObject({
+    isError: true,
+    content: [{ text: expect.stringContaining("'name'") }],
+  });
+});
+
+test('an app with any name and any input can be called, and says when it waits for a person', async () => {
+  const client = await connect(stack);
+  const { name } = (await client.listTools()).tools.find(({ title }) => title === '审批')!;
+  expect(name).toMatch(/^\w+$/);
+  expect(await client.callTool({ name, arguments: { input: 'Pay?' } })).toMatchObject({
+    content: [{ text: expect.stringContaining('waits for a person') }],
+  });
+  expect((await stack.get('/v1/approvals')).items).toMatchObject([{ prompt: 'Pay?' }]);
+});
+
+test("the caller's key decides which apps and documents there are", async () => {
+  const [runner, limited] = [
+    await connect(await stack.withKey({ role: 'runner' })),
+    await connect(await stack.withKey({ role: 'runner', apps: ['greet'] })),
+  ];
+  const search = { name: 'knowledge_search', arguments: { q: 'salary' } };
+  expect((await runner.callTool(search)).structuredContent).toMatchObject({ hits: [{ document_id: 'open.txt' }] });
+  expect((await limited.listTools()).tools.map(({ name }) => name)).toEqual(['greet']);
+  for (const call of [search, { name: 'ask-fast', arguments: { q: 'x' } }])
+    expect((await limited.callTool(call)).isError).toBe(true);
+});
+
+test("cancelling a call cancels its run, and not another client's with the same request id", async () => {
+  model.reply = () => never;
+  const [leaving, staying] = [await connect(stack), await connect(stack)];
+  const controller = new AbortController();
+  const cancelled = leaving.callTool({ name: 'greet', arguments: { name: 'leaving' } }, undefined, {
+    signal: controller.signal,
+  });
+  staying.callTool({ name: 'greet', arguments: { name: 'staying' } }).catch(() => {});
+  await until(() => model.requests.length === 2);
+  controller.abort();
+  await expect(cancelled).rejects.toThrow('abort');
+  await until(() => model.requests.some(({ closed }) => closed));
+  expect(model.requests.filter(({ closed }) => closed).map(({ prompt }) => prompt)).toEqual(['Hello leaving']);
+});
+
+test("one workspace's apps can be another's tools", async () => {
+  const other = stack.workspace();
+  await other.put('/v1/secrets/key', { value: (await stack.withKey({ role: 'runner' })).key });
+  await other.put('/v1/mcp-servers/peer', {
+    transport: 'http',
+    endpoint: `${stack.url}/mcp`,
+    auth: { type: 'bearer', key_alias: 'key' },
+  });
+  expect((await other.runGraph([tool('t', 'peer.greet')], { name: 'peer' })).output).toEqual({
+    greeting: 'Hello peer!',
+  });
+});
