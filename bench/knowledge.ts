@@ -7,27 +7,17 @@ import { startWireServer } from '../test/doubles/wire-server';
 import { pdfOf } from '../test/support/documents';
 import { TestBase } from '../test/support/knowledge';
 import { Stack } from '../test/support/stack';
+import { percentile } from './support/measure';
+import { random, words } from './support/text';
 
-const VOCABULARY = 50_000;
 const WORDS_A_CHUNK = 120;
 const WORDS_A_QUERY = 8;
 const CHUNKS_AN_UPLOAD = 20_000;
 const QUERIES = 200;
 const PAGES = 1000;
 
-let seed = 1;
-const random = (): number => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647;
-const SYLLABLES = 'ba ke di mo lu sa ter vin po ra ne co min ta lo ver'.split(' ');
-const WORDS = Array.from({ length: VOCABULARY }, (_, rank) =>
-  rank.toString(16).replace(/./g, (digit) => SYLLABLES[parseInt(digit, 16)]!),
-);
-
-/** Words as frequent as Zipf's law makes them. None is a stop word, so queries meet the longest posting lists. */
-const words = (count: number): string =>
-  Array.from({ length: count }, () => WORDS[Math.floor(VOCABULARY ** random()) - 1]).join(' ');
-
 function summarise(times: number[]): string {
-  const at = (share: number): string => times.toSorted((a, b) => a - b)[Math.floor(times.length * share)]!.toFixed(1);
+  const at = (share: number): string => percentile(times, share).toFixed(1);
   return `p50 ${at(0.5)} ms, p95 ${at(0.95)} ms`;
 }
 

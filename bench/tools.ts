@@ -2,20 +2,12 @@
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { TestMcpServer } from '../test/doubles/mcp-server';
 import { Stack } from '../test/support/stack';
+import { cpuMs, processesOf } from './support/measure';
 
 const CALLS = 1000;
 const ROUNDS = 3;
-const MS_A_TICK = 10;
-
-function cpuMs(processes: ChildProcess[]): number {
-  return processes.reduce((total, { pid }) => {
-    const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11);
-    return total + (Number(user) + Number(system)) * MS_A_TICK;
-  }, 0);
-}
 
 /** The baseline, in a process of its own so that the server's work is not counted. */
 async function callDirectly(url: string): Promise<void> {
@@ -71,7 +63,7 @@ async function compare(): Promise<void> {
         depends: n > 0 ? [`n${n - 1}`] : [],
       }));
       await stack.put(`/v1/apps/${tool}`, { nodes });
-      const { ms, connections } = await measure([stack.api, ...stack.workers, stack.redis.process], async () => {
+      const { ms, connections } = await measure(processesOf(stack), async () => {
         const { status, error } = await stack.run({ app: tool });
         if (status !== 'succeeded') throw new Error(`The run is ${status}: ${error?.message}`);
       });

@@ -11,6 +11,5 @@ const jsc = { ...swcOptions.jsc, baseUrl: fileURLToPath(new URL('..', import.met
 require.extensions['.ts'] = (module, file) =>
   module._compile(transformFileSync(file, { ...swcOptions, jsc }).code, file);
 
-const [name] = process.argv.splice(2, 1);
-if (!name) throw new Error('Name a file of bench/, as in: npm run bench -- tools');
+const [name = 'features'] = process.argv.splice(2, 1);
 require(`../bench/${name}.ts`);
