@@ -121,8 +121,7 @@ export class ChatCompletionsReader implements BodyReader {
     const piece = asText(called?.arguments ?? '');
     let call = index === undefined ? this.calls.at(-1) : this.callAtIndex.get(index);
     // Some vendors give every call the same index, so a new id starts a call. Without ids, a name after arguments does.
-    const isNew = id ? id !== call?.id : name !== '' && !call?.id && call?.arguments.trimEnd().endsWith('}');
-    if (isNew) call = id ? this.calls.find((earlier) => earlier.id === id && !name) : undefined;
+    if (id ? id !== call?.id : name && !call?.id && call?.arguments.endsWith('}')) call = undefined;
     if (!call) this.calls.push((call = { id: id ?? undefined, name: '', arguments: '', extra: {} }));
     this.callAtIndex.set(index, call);
     call.name ||= name;

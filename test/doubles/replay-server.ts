@@ -1,0 +1,40 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { startWireServer, type WireRequest } from './wire-server';
+
+export interface Replay {
+  /** Each piece is sent as a write of its own. */
+  pieces: (string | Buffer)[];
+  status?: number;
+  headers?: Record<string, string>;
+  /** Leaves the response open after the pieces. */
+  hangs?: boolean;
+}
+
+/** Server-sent events, named after their `type` where they have one. */
+export const sse = (...events: object[]): Replay => ({
+  pieces: events.map(
+    (event) => `${'type' in event ? `event: ${String(event.type)}\n` : ''}data: ${JSON.stringify(event)}\n\n`,
+  ),
+});
+
+export const json = (status: number, body: unknown, headers = {}): Replay => ({
+  status,
+  headers: { 'content-type': 'application/json', ...headers },
+  pieces: [JSON.stringify(body)],
+});
+
+/** A vendor of any protocol: it answers every request with the bytes that it is given. */
+export async function startReplayServer() {
+  const script = { requests: [] as WireRequest<Record<string, unknown>>[], replay: { pieces: [] } as Replay };
+  const server = await startWireServer<Record<string, unknown>>(async (request, response) => {
+    script.requests.push(request);
+    const { pieces, status = 200, headers, hangs } = script.replay;
+    response.writeHead(status, { 'content-type': 'text/event-stream', ...headers }).flushHeaders();
+    for (const piece of pieces) {
+      response.write(piece);
+      await nextTurn();
+    }
+    if (!hangs) response.end();
+  });
+  return Object.assign(script, server);
+}
