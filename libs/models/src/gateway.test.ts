@@ -201,7 +201,7 @@ describe('waiting', () => {
   test('a step keeps waiting for a vendor that serves other calls meanwhile', async () => {
     register({}, null);
     first.reply = ({ prompt }) => (prompt === 'refuse' ? { status: 429, headers: { 'retry-after': '10' } } : prompt);
-    expect(await comeBackUntilFailure(async () => void (await chat()))).toBeUndefined();
+    expect(await comeBackUntilFailure(() => chat().then(() => {}))).toBeUndefined();
   });
 
   test("a wait past the step's timeout fails at once", async () => {
