@@ -21,6 +21,9 @@ import { KnowledgeController } from './knowledge/knowledge.controller';
 import { KnowledgeService } from './knowledge/knowledge.service';
 import { McpController } from './mcp/mcp.controller';
 import { McpService } from './mcp/mcp.service';
+import { CompletionsService } from './openai/completions.service';
+import { OpenAiController } from './openai/openai.controller';
+import { SignedTurns } from './openai/signed-turns';
 import { HealthController } from './operations/health.controller';
 import { ReportsController } from './operations/reports.controller';
 import { AnswerStream } from './runs/answer-stream';
@@ -31,6 +34,7 @@ import { RunsController } from './runs/runs.controller';
   controllers: [
     RunsController,
     AskController,
+    OpenAiController,
     KeysController,
     ...CATALOG_KINDS.map(objectsController),
     AppsController,
@@ -48,6 +52,8 @@ import { RunsController } from './runs/runs.controller';
     Shutdown,
     RunResponder,
     AnswerStream,
+    CompletionsService,
+    SignedTurns,
     CatalogService,
     McpService,
     KnowledgeService,

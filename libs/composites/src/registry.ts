@@ -4,7 +4,7 @@ import { approvedCall } from './agent/calls';
 import { graphComposite } from './graph/graph';
 import { inTurn } from './ingestion/in-turn';
 import { ingestion, rebuild } from './ingestion/ingestion';
-import { structuredAnswer } from './llm/structured';
+import { structuredAnswer, structuredTurn } from './llm/structured';
 import { answerWithMemory } from './llm/with-memory';
 import { eachLoop } from './loop/each';
 import { untilLoop } from './loop/until';
@@ -25,6 +25,7 @@ const ALL = [
   single,
   constant,
   structuredAnswer,
+  structuredTurn,
   answerWithMemory,
   summarise,
   agent,

@@ -1,6 +1,6 @@
 import { GearboxError } from './errors';
 import type { ModelChoice } from './graph';
-import type { Json, JsonObject } from './json';
+import { isJsonObject, type Json, type JsonObject } from './json';
 
 export type ContentPart =
   { type: 'text'; text: string } | { type: 'image'; /** An http(s) or data URL. */ url: string };
@@ -10,6 +10,16 @@ export interface ToolCall {
   tool_name: string;
   /** The raw text when the model wrote something that is not a JSON object. */
   arguments: JsonObject | string;
+}
+
+export function parseArguments(text: string): JsonObject | string {
+  if (text.trim() === '') return {};
+  try {
+    const value: unknown = JSON.parse(text);
+    return isJsonObject(value) ? value : text;
+  } catch {
+    return text;
+  }
 }
 
 export interface AssistantMessage {

@@ -54,6 +54,7 @@ function headerFor(
     trial,
     revision,
     conversation,
+    givenTurns: plan.earlierTurns?.length || undefined,
     isBatch: plan.priority === 'batch' || undefined,
     webhook: plan.webhook === undefined ? undefined : { url: plan.webhook, trusted: isOperator(caller) },
     traceId,
@@ -92,6 +93,7 @@ async function begin(driver: Driver, plan: RunPlan): Promise<void> {
   const { id, tenant, traceId } = header;
   tx.write(field.header, header);
   tx.write(field.input, plan.input);
+  if (header.givenTurns) tx.write(field.earlierTurns, plan.earlierTurns);
   startClock(driver, header.timeoutMs);
   if (!header.isHidden) {
     tx.command('ZADD', keys.allRuns(tenant), 0, listEntry(header));

@@ -1,7 +1,7 @@
 import type { Caller } from '@gearbox/catalog';
 import { assertInputFits, graphTask } from '@gearbox/composites';
 import { type Budget, GearboxError, type Graph, type Json, type Snapshot, type StartRun } from '@gearbox/contracts';
-import { assertRunnable, type Task } from '@gearbox/graph';
+import { assertRunnable, type ConversationTurn, type Task } from '@gearbox/graph';
 import type { Engine } from './engine/engine';
 import { drawVersion } from './figures/canary';
 import type { Replay } from './store/records';
@@ -17,6 +17,8 @@ export interface RunPlan extends Pick<
   root: Task;
   /** Shown as the run's input, and read by its graph. */
   input: Json;
+  /** Stands in for a `conversation`, from a client that keeps its own history. */
+  earlierTurns?: ConversationTurn[];
   graph?: Graph;
   app?: string;
   version?: number;
@@ -59,15 +61,21 @@ function chooseVersion(
   return { root, graph, app: name, version: serving?.version ?? version, trial: serving && app.canary?.trial };
 }
 
-/** The plan of an app or a graph, as `POST /v1/runs` asks for it. */
-export function graphPlanner(engine: Engine, caller: Caller, request: StartRun): Planner {
-  const { app, graph: inline, input = null, conversation, priority, webhook } = request;
+/** The plan of an app or a graph, as `POST /v1/runs` asks for it. `inputFor` makes the input to suit the version drawn. */
+export function graphPlanner(
+  engine: Engine,
+  caller: Caller,
+  request: StartRun,
+  inputFor?: (graph: Graph) => Json,
+): Planner {
+  const { app, graph: inline, conversation, priority, webhook } = request;
   assertMayRunApp(caller, app);
   return (snapshot) => {
     const chosen = inline
       ? { root: graphTask({ graph: inline }), graph: inline }
       : chooseVersion(engine, snapshot, app as string, request);
     const { graph } = chosen;
+    const input = inputFor?.(graph) ?? request.input ?? null;
     assertRunnable(graph, snapshot);
     assertInputFits(graph, input);
     const { budget = graph.budget, timeout_seconds = graph.timeout_seconds, max_steps = graph.max_steps } = request;

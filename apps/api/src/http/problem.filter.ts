@@ -3,6 +3,7 @@ import type { Log } from '@gearbox/platform';
 import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { STATUS_CODES } from 'node:http';
+import type { RouteRules } from './request';
 
 const FRAMEWORK_CODES: Record<number, ErrorCode> = {
   404: 'not_found',
@@ -27,6 +28,10 @@ export function knownError(error: unknown, request: FastifyRequest, log: Log): G
   return new GearboxError('internal', 'Gearbox met an unexpected error. Its log has the details.');
 }
 
+export function openAiErrorOf({ code, message }: { code: ErrorCode; message: string }): object {
+  return { message, type: httpStatusOf(code) < 500 ? 'invalid_request_error' : 'server_error', param: null, code };
+}
+
 export function sendProblem(error: unknown, request: FastifyRequest, reply: FastifyReply, log: Log): void {
   const { code, message, options } = knownError(error, request, log);
   if (reply.raw.headersSent) return void reply.raw.destroy();
@@ -43,6 +48,8 @@ export function sendProblem(error: unknown, request: FastifyRequest, reply: Fast
     detail: message,
     ...options.extra,
   };
+  if ((request.routeOptions.config as Partial<RouteRules> | undefined)?.speaksOpenAi)
+    problem.error = openAiErrorOf({ code, message });
   void reply.status(status).type('application/problem+json').send(JSON.stringify(problem));
 }
 

@@ -20,6 +20,8 @@ export interface RouteRules {
   takesRunToken?: boolean;
   /** In place of the limit on JSON bodies. */
   bodyBytes?: number;
+  /** Its problem documents also carry the `error` member that OpenAI's clients read. */
+  speaksOpenAi?: boolean;
 }
 
 export interface ApiRequest extends FastifyRequest<{

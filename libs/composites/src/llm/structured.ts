@@ -1,45 +1,80 @@
-import { type ChatInput, type ChatMessage, GearboxError, type Json, type JsonObject } from '@gearbox/contracts';
-import { schemaMismatch, script, step, type Task } from '@gearbox/graph';
+import {
+  type ChatInput,
+  type ChatMessage,
+  type ChatTurn,
+  GearboxError,
+  type Json,
+  type JsonObject,
+} from '@gearbox/contracts';
+import { type Flow, schemaMismatch, script, step, type Task } from '@gearbox/graph';
 
 type StructuredRequest = ChatInput & { output_schema: JsonObject };
 
-function check(text: string, schema: JsonObject): { output: Json } | { fault: string } {
+// Models without a JSON mode like to put their answer in a code fence.
+const unfenced = (text: string): string => /^```\w*\n(.*)```$/s.exec(text.trim())?.[1]?.trim() ?? text;
+
+function faultOf(text: string, schema: JsonObject): string | undefined {
   let output: Json;
   try {
-    // Models without a JSON mode like to put their answer in a code fence.
-    output = JSON.parse(/^```\w*\n(.*)```$/s.exec(text.trim())?.[1] ?? text) as Json;
+    output = JSON.parse(unfenced(text)) as Json;
   } catch {
-    return { fault: 'it is not JSON' };
+    return 'it is not JSON';
   }
-  const fault = schemaMismatch(schema, output);
-  return fault ? { fault } : { output };
+  return schemaMismatch(schema, output);
 }
 
-/** An answer checked against `output_schema`, with one turn to mend it. */
-export const structuredAnswer = script<StructuredRequest, Json>('structured', async (request, flow) => {
-  const text = await flow.run('answer', step('text', request), { speaks: 'draft' });
-  const first = check(text, request.output_schema);
-  if ('output' in first) return first;
+/** Asks, checks the answer against `output_schema`, and allows one turn to mend it. An answer without text is not checked. */
+async function askUntilValid<Answer>(
+  request: StructuredRequest,
+  flow: Flow,
+  ask: (request: ChatInput) => Task<Answer>,
+  textOf: (answer: Answer) => string | undefined,
+): Promise<Answer> {
+  const check = (text: string | undefined): string | undefined =>
+    text === undefined ? undefined : faultOf(text, request.output_schema);
+  const first = await flow.run('answer', ask(request), { speaks: 'draft' });
+  const fault = check(textOf(first));
+  if (!fault) return first;
 
   flow.once.unsay();
   const closing: ChatMessage[] = [
     ...(request.closing ?? []),
-    { role: 'assistant', content: text },
+    { role: 'assistant', content: textOf(first) ?? '' },
     {
       role: 'user',
-      content: `That answer cannot be used: ${first.fault}. Answer again with only JSON that fits this schema:\n${JSON.stringify(request.output_schema)}`,
+      content: `That answer cannot be used: ${fault}. Answer again with only JSON that fits this schema:\n${JSON.stringify(request.output_schema)}`,
     },
   ];
-  const second = check(
-    await flow.run('repair', step('text', { ...request, closing }), { speaks: 'draft' }),
-    request.output_schema,
+  const second = await flow.run('repair', ask({ ...request, closing }), { speaks: 'draft' });
+  const remaining = check(textOf(second));
+  if (!remaining) return second;
+  throw new GearboxError('model_failed', `The answer does not fit its schema, even after a repair turn: ${remaining}.`);
+}
+
+export const structuredAnswer = script<StructuredRequest, Json>('structured', async (request, flow) => {
+  const text = await askUntilValid(
+    request,
+    flow,
+    (input) => step('text', input),
+    (answer) => answer,
   );
-  if ('output' in second) return second;
-  throw new GearboxError(
-    'model_failed',
-    `The answer does not fit its schema, even after a repair turn: ${second.fault}.`,
-  );
+  return { output: JSON.parse(unfenced(text)) as Json };
 });
+
+/** A turn that calls tools or is cut short says so in its finish reason, and is passed on as it is. */
+const finalText = ({ message, finish_reason }: ChatTurn): string | undefined =>
+  finish_reason === 'stop' ? message.content : undefined;
+
+export const structuredTurn = script<StructuredRequest, ChatTurn>('structured-turn', async (request, flow) => {
+  const turn = await askUntilValid(request, flow, (input) => step('chat', input), finalText);
+  const text = finalText(turn);
+  return { output: text === undefined ? turn : { ...turn, message: { role: 'assistant', content: unfenced(text) } } };
+});
+
+/** A model's whole turn, whose text is checked when the request has an `output_schema`. */
+export function turnTask(request: ChatInput): Task<ChatTurn> {
+  return request.output_schema ? structuredTurn.task(request as StructuredRequest) : step('chat', request);
+}
 
 /** A model's text, or the checked object when the request has an `output_schema`. */
 export function answerTask(request: ChatInput): Task<Json> {

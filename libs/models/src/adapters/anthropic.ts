@@ -1,9 +1,8 @@
 import { Anthropic } from '@anthropic-ai/sdk';
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
-import type { ChatMessage, ChatRequest, ContentPart, Json } from '@gearbox/contracts';
+import { type ChatMessage, type ChatRequest, type ContentPart, type Json, parseArguments } from '@gearbox/contracts';
 import type { Attempt } from '../attempt';
 import { canBeClosed } from '../fitting/schemas';
-import { parseArguments } from '../fitting/to-turn';
 import {
   argumentsObjectOf,
   type ChatAdapter,

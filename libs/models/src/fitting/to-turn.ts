@@ -1,18 +1,8 @@
-import { type AssistantMessage, type ChatTurn, isJsonObject, type JsonObject } from '@gearbox/contracts';
+import { type AssistantMessage, type ChatTurn, parseArguments } from '@gearbox/contracts';
 import { randomUUID } from 'node:crypto';
 import type { Reply } from '../adapters/adapter';
 import type { Attempt } from '../attempt';
 import { digestOf, type ToolNames } from './tool-names';
-
-export function parseArguments(text: string): JsonObject | string {
-  if (text.trim() === '') return {};
-  try {
-    const value: unknown = JSON.parse(text);
-    return isJsonObject(value) ? value : text;
-  } catch {
-    return text;
-  }
-}
 
 export function toTurn({ ending, calls, native }: Reply, { text, candidate }: Attempt, names: ToolNames): ChatTurn {
   const message: AssistantMessage = { role: 'assistant', content: text };

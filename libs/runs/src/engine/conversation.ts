@@ -28,7 +28,7 @@ export async function joinConversation(driver: Driver): Promise<boolean> {
 export async function leaveConversation(driver: Driver, answer: Json | undefined): Promise<void> {
   const { tx, header, engine } = driver;
   const conversation = conversationOf(driver);
-  if (!conversation) return;
+  if (!conversation || header.givenTurns) return;
   const key = keyOf(header);
   const queue = await queueOf(driver);
   const rest = queue.filter((id) => id !== header.id);
@@ -49,8 +49,20 @@ export async function leaveConversation(driver: Driver, answer: Json | undefined
     tx.command('ZADD', TIMERS, tx.now, timer('wake', { tenant: header.tenant, id: next }));
 }
 
+/** Turns that came with the request serve this run alone, so there is nothing to remember. */
+function givenConversation({ tx }: Driver, length: number): Conversation {
+  return {
+    length: () => Promise.resolve(length),
+    turns: async (from, to) => (await tx.loadOne<ConversationTurn[]>(field.earlierTurns)).slice(from, to + 1),
+    recall: () => Promise.resolve(undefined),
+    remember: () => Promise.resolve(),
+  };
+}
+
 /** Runs take turns, so nothing changes a conversation while one of them reads it. */
-export function conversationOf({ tx, header, engine }: Driver): Conversation | undefined {
+export function conversationOf(driver: Driver): Conversation | undefined {
+  const { tx, header, engine } = driver;
+  if (header.givenTurns) return givenConversation(driver, header.givenTurns);
   if (header.conversation === undefined) return undefined;
   async function read<Value>(fields: string[]): Promise<(Value | undefined)[]> {
     const stored = fields.length === 0 ? [] : await engine.exchange.read(keyOf(header), fields);

@@ -1,5 +1,6 @@
 import type { Caller } from '@gearbox/catalog';
 import { GearboxError, type Json, type ReplayRun } from '@gearbox/contracts';
+import type { ConversationTurn } from '@gearbox/graph';
 import type { Engine } from '../engine/engine';
 import type { RunContents } from '../reading/run-contents';
 import { graphPlanner, type Planner } from '../run-plan';
@@ -39,6 +40,7 @@ export async function replayPlanner(
   const common = {
     replay,
     groups,
+    earlierTurns: await original.value<ConversationTurn[]>(field.earlierTurns),
     isHidden: true,
     trial: undefined,
     priority: isBatch ? ('batch' as const) : undefined,

@@ -7,6 +7,7 @@ export const field = {
   header: 'run',
   state: 'state',
   input: 'input',
+  earlierTurns: 'turns',
   feedback: 'feedback',
   archived: 'archived',
   memory: 'memory',
@@ -88,6 +89,8 @@ export interface RunHeader {
   /** Set by a retry: providers and servers come from this revision, and graphs still from the first. */
   retryRevision?: number;
   conversation?: string;
+  /** How many earlier turns came with the request. */
+  givenTurns?: number;
   isBatch?: boolean;
   webhook?: { url: string; trusted: boolean };
   traceId: string;

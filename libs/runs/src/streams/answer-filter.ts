@@ -1,4 +1,4 @@
-import { asText, type Run, type RunEventData } from '@gearbox/contracts';
+import { asText, type Json, type Run, type RunEventData } from '@gearbox/contracts';
 import type { RawEvent } from './event-reader';
 
 export type AnswerPiece =
@@ -21,13 +21,17 @@ export class AnswerFilter {
   private readonly speakers = new Map<string, Spoken>();
   private hasSent = false;
 
-  constructor(private readonly answerNodes: readonly string[]) {}
+  constructor(
+    private readonly answerNodes: readonly string[],
+    private readonly textOf?: (output: Json) => string,
+  ) {}
 
   push({ name, json, run }: RawEvent): AnswerPiece[] {
-    if (run)
-      return this.hasSent || run.status !== 'succeeded' || run.output === null
-        ? [{ run }]
-        : [{ content: asText(run.output) }, { run }];
+    if (run) {
+      const isUnsaid = !this.hasSent && run.status === 'succeeded' && run.output !== null;
+      const content = isUnsaid ? (this.textOf ?? asText)(run.output) : '';
+      return content === '' ? [{ run }] : [{ content }, { run }];
+    }
     if (name === 'step.thinking') return [{ thinking: (JSON.parse(json) as RunEventData['step.thinking']).text }];
     if (name !== 'step.delta' && name !== 'step.reset' && name !== 'step.finished') return [];
     const data = JSON.parse(json) as RunEventData['step.delta'] & RunEventData['step.finished'];
@@ -42,7 +46,9 @@ export class AnswerFilter {
     } else if (name === 'step.reset') spoken.text = '';
     else if (data.status === 'succeeded')
       Object.assign(spoken, {
-        text: spoken.sent > 0 && typeof data.output !== 'string' ? spoken.text : asText(data.output),
+        text:
+          this.textOf?.(data.output) ??
+          (spoken.sent > 0 && typeof data.output !== 'string' ? spoken.text : asText(data.output)),
         isDraft: false,
         isDone: true,
       });

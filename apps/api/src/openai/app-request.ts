@@ -1,0 +1,56 @@
+import { GearboxError, type Graph, isJsonObject, type Json, parseArguments } from '@gearbox/contracts';
+import type { ConversationTurn } from '@gearbox/graph';
+import { type CompletionRequest, textOf } from './completion-request';
+
+export const APP_PREFIX = 'app/';
+const FIELD_OF_INPUT = /\binput\.\??([A-Za-z_]\w*)(?![\w(])/g;
+
+const refusal = (reason: string): GearboxError => new GearboxError('bad_request', reason);
+
+function assertSuitsApp({ messages, tool_choice: choice, response_format: format }: CompletionRequest): void {
+  if (choice && choice !== 'auto' && choice !== 'none')
+    throw refusal('An app calls its own tools, so "tool_choice" cannot demand one.');
+  if (format && format.type !== 'text')
+    throw refusal('An app decides the form of its answer, so it takes no "response_format".');
+  if (messages.some(({ content }) => content?.some(({ type }) => type === 'image_url')))
+    throw refusal('An app takes text, not images.');
+}
+
+/** The last user message, and all that came before it as turns of a conversation. */
+export function conversationIn(body: CompletionRequest): { text: string; earlierTurns: ConversationTurn[] } {
+  assertSuitsApp(body);
+  const spoken = body.messages.findLast(({ role }) => role !== 'system' && role !== 'developer');
+  if (spoken?.role !== 'user') throw refusal('For an app, "messages" must end with a user message.');
+  const earlierTurns: ConversationTurn[] = [];
+  for (const message of body.messages) {
+    const text = textOf(message);
+    if (message === spoken || text === '') continue;
+    // A caller's system message counts as the user's words: it must not rank beside the app's own instructions.
+    const side = message.role === 'assistant' ? 'answer' : 'question';
+    let turn = earlierTurns.at(-1);
+    if (!turn || (side === 'question' && turn.answer)) earlierTurns.push((turn = { question: '', answer: '' }));
+    turn[side] += turn[side] ? `\n\n${text}` : text;
+  }
+  return { text: textOf(spoken), earlierTurns };
+}
+
+/** The fields that an app wants in its input: those its schema names, else those its expressions read. */
+function inputFieldsOf({ input_schema: schema, nodes, output }: Graph): string[] {
+  if (Array.isArray(schema?.required) && schema.required.length > 0) return schema.required as string[];
+  if (isJsonObject(schema?.properties)) return Object.keys(schema.properties);
+  const read = [...JSON.stringify([nodes, output]).matchAll(FIELD_OF_INPUT)].map(([, name]) => name as string);
+  return read.length === 0 && schema?.type === 'object' ? ['message'] : [...new Set(read)];
+}
+
+/** A chat client can send only text, so it is put where the app looks for it. */
+export function inputFor(graph: Graph, text: string): Json {
+  const fields = inputFieldsOf(graph);
+  if (fields.length === 0) return text;
+  const given = parseArguments(text);
+  if (typeof given !== 'string' && fields.some((name) => Object.hasOwn(given, name))) return given;
+  const field = fields.length === 1 ? fields[0] : fields.find((name) => name === 'message' || name === 'q');
+  if (field) return { [field]: text };
+  throw refusal(
+    `This app's input has the fields ${fields.join(', ')}. Send them as a JSON object in the last message.`,
+  );
+}
