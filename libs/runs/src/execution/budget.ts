@@ -8,8 +8,9 @@ import { NANO, type RunHeader, spendingOf } from '../store/records';
 const script = new LuaScript(__dirname, 'budget.lua');
 const NANO_PER_TOKEN = NANO / 1e6;
 const DAY_LEDGER_SECONDS = 2 * 24 * 3600;
-/** After its step's deadline, a reservation has this long to be settled. */
-const GRACE_MS = 10_000;
+/** A dead worker's reservation holds up other calls for this long, if no worker takes its step over. */
+const LEASE_MS = 15_000;
+const RENEW_EVERY_MS = 3000;
 
 interface Ledger {
   key: string;
@@ -69,8 +70,7 @@ export class StepBudget {
         usd: usd && Math.round(usd * NANO),
         keepSeconds,
       })),
-      now: Date.now(),
-      expiresAt: this.deadline + GRACE_MS,
+      leaseMs: LEASE_MS,
     });
     if (verdict === 'blocked')
       throw new Postponed(50 + Math.random() * 250, 'Other calls have reserved what is left of the budget.');
@@ -81,9 +81,14 @@ export class StepBudget {
         `${name} (${JSON.stringify(budget)}) does not cover another call to "${model}".`,
       );
     }
+    const renewal = setInterval(() => {
+      if (Date.now() > this.deadline) clearInterval(renewal);
+      else this.send({ action: 'renew', id, leaseMs: LEASE_MS }).catch(() => {});
+    }, RENEW_EVERY_MS).unref();
     return {
       outputTokens: figure,
       settle: async (call) => {
+        clearInterval(renewal);
         const [input, output, usd] = spendingOf([call]);
         await this.send({ action: 'settle', id, tokens: input + output, usd });
       },
