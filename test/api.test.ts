@@ -3,6 +3,7 @@ import { ModelServer } from './doubles/model-server';
 import { Api } from './support/api';
 import { never } from './support/gate';
 import { llm, say } from './support/nodes';
+import { until } from './support/processes';
 import { Stack } from './support/stack';
 
 let stack: Stack;
@@ -152,6 +153,10 @@ test("a trace has every hop, continues the caller's, and /steps has each attempt
     { traceparent: `00-${traceId}-00f067aa0ba902b7-01` },
   );
   expect(model.requests[0]!.headers.traceparent).toContain(traceId);
+  const logLine = await until(() =>
+    stack.log.split('\n').find((line) => line.includes(run.id) && line.includes('run finished')),
+  );
+  expect(JSON.parse(logLine)).toMatchObject({ trace_id: traceId, status: 'succeeded' });
 
   const { spans } = await api.get(`/v1/traces/${traceId}`);
   const byId = new Map(spans.map((span: { id: string }) => [span.id, span]));

@@ -3,7 +3,7 @@ import { outputOf } from '@gearbox/graph';
 import { countEnding } from '../figures/app-figures';
 import { reviewCanary } from '../figures/canary';
 import { listEntry } from '../reading/run-list';
-import { ABORT_CHANNEL, FINISHED, jobId, keys, timer, TIMERS } from '../store/keys';
+import { ABORT_CHANNEL, FINISHED, jobId, keys, timer, TIMERS, WEBHOOKS } from '../store/keys';
 import { field, type RunState } from '../store/records';
 import { exportOpenSpans } from '../telemetry/export';
 import { approvalEntry } from './approvals';
@@ -29,13 +29,20 @@ export async function endRun(driver: Driver, ending: Ending): Promise<void> {
 
   tx.command('ZREM', TIMERS, timer('deadline', header));
   tx.command('ZADD', FINISHED, tx.now, timer('archive', header));
-  if (header.webhook) tx.command('ZADD', TIMERS, tx.now, timer('webhook', header, String(tx.now)));
+  if (header.webhook) tx.command('ZADD', WEBHOOKS, tx.now, timer('webhook', header, String(tx.now)));
   for (const path of approvals) {
     tx.command('ZREM', keys.approvals(header.tenant), approvalEntry(header.id, path));
     tx.command('ZREM', TIMERS, timer('timeout', header, path));
   }
   await leaveConversation(driver, output);
   countEnding(tx, header, end, 1);
+  tx.afterCommit(() => {
+    const { traceId: trace_id, id: run_id, tenant, app, createdAt } = header;
+    engine.platform.log.info(
+      { trace_id, run_id, tenant, app, status: end.status, code: end.error?.code, duration_ms: end.at - createdAt },
+      'run finished',
+    );
+  });
 
   if (ending.status === 'succeeded') return tx.command('ZREM', keys.unsuccessfulRuns(header.tenant), listEntry(header));
   tx.command('PUBLISH', ABORT_CHANNEL, jobId(header.id, driver.epoch));

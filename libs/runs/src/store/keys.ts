@@ -4,8 +4,10 @@ import { hash } from 'node:crypto';
 
 /** BullMQ's prefix. The Lua scripts spell it too. */
 export const QUEUE_PREFIX = 'gb:queue';
-/** Whatever is owed at a later time: deadlines, wake-ups, webhooks, expiry. */
+/** Whatever is owed at a later time: deadlines, wake-ups, expiry. */
 export const TIMERS = 'gb:timers';
+/** Apart from the timers, so that slow receivers cannot hold those up. */
+export const WEBHOOKS = 'gb:webhooks';
 /** Runs that have ended and are still in Redis, by when they ended. */
 export const FINISHED = 'gb:finished';
 /** Carries prefixes of the ids of jobs that must stop. */

@@ -4,19 +4,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { closeApproval } from '../engine/approvals';
 import type { Driver } from '../engine/driver';
 import type { Engine } from '../engine/engine';
-import { FINISHED, type Timer, TIMERS } from '../store/keys';
+import { FINISHED, type Timer, TIMERS, WEBHOOKS } from '../store/keys';
 import { field } from '../store/records';
 import { archive, expire } from './archive';
 import type { RedisHealth } from './redis-health';
 import { deliverWebhook } from './webhooks';
 
 const claimDue = new LuaScript(__dirname, 'claim-due.lua');
-const POLL_MS = 100;
 const LEASE_MS = 10_000;
 /** Even when memory is short, a run stays this long for its late commits and its readers. */
 const SHORTEST_STAY_MS = 3000;
-const MOST_TIMERS_AT_ONCE = 500;
-const MOST_ARCHIVES_AT_ONCE = 32;
+
+interface Sweep {
+  key: string;
+  pollMs: number;
+  mostAtOnce: number;
+  /** How long after its time an entry is due. */
+  ageMs?: () => number;
+}
 
 async function timeOutRun(driver: Driver): Promise<void> {
   const { deadline } = await driver.state();
@@ -54,17 +59,21 @@ export class Sweeper {
 
   start(): void {
     const stayMs = this.engine.platform.settings.GEARBOX_ARCHIVE_AFTER_SECONDS * 1000;
-    void this.sweep(TIMERS, MOST_TIMERS_AT_ONCE, () => 0);
-    void this.sweep(FINISHED, MOST_ARCHIVES_AT_ONCE, () =>
-      this.health.isMemoryShort ? Math.min(stayMs, SHORTEST_STAY_MS) : stayMs,
-    );
+    void this.sweep({ key: TIMERS, pollMs: 100, mostAtOnce: 200 });
+    void this.sweep({ key: WEBHOOKS, pollMs: 250, mostAtOnce: 1000 });
+    void this.sweep({
+      key: FINISHED,
+      pollMs: 500,
+      mostAtOnce: 32,
+      ageMs: () => (this.health.isMemoryShort ? Math.min(stayMs, SHORTEST_STAY_MS) : stayMs),
+    });
   }
 
   close(): void {
     this.isClosed = true;
   }
 
-  private async sweep(key: string, mostAtOnce: number, ageMs: () => number): Promise<void> {
+  private async sweep({ key, pollMs, mostAtOnce, ageMs = () => 0 }: Sweep): Promise<void> {
     const { redis, log } = this.engine.platform;
     const underWay = new Set<Promise<unknown>>();
     while (!this.isClosed) {
@@ -83,7 +92,7 @@ export class Sweeper {
           .finally(() => underWay.delete(handling));
         underWay.add(handling);
       }
-      await (due.length === room ? Promise.race(underWay) : sleep(POLL_MS));
+      await (due.length === room ? Promise.race(underWay) : sleep(pollMs));
     }
   }
 

@@ -3,7 +3,7 @@ import { messageOf, type Tenant } from '@gearbox/contracts';
 import { Webhook } from 'standardwebhooks';
 import type { Engine } from '../engine/engine';
 import { RunView } from '../reading/run-view';
-import { type RunAddress, timer, TIMERS } from '../store/keys';
+import { type RunAddress, timer, WEBHOOKS } from '../store/keys';
 import { field } from '../store/records';
 
 /** Shorter than a timer's lease, so that no two workers deliver at once. */
@@ -52,7 +52,7 @@ export async function deliverWebhook(engine: Engine, address: RunAddress, endedA
     const tries = (await tx.read<number>(field.webhookTries)) ?? 0;
     const waitSeconds = fault ? RETRY_SECONDS[tries] : undefined;
     tx.write(field.webhookTries, waitSeconds ? tries + 1 : undefined);
-    if (waitSeconds) tx.command('ZADD', TIMERS, tx.now + waitSeconds * 1000, timer('webhook', address, endedAt));
-    else tx.command('ZREM', TIMERS, timer('webhook', address, endedAt));
+    if (waitSeconds) tx.command('ZADD', WEBHOOKS, tx.now + waitSeconds * 1000, timer('webhook', address, endedAt));
+    else tx.command('ZREM', WEBHOOKS, timer('webhook', address, endedAt));
   });
 }
