@@ -33,6 +33,20 @@ describe('problem documents', () => {
       'invalid_request',
       /graph\.nodes\.0.*promt/,
     ],
+    [
+      'a value of no allowed type',
+      { graph: { nodes: [say('a', 'A', [], { model: 3 })] } },
+      422,
+      'invalid_request',
+      /model: .*string or array or object/,
+    ],
+    [
+      'a misspelt field among alternatives',
+      { graph: { nodes: [say('a', 'A', [], { model: { stratgy: 'cost' } })] } },
+      422,
+      'invalid_request',
+      /stratgy/,
+    ],
     ['neither app nor graph', {}, 422, 'invalid_request', /"app" or "graph"/],
     ['a graph with a cycle', { graph: { nodes: [say('a', 'A', ['a'])] } }, 422, 'invalid_graph', /a -> a/],
     [

@@ -26,7 +26,7 @@ const textOf = (file: string): string => new TextDecoder('utf-8', { fatal: true 
 function readDefinition(file: string): ChangeItem {
   let body: Json;
   try {
-    body = parse(textOf(file), { merge: true }) as Json;
+    body = (/\.json$/i.test(file) ? JSON.parse(textOf(file)) : parse(textOf(file), { merge: true })) as Json;
   } catch (error) {
     throw new Error(`${file}: ${(error as Error).message}`);
   }

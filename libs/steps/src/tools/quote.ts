@@ -34,10 +34,21 @@ const WORDING = [
 
 let segmenter: Intl.Segmenter | undefined;
 
+/** A table's rows become lines of prose, and its header, which says nothing by itself, is left out. */
+function withoutTables(text: string): string {
+  return text.replace(/^\|.*\n\|[ :|-]+$/gm, '').replace(/^\|(.*)\|$/gm, (_row, cells: string) => {
+    const [first, ...rest] = cells
+      .split(/(?<!\\)\|/)
+      .map((cell) => cell.trim())
+      .filter(Boolean);
+    return `\n• ${[first, rest.join('; ')].filter(Boolean).join(': ')}`;
+  });
+}
+
 function sentencesOf(text: string): string[] {
   segmenter ??= new Intl.Segmenter('en', { granularity: 'sentence' });
   // A line that goes on in lower case was only wrapped.
-  return text
+  return withoutTables(text)
     .split(/\n(?![ \t]*\p{Ll})/u)
     .flatMap((line) =>
       Array.from(segmenter!.segment(clip(collapseSpaces(line), MAX_LINE_LENGTH)), ({ segment }) => segment.trim()),
