@@ -307,6 +307,11 @@ test.each<[object, number, string]>([
   expect(model.requests).toEqual([]);
 });
 
+test('a very long list is refused at its first fault', async () => {
+  const messages = [...Array(60).fill(user('fine')), ...Array(500_000).fill(1)];
+  await expect(WAYS.whole({ model: 'm', messages })).rejects.toThrow(/not valid\. messages\.60: [^;]*$/);
+});
+
 test('a wrong key is an authentication error with its reason', async () => {
   await expect(client.withOptions({ apiKey: 'wrong' }).models.list()).rejects.toThrow(/^401 This key is unknown/);
 });
