@@ -1,6 +1,7 @@
 import { type ModelCall, type ProviderDefinition, providerSchema, type Snapshot } from '@gearbox/contracts';
 import type { ModelContext } from '@gearbox/models';
 import { randomUUID } from 'node:crypto';
+import { never } from './gate';
 
 export const TRACEPARENT = '00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01';
 export const VENDOR_KEY = 'sk-test/4f9a+secret';
@@ -69,7 +70,5 @@ export const ask = (content: string) => ({ messages: [{ role: 'user' as const, c
 /** Text that starts and never goes on. */
 export async function* thenSilence(...pieces: string[]) {
   yield* pieces;
-  await never();
+  await never;
 }
-
-export const never = () => new Promise<never>(() => undefined);

@@ -2,7 +2,8 @@ import { type ChatRequest, Postponed, providerSchema, type Snapshot } from '@gea
 import type { Platform } from '@gearbox/platform';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bagOfWords, type ModelReply, ModelServer } from '../../../test/doubles/model-server';
-import { ask, CallRecorder, never, snapshotWith, type TestProvider } from '../../../test/support/model-calls';
+import { never } from '../../../test/support/gate';
+import { ask, CallRecorder, snapshotWith, type TestProvider } from '../../../test/support/model-calls';
 import { until } from '../../../test/support/processes';
 import { startPlatform } from '../../../test/support/redis';
 import { ModelGateway } from '.';
@@ -72,7 +73,7 @@ describe('failover', () => {
 
   test('a silent provider is dropped, but the last candidate may take its time', async () => {
     register({ first_byte_seconds: 0.1 }, { first_byte_seconds: 0.1 });
-    first.reply = never;
+    first.reply = () => never;
     second.reply = () => sleep(300, 'late');
     expect((await chat()).message.content).toBe('late');
     expect(context.calls[0]).toMatchObject({ error: 'no first byte within 0.1 s', estimated: true });
