@@ -3,7 +3,7 @@ import type { Transaction } from '../store/transaction';
 
 const COALESCE_MS = 25;
 /** A worker with many streams sends each less often, so that the sending does not itself become the delay. */
-const MOST_FLUSHES_A_MS = 20;
+const MOST_FLUSHES_A_MS = 25;
 
 type Name = 'step.delta' | 'step.thinking' | 'step.progress' | 'step.reset';
 export type Buffered = { [Event in Name]: [Event, RunEventData[Event]] }[Name];
@@ -55,7 +55,7 @@ export class OutputBuffer {
 
   flush(): void {
     if (this.isClosed) return;
-    if (this.sending) return this.awaitBeat();
+    if (this.sending) return void this.sending.then(() => this.flush());
     const { events } = this;
     this.events = [];
     this.isScheduled = false;
