@@ -47,6 +47,13 @@ describe('problem documents', () => {
       'invalid_request',
       /stratgy/,
     ],
+    [
+      'a million faults, of which the first is named',
+      { graph: { nodes: Array(1e6).fill(1) } },
+      422,
+      'invalid_request',
+      /^[^;]*nodes\.0: [^;]*$/,
+    ],
     ['neither app nor graph', {}, 422, 'invalid_request', /"app" or "graph"/],
     ['a graph with a cycle', { graph: { nodes: [say('a', 'A', ['a'])] } }, 422, 'invalid_graph', /a -> a/],
     [

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { jsonObjectSchema, jsonSchema } from './json';
 
 const count = z.number().int().positive();
-const names = z.array(z.string().min(1));
+const names = z.array(z.string());
 export const secondsSchema = z
   .number()
   .positive()

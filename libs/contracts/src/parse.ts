@@ -1,7 +1,9 @@
 import type { z } from 'zod';
-import { GearboxError } from './errors';
+import { type ErrorCode, GearboxError } from './errors';
 
 type Issue = z.core.$ZodIssue;
+
+const MOST_ISSUES = 20;
 
 /** Of a union, the faults under the alternative that the value has the type of. */
 function explained(issue: Issue): Pick<Issue, 'path' | 'message'>[] {
@@ -10,21 +12,37 @@ function explained(issue: Issue): Pick<Issue, 'path' | 'message'>[] {
     first?.code === 'invalid_type' && first.path.length === 0 ? first.expected : undefined;
   const closest = issue.errors.find((issues) => !typeWanted(issues));
   if (closest)
-    return closest.flatMap(explained).map(({ path, message }) => ({ path: [...issue.path, ...path], message }));
+    return closest
+      .slice(0, MOST_ISSUES)
+      .flatMap(explained)
+      .map(({ path, message }) => ({ path: [...issue.path, ...path], message }));
   return [{ path: issue.path, message: `Invalid input: expected ${issue.errors.map(typeWanted).join(' or ')}` }];
 }
 
 /** Every fault of a value, each with its place. */
 export function describeIssues(error: z.ZodError): string {
   return error.issues
-    .slice(0, 20)
+    .slice(0, MOST_ISSUES)
     .flatMap(explained)
+    .slice(0, MOST_ISSUES)
     .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message))
+    .map((text) => text.slice(0, 500))
     .join('; ');
 }
 
-export function parseOrRefuse<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
-  const parsed = schema.safeParse(value);
-  if (parsed.success) return parsed.data;
-  throw new GearboxError('invalid_request', `${what} is not valid. ${describeIssues(parsed.error)}`);
+// Describing a million faults takes seconds, so a large value is read only as far as its first.
+const FULLY_DESCRIBED_LENGTH = 100_000;
+const TO_FIRST_FAULT: z.core.ParseContextInternal<Issue> = { abortEarly: true };
+
+export function parseOrRefuse<T>(
+  schema: z.ZodType<T>,
+  value: unknown,
+  what: string,
+  code: ErrorCode = 'invalid_request',
+): T {
+  const first = schema.safeParse(value, TO_FIRST_FAULT);
+  if (first.success) return first.data;
+  const isSmall = (JSON.stringify(value) ?? '').length < FULLY_DESCRIBED_LENGTH;
+  const error = (isSmall && schema.safeParse(value).error) || first.error;
+  throw new GearboxError(code, `${what} is not valid. ${describeIssues(error)}`);
 }

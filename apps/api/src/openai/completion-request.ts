@@ -1,18 +1,6 @@
 import { jsonObjectSchema } from '@gearbox/contracts';
 import { z } from 'zod';
 
-const SHORT_LIST = 50;
-
-/** Describing a million faults takes seconds, so a long list is read only as far as its first. */
-function listOf<Item extends z.ZodType>(item: Item, least = 0): z.ZodType<z.infer<Item>[]> {
-  const upToFirstFault = (list: unknown): unknown => {
-    if (!Array.isArray(list) || list.length <= SHORT_LIST) return list;
-    const fault = list.findIndex((member) => !item.safeParse(member).success);
-    return fault < 0 ? list : list.slice(0, fault + 1);
-  };
-  return z.preprocess(upToFirstFault, z.array(item).min(least));
-}
-
 const textPart = z.object({ type: z.literal('text'), text: z.string() });
 const imagePart = z.object({
   type: z.literal('image_url'),
@@ -25,7 +13,7 @@ const refusalPart = z.object({ type: z.literal('refusal'), refusal: z.string() }
 /** A string is one text part. Unlike a union, this lets a refusal name the part that is wrong. */
 const contentOf = <Part extends z.ZodType>(part: Part): z.ZodType<z.infer<Part>[]> =>
   z
-    .preprocess((content) => (typeof content === 'string' ? [{ type: 'text', text: content }] : content), listOf(part))
+    .preprocess((content) => (typeof content === 'string' ? [{ type: 'text', text: content }] : content), z.array(part))
     .describe('A string, or a list of parts');
 
 const isFunction = z.literal('function', 'only function tools are supported');
@@ -41,7 +29,7 @@ const message = z.discriminatedUnion('role', [
   z.object({
     role: z.literal('assistant'),
     content: contentOf(z.discriminatedUnion('type', [textPart, refusalPart])).nullish(),
-    tool_calls: listOf(toolCall).nullish(),
+    tool_calls: z.array(toolCall).nullish(),
   }),
   z.object({ role: z.literal('tool'), tool_call_id: z.string(), content: contentOf(textPart) }),
 ]);
@@ -67,10 +55,10 @@ const unsupported = (advice = ''): z.ZodType => z.null(`this is not supported${a
 /** Clients send many fields that change nothing in the answer, so only those that would are refused. */
 export const completionRequestSchema = z.object({
   model: z.string().min(1).max(200),
-  messages: listOf(message, 1),
+  messages: z.array(message).min(1),
   stream: z.boolean().nullish(),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
-  tools: listOf(tool).nullish(),
+  tools: z.array(tool).nullish(),
   tool_choice: z
     .union([z.enum(['auto', 'none', 'required']), z.object({ function: z.object({ name: z.string() }) })])
     .nullish(),
@@ -80,7 +68,7 @@ export const completionRequestSchema = z.object({
   max_completion_tokens: tokens,
   temperature: z.number().min(0).max(2).nullish(),
   top_p: z.number().min(0).max(1).nullish(),
-  stop: z.union([z.string(), listOf(z.string())]).nullish(),
+  stop: z.union([z.string(), z.array(z.string())]).nullish(),
   seed: z.number().int().nullish(),
   presence_penalty: penalty,
   frequency_penalty: penalty,

@@ -1,5 +1,5 @@
 import type { Caller } from '@gearbox/catalog';
-import { describeIssues, GearboxError } from '@gearbox/contracts';
+import { parseOrRefuse, GearboxError } from '@gearbox/contracts';
 import { Controller, Param, Req, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { decodeBody } from '../http/body';
@@ -37,9 +37,8 @@ export class OpenAiController {
     body: completionRequestSchema,
   })
   async complete(@Req() request: ApiRequest, @Res() reply: FastifyReply): Promise<void> {
-    const { data: body, error: invalid } = completionRequestSchema.safeParse(decodeBody(request));
-    // OpenAI's clients expect 400 where the rest of the API answers 422.
-    if (invalid) throw new GearboxError('bad_request', `The body is not valid. ${describeIssues(invalid)}`);
+    // OpenAI's clients expect 400 here, not 422.
+    const body = parseOrRefuse(completionRequestSchema, decodeBody(request), 'The body', 'bad_request');
     const planner = await this.completions.plannerFor(request.caller, body);
     const completion = new CompletionReply(body);
     if (body.stream) return this.answers.send(request, reply, planner, completion);
