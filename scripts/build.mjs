@@ -1,13 +1,13 @@
 // Compiles every project of nest-cli.json into dist/, file by file, skipping what is up to date.
 import { transformFileSync } from '@swc/core';
-import { chmodSync, copyFileSync, mkdirSync, readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { buildConsole, modifiedAt } from './build-console.mjs';
 import { swcOptions } from './swc-options.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const readJson = (file) => JSON.parse(readFileSync(join(root, file), 'utf8'));
-const modifiedAt = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 const { paths } = readJson('tsconfig.json').compilerOptions;
 const options = { ...swcOptions, jsc: { ...swcOptions.jsc, baseUrl: root, paths } };
 
@@ -26,5 +26,6 @@ for (const { sourceRoot } of Object.values(readJson('nest-cli.json').projects)) 
     if (/\.(ts|lua|yaml)$/.test(name) && !/\.(test|d)\.ts$/.test(name)) buildFile(join(sourceRoot, name));
   }
 }
+buildConsole(root);
 const bin = join(root, readJson('package.json').bin.gearbox);
 if (modifiedAt(bin)) chmodSync(bin, 0o755);

@@ -1,4 +1,4 @@
-// Everything `npm start` and `npm test` need on a fresh clone: packages, a build and Redis.
+// Everything `npm start` and `npm test` need on a fresh clone: packages, a build, Redis and, for the tests, Chromium.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
@@ -37,5 +37,13 @@ if (forTests || !process.env.REDIS_URL) {
     pacman: 'valkey',
     apk: 'redis',
     brew: 'redis',
+  });
+}
+if (forTests) {
+  ensureProgram(['chromium', 'chromium-browser', 'google-chrome'], {
+    'apt-get': 'chromium',
+    dnf: 'chromium',
+    pacman: 'chromium',
+    apk: 'chromium',
   });
 }

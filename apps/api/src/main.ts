@@ -5,6 +5,7 @@ import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { ApiModule } from './api.module';
+import { serveConsole } from './console/serve-console';
 import { acceptBodies } from './http/body';
 import { Gate } from './http/gate';
 import { serveOpenApi } from './http/openapi';
@@ -36,6 +37,7 @@ runService(async () => {
   app.useGlobalFilters(new ProblemFilter(platform.log));
   serveOpenApi(app);
   await serveQueueBoard(adapter.getInstance(), platform, app.get(Keys));
+  await serveConsole(adapter.getInstance());
   await app.listen({ port: settings.GEARBOX_PORT, host: settings.GEARBOX_HOST, backlog: 4096 });
   platform.log.info({ url: await app.getUrl() }, 'api ready');
 

@@ -30,9 +30,11 @@ class Supervisor {
 function welcome(url: string, key: string): string {
   // A key that the operator set is theirs to know, and may be on its way to a log.
   const shown = process.env.GEARBOX_ADMIN_KEY ? '$GEARBOX_ADMIN_KEY' : key;
+  const signIn = process.env.GEARBOX_ADMIN_KEY ? '' : `#key=${encodeURIComponent(key)}`;
   return `
 Gearbox is up. Ctrl-C stops it.
 
+  Console  ${url}/${signIn}
   Address  ${url}  (API reference: ${url}/docs)
   Key      ${shown}
 

@@ -1,0 +1,104 @@
+import './ask.css';
+import { everyItem } from '@gearbox/sdk';
+import { History, SquarePen, X } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import { Link, useLocation, useParams } from 'wouter';
+import { t } from '../i18n/t';
+import { useAction, useRead } from '../session/queries';
+import { IconButton } from '../ui/button';
+import { Dialog } from '../ui/dialog';
+import { Loaded } from '../ui/loaded';
+import { ErrorNotice } from '../ui/notice';
+import { toastError } from '../ui/toast';
+import { Composer, useComposition } from './composer';
+import { newId, useConversations } from './conversations';
+import { Turn } from './turn';
+import { useStickToEnd } from './use-stick-to-end';
+import { Welcome } from './welcome';
+
+function Conversations({ current, list }: { current?: string; list: ReturnType<typeof useConversations> }): ReactNode {
+  return (
+    <nav className="conversations" aria-label={t('Conversations')}>
+      <Link className="button" to="/ask">
+        <SquarePen />
+        {t('New conversation')}
+      </Link>
+      {list.conversations.length === 0 && <small>{t('Your conversations will be listed here.')}</small>}
+      {list.conversations.map(({ id, title }) => (
+        <div key={id} className="row" aria-current={id === current ? 'page' : undefined}>
+          <Link className="truncate grow" to={`/ask/${id}`}>
+            {title}
+          </Link>
+          <IconButton icon={X} label={t('Remove from this list')} onClick={() => list.forget(id)} />
+        </div>
+      ))}
+    </nav>
+  );
+}
+
+export function AskPage(): ReactNode {
+  const { conversation } = useParams<{ conversation?: string }>();
+  const [, navigate] = useLocation();
+  const list = useConversations();
+  const composition = useComposition();
+  const [isListOpen, setListOpen] = useState(false);
+  const scroll = useStickToEnd();
+
+  const turns = useRead(['conversation', conversation], async (client, options) =>
+    conversation ? (await everyItem((page) => client.runs.list({ ...page, conversation }, options))).reverse() : [],
+  );
+  const answering = turns.data?.find(({ finished_at }) => finished_at === null);
+  const stop = useAction((client, id: string) => client.runs.cancel(id), { onError: toastError });
+  const ask = useAction(
+    (client, q: string) =>
+      client.runs.start({ app: `ask-${composition.gear}`, input: { q }, conversation: conversation ?? newId() }),
+    {
+      onSuccess(run, q) {
+        composition.setText('');
+        list.remember({ id: run.conversation as string, title: q.slice(0, 120) });
+        scroll.toEnd();
+        if (!conversation) navigate(`/ask/${run.conversation}`);
+      },
+    },
+  );
+
+  return (
+    <div className="ask">
+      <Conversations current={conversation} list={list} />
+      {isListOpen && (
+        <Dialog title={t('Conversations')} placement="right" onClose={() => setListOpen(false)}>
+          <Conversations current={conversation} list={list} />
+        </Dialog>
+      )}
+      <div className="ask-main">
+        <IconButton
+          className="conversations-button"
+          icon={History}
+          label={t('Conversations')}
+          onClick={() => setListOpen(true)}
+        />
+        <div className="thread" ref={scroll.ref}>
+          <div className="thread-content">
+            <Loaded
+              query={turns}
+              empty={
+                <Welcome gear={composition.gear} hasExpired={conversation !== undefined} onGear={composition.setGear} />
+              }
+            >
+              {(runs) => runs.map((run) => <Turn key={run.id} summary={run} />)}
+            </Loaded>
+          </div>
+        </div>
+        <div className="ask-footer">
+          <ErrorNotice error={ask.error} />
+          <Composer
+            composition={composition}
+            isSending={ask.isPending}
+            onSend={ask.mutate}
+            onStop={answering && (() => stop.mutate(answering.id))}
+          />
+        </div>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,86 @@
+import { ArrowUp, Square } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { t } from '../i18n/t';
+import { useSession } from '../session/session';
+import { useStored } from '../session/storage';
+import { IconButton } from '../ui/button';
+import { Form } from '../ui/form';
+import { Segmented } from '../ui/segmented';
+import { type Gear, GEARS } from './gears';
+
+interface Composition {
+  text: string;
+  gear: Gear;
+  setText: (text: string) => void;
+  setGear: (gear: Gear) => void;
+}
+
+export function useComposition(): Composition {
+  const [text, setText] = useStored(`${useSession().storage}question`, '');
+  const [gear, setGear] = useStored<Gear>('gear', 'fast');
+  return { text, gear, setText, setGear };
+}
+
+interface ComposerProps {
+  composition: Composition;
+  isSending: boolean;
+  onSend: (question: string) => void;
+  /** Given while an answer is under way. */
+  onStop?: () => void;
+}
+
+export function Composer({
+  composition: { text, gear, setText, setGear },
+  isSending,
+  onSend,
+  onStop,
+}: ComposerProps): ReactNode {
+  const question = text.trim();
+  function send(): void {
+    if (question && !isSending) onSend(question);
+  }
+  return (
+    <Form className="composer" onSubmit={send}>
+      <textarea
+        autoFocus
+        rows={1}
+        aria-label={t('Question')}
+        placeholder={t('Ask a question')}
+        value={text}
+        readOnly={isSending}
+        onChange={(event) => setText(event.target.value)}
+        onKeyDown={(event) => {
+          // An input method takes Enter to confirm a word. Safari tells of that only by the key code.
+          if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing || event.keyCode === 229) return;
+          event.preventDefault();
+          send();
+        }}
+      />
+      <div className="row">
+        <Segmented
+          label={t('Gear')}
+          value={gear}
+          onChange={setGear}
+          options={Object.entries(GEARS).map(([value, { label, icon }]) => ({
+            value: value as Gear,
+            label: t(label),
+            icon,
+          }))}
+        />
+        <span className="grow" />
+        {onStop && !question ? (
+          <IconButton key="stop" tone="primary" icon={Square} label={t('Stop')} onClick={onStop} />
+        ) : (
+          <IconButton
+            type="submit"
+            tone="primary"
+            icon={ArrowUp}
+            label={t('Send')}
+            disabled={!question}
+            isBusy={isSending}
+          />
+        )}
+      </div>
+    </Form>
+  );
+}

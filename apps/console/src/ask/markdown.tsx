@@ -1,0 +1,65 @@
+import type { Citation } from '@gearbox/sdk';
+import type { PhrasingContent, Root } from 'mdast';
+import { findAndReplace } from 'mdast-util-find-and-replace';
+import { createContext, memo, type ReactNode, use } from 'react';
+import ReactMarkdown, { type Components } from 'react-markdown';
+import remarkGfm from 'remark-gfm';
+import { t } from '../i18n/t';
+import { ExternalLink } from '../ui/external-link';
+
+const BRACKETED_NUMBERS = /[[【](\d+(?:\s*[,，、]\s*\d+)*)[\]】]/g;
+
+export const CitationContext = createContext<{ citations: Citation[]; open?: (citation: Citation) => void }>({
+  citations: [],
+});
+
+/** Makes a `cite` element of each number in `[1]` or `[1, 2]`, outside code and links. */
+function remarkCitations(): (tree: Root) => void {
+  const cite = (value: string): PhrasingContent => ({
+    type: 'emphasis',
+    data: { hName: 'cite' },
+    children: [{ type: 'text', value }],
+  });
+  return (tree) =>
+    findAndReplace(tree, [BRACKETED_NUMBERS, (_marker: string, numbers: string) => numbers.split(/\D+/).map(cite)], {
+      ignore: ['link', 'linkReference'],
+    });
+}
+
+function Marker({ children }: { children?: ReactNode }): ReactNode {
+  const { citations, open } = use(CitationContext);
+  const citation = citations.find(({ n }) => n === Number(children));
+  if (!citation) return <>[{children}]</>;
+  return (
+    <button
+      className="marker"
+      title={citation.title}
+      aria-label={t('Source {n}', { n: citation.n })}
+      onClick={() => open?.(citation)}
+    >
+      {citation.n}
+    </button>
+  );
+}
+
+const PLUGINS = [remarkGfm, remarkCitations];
+const COMPONENTS: Components = {
+  cite: Marker,
+  a: ({ href, children }) => <ExternalLink href={href}>{children}</ExternalLink>,
+  // Loading a picture would tell its host whatever the model put in the address.
+  img: ({ src, alt }) => <ExternalLink href={src}>{alt || t('Picture')}</ExternalLink>,
+  table: ({ children }) => (
+    <div className="scrolls">
+      <table>{children}</table>
+    </div>
+  ),
+};
+
+/** HTML in the text is shown as text. */
+export const Markdown = memo(({ text }: { text: string }): ReactNode => (
+  <div className="markdown">
+    <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+      {text}
+    </ReactMarkdown>
+  </div>
+));

@@ -1,0 +1,104 @@
+import type { Citation, Json, RunProgress, RunSummary } from '@gearbox/sdk';
+import { useQueryClient } from '@tanstack/react-query';
+import { ChevronRight, ListTree } from 'lucide-react';
+import { type ReactNode, useDeferredValue, useEffect, useState } from 'react';
+import { Link } from 'wouter';
+import { formatValue } from '../i18n/format';
+import { t } from '../i18n/t';
+import { Feedback } from '../runs/feedback';
+import { useCatalog, useRead } from '../session/queries';
+import { useRunProgress } from '../session/use-run-progress';
+import { CopyButton } from '../ui/button';
+import { ErrorNotice } from '../ui/notice';
+import { Status } from '../ui/status';
+import { type Gear, GEARS } from './gears';
+import { CitationContext, Markdown } from './markdown';
+import { PassageDialog } from './passage-dialog';
+
+const questionIn = (input: Json): string => formatValue((input as { q?: Json } | null)?.q ?? input);
+
+/** A workspace may save its own app under a gear's name, with other nodes. */
+function useAnswerNodes(app: string | null): string[] {
+  const graph = useCatalog('apps').data?.find(({ name }) => name === app)?.body;
+  return graph ? (graph.answer ?? graph.nodes.slice(-1).map(({ id }) => id)) : ['answer'];
+}
+
+function answerIn({ result, nodes }: RunProgress, answerNodes: string[]): string {
+  if (result?.status === 'succeeded') return formatValue(result.output ?? '');
+  return answerNodes.flatMap((node) => nodes.get(node)?.text || []).join('\n\n');
+}
+
+function Thinking({ progress, isAtWork }: { progress: RunProgress; isAtWork: boolean }): ReactNode {
+  const thoughts = [...progress.nodes].filter(([, { thinking }]) => thinking.trim());
+  if (thoughts.length === 0) return null;
+  return (
+    <details className="thinking" open={isAtWork}>
+      <summary>
+        <ChevronRight />
+        {isAtWork ? t('Thinking…') : t('Thought in {count} step|Thought in {count} steps', { count: thoughts.length })}
+      </summary>
+      <ol>
+        {thoughts.map(([node, { thinking }]) => (
+          <li key={node}>{thinking.trim()}</li>
+        ))}
+      </ol>
+    </details>
+  );
+}
+
+export function Turn({ summary: { id, app } }: { summary: RunSummary }): ReactNode {
+  const { progress, error } = useRunProgress(id);
+  const { result } = progress;
+  const input = useRead(['input', id], async (client, options) => (await client.runs.get(id, options)).input, {
+    staleTime: 'static',
+  });
+  const answer = useDeferredValue(answerIn(progress, useAnswerNodes(app)));
+  const [opened, open] = useState<Citation>();
+  const citations = result?.citations ?? [];
+  const gear = GEARS[app?.replace('ask-', '') as Gear] as (typeof GEARS)[Gear] | undefined;
+
+  const queries = useQueryClient();
+  useEffect(() => {
+    if (result) void queries.invalidateQueries({ queryKey: ['conversation'] }, { cancelRefetch: true });
+  }, [queries, result]);
+
+  return (
+    <article className="turn" aria-busy={!result}>
+      <p className="question">{input.data === undefined ? '…' : questionIn(input.data)}</p>
+      {gear && (
+        <small className="row">
+          <gear.icon />
+          {t(gear.label)}
+        </small>
+      )}
+      {gear !== GEARS.fast && <Thinking progress={progress} isAtWork={!result && !answer} />}
+      <CitationContext value={{ citations, open }}>
+        <Markdown text={answer} />
+      </CitationContext>
+      {!result && !error && <span className="typing" role="status" aria-label={t('Running')} />}
+      <ErrorNotice error={result?.error ?? error} />
+      {citations.length > 0 && (
+        <div className="row wrap">
+          {citations.map((citation) => (
+            <button key={citation.n} className="source" onClick={() => open(citation)}>
+              <span className="marker">{citation.n}</span>
+              <span className="truncate">{citation.title || citation.document_id}</span>
+            </button>
+          ))}
+        </div>
+      )}
+      {result && (
+        <footer className="row">
+          {result.status === 'cancelled' && <Status status="cancelled" />}
+          {answer && <CopyButton text={answer} />}
+          <Feedback runId={id} />
+          <Link className="button" data-tone="quiet" to={`/runs/${id}`}>
+            <ListTree />
+            {t('Trace')}
+          </Link>
+        </footer>
+      )}
+      {opened && <PassageDialog citation={opened} onClose={() => open(undefined)} />}
+    </article>
+  );
+}

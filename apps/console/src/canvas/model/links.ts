@@ -1,0 +1,71 @@
+import type { GraphNode } from '@gearbox/sdk';
+import { namesReadBy } from './expressions';
+
+export interface Link {
+  source: string;
+  target: string;
+  /** With `reads`, the target only names the source in an expression. */
+  kind: 'depends' | 'then' | 'else' | 'reads';
+}
+
+/** Everything that makes one node of a level wait for another. */
+export function linksIn(nodes: GraphNode[]): Link[] {
+  const ids = new Set(nodes.map(({ id }) => id));
+  const links = new Map<string, Link>();
+  const pairs = new Set<string>();
+  function add(source: string, target: string, kind: Link['kind']): void {
+    if (!ids.has(source) || !ids.has(target) || (kind === 'reads' && pairs.has(`${source} ${target}`))) return;
+    pairs.add(`${source} ${target}`);
+    links.set(`${source} ${target} ${kind}`, { source, target, kind });
+  }
+  for (const node of nodes) {
+    for (const source of node.depends ?? []) add(source, node.id, 'depends');
+    if (node.type !== 'branch') continue;
+    for (const arm of ['then', 'else'] as const) for (const target of node[arm] ?? []) add(node.id, target, arm);
+  }
+  for (const node of nodes) for (const name of namesReadBy(node)) add(name, node.id, 'reads');
+  return [...links.values()];
+}
+
+/** Every id that can be reached from `starts`, which are included. */
+export function reachable(starts: string[], next: (id: string) => string[]): Set<string> {
+  const found = new Set(starts);
+  for (const id of found) for (const other of next(id)) found.add(other);
+  return found;
+}
+
+export function sourcesIn(links: Link[]): (id: string) => string[] {
+  const byTarget = Map.groupBy(links, ({ target }) => target);
+  return (id) => byTarget.get(id)?.map(({ source }) => source) ?? [];
+}
+
+/** Leaves out a `reads` link when a longer way says the same. */
+export function drawnLinksIn(nodes: GraphNode[]): Link[] {
+  const links = linksIn(nodes);
+  const sourcesOf = sourcesIn(links);
+  const distant = new Map<string, Set<string>>();
+  return links.filter(({ source, target, kind }) => {
+    const direct = sourcesOf(target);
+    if (kind !== 'reads' || direct.length < 2) return true;
+    if (!distant.has(target)) distant.set(target, reachable(direct.flatMap(sourcesOf), sourcesOf));
+    const ancestors = distant.get(target) as Set<string>;
+    // In a cycle every link is part of the explanation.
+    return ancestors.has(target) || !ancestors.has(source);
+  });
+}
+
+/** A graph's output is that of its last node, so no node may be listed after one that waits for it. */
+export function inRunningOrder(nodes: GraphNode[]): GraphNode[] {
+  const sourcesOf = sourcesIn(linksIn(nodes));
+  const unlisted = new Map(nodes.map((node) => [node.id, node]));
+  const ordered: GraphNode[] = [];
+  function list(id: string): void {
+    const node = unlisted.get(id);
+    if (!node) return;
+    unlisted.delete(id);
+    sourcesOf(id).forEach(list);
+    ordered.push(node);
+  }
+  for (const { id } of nodes) list(id);
+  return ordered;
+}

@@ -1,0 +1,61 @@
+import type { GraphNode } from '@gearbox/sdk';
+import {
+  Bot,
+  BrainCircuit,
+  type LucideIcon,
+  Repeat,
+  Search,
+  Sparkles,
+  Split,
+  UserCheck,
+  Users,
+  Wrench,
+} from 'lucide-react';
+import type { Message } from '../i18n/t';
+
+interface NodeKind {
+  label: Message;
+  summary: Message;
+  icon: LucideIcon;
+  /** The fields that its card shows: the first that is set. */
+  shows: string[];
+  /** What a new one starts with. */
+  fields?: object;
+}
+
+export const NODE_KINDS: Record<GraphNode['type'], NodeKind> = {
+  llm: { label: 'Model', summary: 'Asks a model once', icon: BrainCircuit, shows: ['prompt'] },
+  tool: { label: 'Tool', summary: 'Calls an MCP tool', icon: Wrench, shows: ['tool'] },
+  retrieve: { label: 'Retrieve', summary: 'Searches a knowledge base', icon: Search, shows: ['query'] },
+  branch: { label: 'Branch', summary: 'Takes one of two ways', icon: Split, shows: ['if'], fields: { then: [] } },
+  loop: {
+    label: 'Loop',
+    summary: 'Repeats the nodes in it',
+    icon: Repeat,
+    shows: ['each', 'until'],
+    fields: { nodes: [] },
+  },
+  approval: { label: 'Approval', summary: 'Waits for a person', icon: UserCheck, shows: ['prompt'] },
+  agent: {
+    label: 'Agent',
+    summary: 'Uses tools until it is done',
+    icon: Bot,
+    shows: ['app', 'instructions', 'prompt'],
+  },
+  team: {
+    label: 'Team',
+    summary: 'Several agents on one task',
+    icon: Users,
+    shows: ['prompt'],
+    fields: { mode: 'relay', members: [{ name: 'writer' }, { name: 'reviewer' }] },
+  },
+  skill: { label: 'Skill', summary: 'Follows a saved procedure', icon: Sparkles, shows: ['skill'] },
+};
+
+export function summaryOf(node: GraphNode): string | undefined {
+  const fields: Record<string, unknown> = node;
+  return NODE_KINDS[node.type].shows
+    .map((field) => fields[field])
+    .find((value): value is string => typeof value === 'string')
+    ?.slice(0, 200);
+}

@@ -1,0 +1,106 @@
+import type { Graph } from '@gearbox/sdk';
+import { type ReactNode, useState } from 'react';
+import { t } from '../i18n/t';
+import { announce } from '../operate/announce';
+import { hasCode, useAction, useRead } from '../session/queries';
+import { useSession } from '../session/session';
+import { FormDialog } from '../ui/dialog';
+import { Diff } from '../ui/diff';
+import { Labelled } from '../ui/form';
+import { Loaded } from '../ui/loaded';
+import { Notice } from '../ui/notice';
+import { Segmented } from '../ui/segmented';
+
+interface PublishProps {
+  app: string;
+  graph: Graph;
+  /** The version that the draft began from; 0 for none. */
+  baseVersion: number;
+  onPublished: (version: number) => void;
+  onClose: () => void;
+}
+
+export function PublishDialog({ app, graph, baseVersion, onPublished, onClose }: PublishProps): ReactNode {
+  const isProd = useSession().me.environment === 'prod';
+  const [track, setTrack] = useState<'stable' | 'canary'>('stable');
+  const [percent, setPercent] = useState('5');
+  const preview = useRead(
+    ['preview', app],
+    (client, options) =>
+      client.apply({ items: [{ kind: 'apps', name: app, body: graph as never }], dry_run: true }, options),
+    { gcTime: 0, staleTime: 'static' },
+  );
+  const [isOvertaken, setOvertaken] = useState(false);
+  const publish = useAction(
+    (client) =>
+      client.apps.put(app, graph, {
+        canary: track === 'canary' ? Number(percent) : undefined,
+        ifVersion: isOvertaken ? undefined : baseVersion,
+      }),
+    {
+      onSuccess(saved) {
+        announce(saved, t('Version {version} is published.', { version: saved.version }));
+        if (!saved.change_id) onPublished(saved.version);
+        onClose();
+      },
+      onError: (error) => hasCode(error, 'precondition_failed') && setOvertaken(true),
+    },
+  );
+  return (
+    <FormDialog
+      title={t('Publish {name}', { name: app })}
+      placement="wide"
+      action={isOvertaken ? t('Publish anyway') : isProd ? t('Propose') : t('Publish')}
+      tone={isOvertaken ? 'danger' : 'primary'}
+      status={{
+        isPending: publish.isPending,
+        error: hasCode(publish.error, 'precondition_failed') ? null : publish.error,
+      }}
+      onSubmit={publish.mutate}
+      onClose={onClose}
+    >
+      {isOvertaken && (
+        <Notice tone="warning">
+          {t(
+            'Someone has published this app since your draft began. Publishing replaces their version, which stays in the history.',
+          )}
+        </Notice>
+      )}
+      {baseVersion > 0 && (
+        <Segmented
+          label={t('Release')}
+          value={track}
+          onChange={setTrack}
+          options={[
+            { value: 'stable', label: t('Stable') },
+            { value: 'canary', label: t('Canary') },
+          ]}
+        />
+      )}
+      {track === 'canary' ? (
+        <Labelled
+          label={t('Share of runs, in percent')}
+          help={t('The other runs stay on the stable version. Compare the two on the Releases page.')}
+        >
+          <input
+            type="number"
+            required
+            min={0.1}
+            max={100}
+            step="any"
+            value={percent}
+            onChange={(event) => setPercent(event.target.value)}
+          />
+        </Labelled>
+      ) : (
+        <p className="muted">{t('Every new run gets this version.')}</p>
+      )}
+      {isProd && <Notice tone="info">{t('In prod, a change takes effect when another admin approves it.')}</Notice>}
+      <Loaded query={preview}>
+        {({ items: [item] }) =>
+          item?.diff ? <Diff patch={item.diff} /> : <p className="muted">{t('Nothing has changed.')}</p>
+        }
+      </Loaded>
+    </FormDialog>
+  );
+}

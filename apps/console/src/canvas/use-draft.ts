@@ -1,0 +1,55 @@
+import { useEffect, useMemo, useState } from 'react';
+import { type Draft, readDraft, writeDraft } from './drafts';
+import { isSameJson } from '../forms/schema';
+import { t } from '../i18n/t';
+import { useSession } from '../session/session';
+import { toast } from '../ui/toast';
+import { useLeaveWarning } from '../ui/use-leave-warning';
+import { useEditor, useEditorState } from './editor-store';
+
+interface DraftState {
+  isDirty: boolean;
+  published: Draft;
+  /** Older than the published version if someone else has published meanwhile. */
+  baseVersion: number;
+  markPublished: (published: Draft) => void;
+  discard: () => void;
+}
+
+/** Keeps every edit in the browser until it is published, so that leaving the page loses nothing. */
+export function useDraft(app: string, loaded: Draft): DraftState {
+  const session = useSession();
+  const editor = useEditor();
+  const graph = useEditorState((state) => state.graph);
+  const [published, setPublished] = useState(loaded);
+  const [baseVersion, setBaseVersion] = useState(
+    () => (isSameJson(graph, loaded.graph) ? loaded : (readDraft(session, app) ?? loaded)).version,
+  );
+  const isDirty = useMemo(() => !isSameJson(graph, published.graph), [graph, published]);
+  const [isKept, setKept] = useState(true);
+
+  useEffect(() => {
+    const fits = writeDraft(session, app, isDirty ? { graph, version: baseVersion } : undefined);
+    if (!fits && isKept)
+      toast(
+        t('The browser has no room for this draft. Publish it, or download its JSON, before you leave.'),
+        'warning',
+      );
+    setKept(fits);
+  }, [session, app, graph, isDirty, baseVersion, isKept]);
+  useLeaveWarning(isDirty && !isKept);
+
+  return {
+    isDirty,
+    published,
+    baseVersion,
+    markPublished(next) {
+      setPublished(next);
+      setBaseVersion(next.version);
+    },
+    discard() {
+      editor.edit(() => published.graph, { selected: [] });
+      setBaseVersion(published.version);
+    },
+  };
+}

@@ -1,0 +1,84 @@
+import type { CatalogKind, Definitions, JsonObject } from '@gearbox/sdk';
+import { type ReactNode, useState } from 'react';
+import { stringify } from 'yaml';
+import type { z } from 'zod';
+import { isJsonObject } from '../forms/contracts';
+import { readSource } from '../forms/read-source';
+import { isSameJson } from '../forms/schema';
+import { SchemaForm } from '../forms/schema-form';
+import { SourceText } from '../forms/source-text';
+import { jsonSchemaOf, useFormSchema } from '../forms/use-form-schema';
+import { t } from '../i18n/t';
+import { ErrorNotice } from '../ui/notice';
+import { Segmented } from '../ui/segmented';
+import type { EditorProps } from './catalog-page';
+import { SaveDialog } from './save-dialog';
+
+interface ObjectEditorProps<Kind extends CatalogKind> extends EditorProps<Kind> {
+  kind: Kind;
+  contract: z.ZodType;
+  blank?: JsonObject;
+  /** The fields that do not apply to this body. They are neither shown nor sent. */
+  unusedIn?: (body: JsonObject) => string[];
+}
+
+function bodyIn(yaml: string): JsonObject {
+  const body = readSource(yaml);
+  if (!isJsonObject(body)) throw new Error(t('Write fields, each as "name: value".'));
+  return body;
+}
+
+/** A definition as a form made from its schema, or as YAML. */
+export function ObjectEditor<Kind extends CatalogKind>({
+  kind,
+  contract,
+  blank = {},
+  unusedIn,
+  ...props
+}: ObjectEditorProps<Kind>): ReactNode {
+  const saved = (props.object?.body as JsonObject | undefined) ?? blank;
+  const [body, setBody] = useState(saved);
+  const [yaml, setYaml] = useState<string>();
+  const [fault, setFault] = useState<Error>();
+  const schema = useFormSchema(jsonSchemaOf(contract), kind);
+  const unused = unusedIn?.(body) ?? [];
+  const used = Object.fromEntries(Object.entries(body).filter(([field]) => !unused.includes(field)));
+
+  function show(view: 'form' | 'yaml'): void {
+    try {
+      if (view === 'form') setBody(bodyIn(yaml ?? ''));
+      setYaml(view === 'yaml' ? stringify(used) : undefined);
+      setFault(undefined);
+    } catch (error) {
+      setFault(error as Error);
+    }
+  }
+  return (
+    <SaveDialog
+      {...(props as EditorProps<CatalogKind>)}
+      isChanged={!isSameJson(body, saved) || (yaml !== undefined && yaml !== stringify(used))}
+      save={async (client, name, guard) =>
+        client.catalog(kind).put(name, (yaml === undefined ? used : bodyIn(yaml)) as Definitions[Kind], guard)
+      }
+    >
+      {/* A secret's value must not be spelled out on the screen. */}
+      {kind !== 'secrets' && (
+        <Segmented
+          label={t('View')}
+          value={yaml === undefined ? 'form' : 'yaml'}
+          onChange={show}
+          options={[
+            { value: 'form', label: t('Form') },
+            { value: 'yaml', label: 'YAML' },
+          ]}
+        />
+      )}
+      <ErrorNotice error={fault} />
+      {yaml === undefined ? (
+        <SchemaForm schema={schema} hidden={unused} value={body} onChange={setBody} />
+      ) : (
+        <SourceText label="YAML" text={yaml} onChange={setYaml} />
+      )}
+    </SaveDialog>
+  );
+}

@@ -1,0 +1,69 @@
+import { ApiError, type RetryRun, type Run } from '@gearbox/sdk';
+import { type ReactNode, useState } from 'react';
+import { retryRunSchema } from '../forms/contracts';
+import { withField } from '../forms/schema';
+import { Field, SchemaForm } from '../forms/schema-form';
+import { jsonSchemaOf, useFormSchema } from '../forms/use-form-schema';
+import { t } from '../i18n/t';
+import { useAction } from '../session/queries';
+import { FormDialog } from '../ui/dialog';
+import { Notice } from '../ui/notice';
+
+export function RetryDialog({ run, onClose }: { run: Run; onClose: () => void }): ReactNode {
+  const [request, setRequest] = useState<RetryRun>({});
+  const [unknownNode, setUnknownNode] = useState(run.error?.code === 'outcome_unknown' ? run.error.node : null);
+  const [hasHappened, setHappened] = useState<boolean>();
+  const schema = useFormSchema(jsonSchemaOf(retryRunSchema), 'retry');
+  const retry = useAction(
+    (client) =>
+      client.runs.retry(run.id, {
+        ...request,
+        node: unknownNode ?? undefined,
+        output: hasHappened ? (request.output ?? null) : undefined,
+      }),
+    {
+      onSuccess: onClose,
+      // A run that failed for another reason may have cut a tool call short. The refusal names it.
+      onError(error) {
+        const [node] = (error instanceof ApiError && (error.problem.nodes as string[] | undefined)) || [];
+        if (!node || node === unknownNode) return;
+        setUnknownNode(node);
+        setHappened(undefined);
+      },
+    },
+  );
+  return (
+    <FormDialog title={t('Retry the run')} action={t('Retry')} status={retry} onSubmit={retry.mutate} onClose={onClose}>
+      <p>{t('Steps that finished keep their results. The rest run again, with the providers and servers of today.')}</p>
+      {unknownNode && (
+        <>
+          <Notice tone="warning">
+            {t('The call of "{node}" was sent and never answered. Look in the other system before you go on.', {
+              node: unknownNode,
+            })}
+          </Notice>
+          <Field
+            name="happened"
+            isRequired
+            schema={{
+              type: 'boolean',
+              title: t('Did the call take effect?'),
+              description: t('If not, it is sent again.'),
+            }}
+            value={hasHappened}
+            onChange={(value) => setHappened(value as boolean | undefined)}
+          />
+          {hasHappened && (
+            <Field
+              name="output"
+              schema={{ title: t('Its result'), description: t('Text or JSON.') }}
+              value={request.output}
+              onChange={(output) => setRequest(withField(request, 'output', output))}
+            />
+          )}
+        </>
+      )}
+      <SchemaForm schema={schema} hidden={['node', 'output']} value={request} onChange={setRequest} />
+    </FormDialog>
+  );
+}

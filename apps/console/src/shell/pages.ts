@@ -1,0 +1,146 @@
+import {
+  Activity,
+  BookOpen,
+  ChartColumn,
+  Cpu,
+  GitPullRequest,
+  Inbox,
+  KeyRound,
+  LockKeyhole,
+  type LucideIcon,
+  MessageSquare,
+  Plug,
+  Rocket,
+  SlidersHorizontal,
+  Sparkles,
+  Workflow,
+} from 'lucide-react';
+import { type ComponentType, lazy } from 'react';
+import type { Message } from '../i18n/t';
+import type { Right } from '../session/session';
+
+export interface PageEntry {
+  path: string;
+  component: ComponentType;
+  needs?: Right;
+}
+
+export interface MenuEntry extends PageEntry {
+  title: Message;
+  icon: LucideIcon;
+}
+
+const page = <Name extends string>(load: () => Promise<Record<Name, ComponentType>>, name: Name): ComponentType =>
+  lazy(async () => ({ default: (await load())[name] as ComponentType }));
+
+const ask = page(() => import('../ask/ask-page'), 'AskPage');
+
+export const MENU: { heading?: Message; entries: MenuEntry[] }[] = [
+  {
+    entries: [
+      { path: '/ask', title: 'Ask', icon: MessageSquare, needs: 'run', component: ask },
+      {
+        path: '/apps',
+        title: 'Apps',
+        icon: Workflow,
+        needs: 'inspect',
+        component: page(() => import('../canvas/apps-page'), 'AppsPage'),
+      },
+      { path: '/runs', title: 'Runs', icon: Activity, component: page(() => import('../runs/runs-page'), 'RunsPage') },
+      {
+        path: '/approvals',
+        title: 'Approvals',
+        icon: Inbox,
+        component: page(() => import('../runs/approvals-page'), 'ApprovalsPage'),
+      },
+      {
+        path: '/knowledge',
+        title: 'Knowledge',
+        icon: BookOpen,
+        needs: 'inspect',
+        component: page(() => import('../knowledge/bases-page'), 'BasesPage'),
+      },
+    ],
+  },
+  {
+    heading: 'Configure',
+    entries: [
+      {
+        path: '/operate/providers',
+        title: 'Providers',
+        icon: Cpu,
+        needs: 'inspect',
+        component: page(() => import('../operate/providers-page'), 'ProvidersPage'),
+      },
+      {
+        path: '/operate/servers',
+        title: 'MCP servers',
+        icon: Plug,
+        needs: 'inspect',
+        component: page(() => import('../operate/servers-page'), 'ServersPage'),
+      },
+      {
+        path: '/operate/skills',
+        title: 'Skills',
+        icon: Sparkles,
+        needs: 'inspect',
+        component: page(() => import('../operate/skills-page'), 'SkillsPage'),
+      },
+      {
+        path: '/operate/secrets',
+        title: 'Secrets',
+        icon: LockKeyhole,
+        needs: 'configure',
+        component: page(() => import('../operate/secrets-page'), 'SecretsPage'),
+      },
+      {
+        path: '/operate/keys',
+        title: 'Keys',
+        icon: KeyRound,
+        needs: 'configure',
+        component: page(() => import('../operate/keys-page'), 'KeysPage'),
+      },
+      {
+        path: '/operate/defaults',
+        title: 'Defaults',
+        icon: SlidersHorizontal,
+        needs: 'inspect',
+        component: page(() => import('../operate/defaults-page'), 'DefaultsPage'),
+      },
+    ],
+  },
+  {
+    heading: 'Operate',
+    entries: [
+      {
+        path: '/operate/changes',
+        title: 'Changes',
+        icon: GitPullRequest,
+        needs: 'inspect',
+        component: page(() => import('../operate/changes-page'), 'ChangesPage'),
+      },
+      {
+        path: '/operate/releases',
+        title: 'Releases',
+        icon: Rocket,
+        needs: 'inspect',
+        component: page(() => import('../operate/releases-page'), 'ReleasesPage'),
+      },
+      {
+        path: '/operate/usage',
+        title: 'Usage',
+        icon: ChartColumn,
+        needs: 'inspect',
+        component: page(() => import('../operate/usage-page'), 'UsagePage'),
+      },
+    ],
+  },
+];
+
+export const PAGES: PageEntry[] = [
+  { path: '/ask/:conversation?', needs: 'run', component: ask },
+  { path: '/apps/:name', needs: 'inspect', component: page(() => import('../canvas/editor-page'), 'EditorPage') },
+  { path: '/runs/:id', component: page(() => import('../runs/run-page'), 'RunPage') },
+  { path: '/knowledge/:name', component: page(() => import('../knowledge/base-page'), 'BasePage') },
+  ...MENU.flatMap(({ entries }) => entries),
+];

@@ -1,0 +1,28 @@
+import { CircleAlert, CircleCheck, Info, TriangleAlert } from 'lucide-react';
+import type { ReactNode } from 'react';
+
+const ICONS = { info: Info, success: CircleCheck, warning: TriangleAlert, danger: CircleAlert };
+export type NoticeTone = keyof typeof ICONS;
+
+export function Notice({
+  tone,
+  action,
+  children,
+}: {
+  tone: NoticeTone;
+  action?: ReactNode;
+  children: ReactNode;
+}): ReactNode {
+  const Icon = ICONS[tone];
+  return (
+    <div className="notice" data-tone={tone} role={tone === 'danger' ? 'alert' : undefined}>
+      <Icon />
+      <div className="grow">{children}</div>
+      {action}
+    </div>
+  );
+}
+
+export function ErrorNotice({ error }: { error?: { message: string } | null }): ReactNode {
+  return error && <Notice tone="danger">{error.message}</Notice>;
+}
