@@ -4,6 +4,7 @@ import { createLog, type Log } from './log';
 import { Outbound } from './outbound';
 import { RateLimiter } from './rate-limiter';
 import { connectRedis } from './redis';
+import { Replicas } from './replicas';
 import type { Settings } from './settings';
 import { openTracer, type Tracer } from './tracer';
 
@@ -11,6 +12,7 @@ import { openTracer, type Tracer } from './tracer';
 export class Platform {
   readonly outbound: Outbound;
   readonly limiter: RateLimiter;
+  readonly replicas: Replicas;
 
   private constructor(
     readonly settings: Settings,
@@ -21,16 +23,18 @@ export class Platform {
   ) {
     this.outbound = new Outbound(settings.GEARBOX_ALLOW_HOSTS);
     this.limiter = new RateLimiter(redis);
+    this.replicas = new Replicas(redis, settings.REDIS_REPLICA_WAIT_SECONDS * 1000);
   }
 
   static async open(settings: Settings, service = 'gearbox'): Promise<Platform> {
     const log = createLog(settings.GEARBOX_LOG_LEVEL);
     const blobs = await openBlobStore(settings);
-    return new Platform(settings, log, await connectRedis(settings.REDIS_URL, log), blobs, await openTracer(service));
+    return new Platform(settings, log, await connectRedis(settings, log), blobs, await openTracer(service));
   }
 
   async close(): Promise<void> {
     this.redis.disconnect();
+    this.replicas.close();
     await Promise.all([this.outbound.close(), this.tracer?.close()]);
   }
 }

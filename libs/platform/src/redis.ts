@@ -1,6 +1,8 @@
 import { GearboxError, type Tenant } from '@gearbox/contracts';
-import { Redis, type RedisOptions } from 'ioredis';
+import { Redis } from 'ioredis';
 import type { Log } from './log';
+import { redisOptions } from './redis-options';
+import type { Settings } from './settings';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
@@ -9,28 +11,29 @@ export function tenantPrefix(tenant: Tenant): string {
   return `gb:{${tenant.replace('/', '}:')}:`;
 }
 
+export type RedisInfo = Record<string, string>;
+
+export async function readInfo(redis: Redis, section: string): Promise<RedisInfo> {
+  const lines = (await redis.info(section)).matchAll(/^(\w+):(.*)$/gm);
+  return Object.fromEntries([...lines].map(([, name, value]) => [name, value])) as RedisInfo;
+}
+
 /**
  * Resolves once Redis answers, then reconnects for ever. Commands wait through an outage and unanswered ones are sent
  * again, so each must be safe to run twice.
  */
-export async function connectRedis(url: string, log: Log, options: RedisOptions = {}): Promise<Redis> {
-  const redis = new Redis(url, {
-    maxRetriesPerRequest: null,
-    retryStrategy: (tries) => Math.min(tries * 100, 500),
-    ...options,
-  });
+export async function connectRedis(settings: Settings, log: Log): Promise<Redis> {
+  const redis = new Redis(settings.REDIS_URL, redisOptions(settings));
   let lastError: Error | undefined;
   redis.on('error', (error: Error) => (lastError = error));
   await new Promise<void>((resolve, reject) => {
     const timer = setTimeout(() => {
       redis.disconnect();
-      const { host } = new URL(url);
-      reject(
-        new GearboxError(
-          'unavailable',
-          `Cannot reach Redis at ${host} (REDIS_URL): ${lastError?.message ?? 'no answer'}`,
-        ),
-      );
+      const { host } = new URL(settings.REDIS_URL);
+      const place = settings.REDIS_SENTINELS
+        ? `"${host}" (REDIS_URL) through REDIS_SENTINELS`
+        : `at ${host} (REDIS_URL)`;
+      reject(new GearboxError('unavailable', `Cannot reach Redis ${place}: ${lastError?.message ?? 'no answer'}`));
     }, CONNECT_TIMEOUT_MS);
     redis.once('ready', () => {
       clearTimeout(timer);

@@ -12,8 +12,11 @@ const list = z.string().transform((text) =>
     .filter(Boolean),
 );
 const model = z.string().regex(/^(openai|anthropic|gemini)\/./, 'write openai/NAME, anthropic/NAME or gemini/NAME');
+const hostAndPort = z.string().refine((text) => URL.parse(`redis://${text}`)?.host === text, 'write HOST:PORT');
+const urlLike = (pattern: RegExp, form: string): z.ZodString =>
+  z.string().refine((text) => pattern.test(text) && URL.canParse(text), `write ${form}`);
 
-const settingsSchema = z.object({
+export const settingsSchema = z.object({
   GEARBOX_HOST: z.string().default('127.0.0.1'),
   GEARBOX_PORT: port.default(8080),
   GEARBOX_WORKER_PORT: port.optional(),
@@ -26,7 +29,10 @@ const settingsSchema = z.object({
   GEARBOX_PREVIOUS_MASTER_KEY: z.string().optional(),
   GEARBOX_ALLOW_HOSTS: list.default([]),
   GEARBOX_TRUSTED_PROXIES: list.default([]),
-  GEARBOX_BLOB_URL: z.url().optional(),
+  GEARBOX_BLOB_URL: urlLike(
+    /^(s3:\/\/[^/:@?]+(\/[^?]*)?$|file:\/\/\/)/,
+    's3://BUCKET/PREFIX or file:///FOLDER',
+  ).optional(),
   GEARBOX_MODEL: model.optional(),
   GEARBOX_EMBEDDING_MODEL: model.optional(),
   GEARBOX_POOLS: list.pipe(z.array(z.enum(POOLS)).min(1)).optional(),
@@ -42,9 +48,20 @@ const settingsSchema = z.object({
   GEARBOX_RETENTION_SECONDS: seconds.default(7 * 24 * 3600),
   GEARBOX_TRACE_CONTENT: z.stringbool().default(false),
   GEARBOX_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
-  REDIS_URL: z.string().default('redis://127.0.0.1:6379'),
+  REDIS_URL: urlLike(/^rediss?:\/\/./, 'redis://HOST or rediss://HOST, with any password percent-encoded').default(
+    'redis://127.0.0.1:6379',
+  ),
+  REDIS_SENTINELS: list.pipe(z.array(hostAndPort).min(1)).optional(),
+  REDIS_SENTINEL_PASSWORD: z.string().optional(),
+  REDIS_REPLICA_WAIT_SECONDS: seconds.default(10),
+  REDIS_TLS_CA_FILE: z.string().optional(),
+  REDIS_TLS_CERT_FILE: z.string().optional(),
+  REDIS_TLS_KEY_FILE: z.string().optional(),
   QDRANT_URL: httpUrlSchema.optional(),
   QDRANT_API_KEY: z.string().optional(),
+  AWS_REGION: z.string().default('us-east-1'),
+  AWS_ENDPOINT_URL: z.string().optional(),
+  AWS_ENDPOINT_URL_S3: z.string().optional(),
 });
 
 export type Settings = z.infer<typeof settingsSchema>;

@@ -7,8 +7,15 @@ import { fileURLToPath } from 'node:url';
 export type { BlobStore };
 export { FolderBlobStore };
 
-export function openBlobStore({ GEARBOX_BLOB_URL, GEARBOX_DATA_DIR }: Settings): Promise<BlobStore> {
-  return Promise.resolve(
-    new FolderBlobStore(GEARBOX_BLOB_URL ? fileURLToPath(GEARBOX_BLOB_URL) : join(GEARBOX_DATA_DIR, 'blobs')),
-  );
+export async function openBlobStore(settings: Settings): Promise<BlobStore> {
+  const { GEARBOX_BLOB_URL, GEARBOX_DATA_DIR, AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, AWS_REGION } = settings;
+  if (!GEARBOX_BLOB_URL) return new FolderBlobStore(join(GEARBOX_DATA_DIR, 'blobs'));
+  const url = new URL(GEARBOX_BLOB_URL);
+  if (url.protocol === 'file:') return new FolderBlobStore(fileURLToPath(url));
+  const { S3BlobStore } = await import('./s3-blob-store');
+  return new S3BlobStore(url, {
+    endpoint: AWS_ENDPOINT_URL_S3 ?? AWS_ENDPOINT_URL,
+    region: AWS_REGION,
+    followRegionRedirects: true,
+  });
 }

@@ -1,0 +1,48 @@
+import { GearboxError } from '@gearbox/contracts';
+import type { Redis } from 'ioredis';
+import { randomUUID } from 'node:crypto';
+import { type BlobStore, FolderBlobStore } from './blobs';
+import type { Platform } from './platform';
+import { connectionName } from './redis-options';
+
+const MARKS_KEY = 'gb:storage';
+
+/** The first process on a Redis leaves a mark in its store. Addresses cannot tell: one path is a different folder on each host. */
+async function holdsMark(redis: Redis, name: string, store: BlobStore): Promise<boolean> {
+  if (!(await redis.hexists(MARKS_KEY, name))) {
+    const mark = `marks/${randomUUID()}`;
+    await store.put(mark, 'Shows that this store belongs to its Redis. Keep it with the rest.\n');
+    await redis.hsetnx(MARKS_KEY, name, mark);
+  }
+  return (await store.get((await redis.hget(MARKS_KEY, name)) as string)) !== undefined;
+}
+
+function refuse(message: string): never {
+  throw new GearboxError('unavailable', message);
+}
+
+const toStartAfresh = (name: string): string =>
+  `If the earlier one is gone for good, send Redis "HDEL ${MARKS_KEY} ${name}".`;
+
+/** Refuses a process that would write blobs or indexes where the others on its Redis cannot read them. */
+export async function assertSharedStorage({ redis, blobs, settings }: Platform): Promise<void> {
+  const { GEARBOX_DATA_DIR, QDRANT_URL } = settings;
+  const sharesBlobs = await holdsMark(redis, 'blobs', blobs).catch((error: Error) =>
+    refuse(`Cannot use the blob store (GEARBOX_BLOB_URL): ${error.message || error.name}`),
+  );
+  if (!sharesBlobs)
+    refuse(
+      `This Redis is used with another blob store. Give every process the same GEARBOX_BLOB_URL; across hosts, an s3:// one. ${toStartAfresh('blobs')}`,
+    );
+
+  // Managed services may forbid CLIENT LIST.
+  const clients = (await redis.client('LIST').catch(() => '')) as string;
+  if (clients.includes(` name=${connectionName(!QDRANT_URL)} `))
+    refuse(
+      `QDRANT_URL is ${QDRANT_URL ? 'set' : 'unset'} here, unlike in a process that is running on this Redis. Stop them all to change it.`,
+    );
+  if (!QDRANT_URL && !(await holdsMark(redis, 'indexes', new FolderBlobStore(GEARBOX_DATA_DIR))))
+    refuse(
+      `This Redis is used with search indexes in another folder. Across hosts set QDRANT_URL; on one, give every process the same GEARBOX_DATA_DIR. ${toStartAfresh('indexes')}`,
+    );
+}
