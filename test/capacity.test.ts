@@ -78,8 +78,8 @@ test('an archived run reads as it did, can be retried, and expires with its blob
   await until(() => stack.redis.command('KEYS', '*:run*') === '');
   expect((await stack.request('GET', `/v1/runs/${done.id}`)).status).toBe(404);
   expect(
-    readdirSync(join(stack.env.GEARBOX_DATA_DIR!, 'blobs'), { recursive: true, withFileTypes: true }).filter((entry) =>
-      entry.isFile(),
+    readdirSync(join(stack.env.GEARBOX_DATA_DIR!, 'blobs'), { recursive: true, withFileTypes: true }).filter(
+      (entry) => entry.isFile() && !entry.parentPath.endsWith('marks'),
     ),
   ).toEqual([]);
   expect((await stack.get('/v1/usage')).items).toMatchObject([{ runs: 2 }]);

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { freePort, stopProcess } from './processes';
 
 export const REDIS_PROGRAM = spawnSync('redis-server', ['--version']).error ? 'valkey-server' : 'redis-server';
+export const REDIS_CLI = REDIS_PROGRAM.replace('server', 'cli');
 
 /** A real, append-only Redis of the test's own. */
 export class TestRedis {
@@ -38,7 +39,7 @@ export class TestRedis {
 
   /** What redis-cli prints for a command. */
   command(...words: string[]) {
-    return execFileSync(REDIS_PROGRAM.replace('server', 'cli'), ['-p', `${this.port}`, ...words], {
+    return execFileSync(REDIS_CLI, ['-p', `${this.port}`, ...words], {
       encoding: 'utf8',
     }).trim();
   }

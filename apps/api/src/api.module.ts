@@ -81,6 +81,7 @@ export class ApiModule {
         { provide: Catalog, useValue: catalog },
         { provide: Changes, useValue: changes },
         { provide: Engine, useValue: engine },
+        { provide: RedisHealth, useValue: health },
         { provide: Metrics, useValue: metrics },
         { provide: Knowledge, useValue: new Knowledge(platform) },
         { provide: Keys, useValue: new Keys(platform, catalog) },

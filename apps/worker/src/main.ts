@@ -21,7 +21,7 @@ runService(async () => {
   const pools = new Pools(engine, handlers.steps, metrics, slots);
   const sweeper = new Sweeper(engine, health);
 
-  await serveProbes(settings, pools, metrics);
+  await serveProbes(settings, pools, health, metrics);
   await NestFactory.createApplicationContext(WorkerModule.serving(slots, pools, platform), {
     logger: false,
     abortOnError: false,

@@ -1,5 +1,5 @@
 import type { Settings } from '@gearbox/platform';
-import type { Metrics, Pools } from '@gearbox/runs';
+import type { Metrics, Pools, RedisHealth } from '@gearbox/runs';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 
@@ -7,6 +7,7 @@ import { createServer } from 'node:http';
 export async function serveProbes(
   { GEARBOX_WORKER_PORT, GEARBOX_HOST }: Settings,
   pools: Pools,
+  health: RedisHealth,
   { registry }: Metrics,
 ): Promise<void> {
   if (GEARBOX_WORKER_PORT === undefined) return;
@@ -17,7 +18,7 @@ export async function serveProbes(
         () => response.writeHead(500).end(),
       );
     }
-    const status = url === '/healthz' ? 200 : url !== '/readyz' ? 404 : pools.isReady ? 200 : 503;
+    const status = url === '/healthz' ? 200 : url !== '/readyz' ? 404 : pools.isReady && health.isAnswering ? 200 : 503;
     response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify({ ok: status === 200 }));
   });
   await once(server.listen(GEARBOX_WORKER_PORT, GEARBOX_HOST), 'listening');

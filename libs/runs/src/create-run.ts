@@ -1,6 +1,6 @@
 import { type Caller, groupsOf, isOperator } from '@gearbox/catalog';
 import { GearboxError, LIMITS, type Snapshot } from '@gearbox/contracts';
-import { randomHex } from '@gearbox/platform';
+import { randomHex, type Written } from '@gearbox/platform';
 import { startClock } from './engine/approvals';
 import { joinConversation } from './engine/conversation';
 import { Driver } from './engine/driver';
@@ -74,13 +74,14 @@ async function claimIdempotencyKey(
   tx: Transaction,
   caller: Caller,
   { id, idempotency }: Origin,
-): Promise<string | undefined> {
+): Promise<{ id: string; claim: Written } | undefined> {
   if (!idempotency) return undefined;
   const key = keys.idempotency(caller.tenant, caller.id, idempotency.key);
   const claimed = await tx.readGuarded(key, 'run');
   if (claimed) {
     const [runId, fingerprint] = claimed.split(' ');
-    if (fingerprint === idempotency.fingerprint) return runId;
+    if (fingerprint === idempotency.fingerprint)
+      return { id: runId as string, claim: { key, field: 'run', value: claimed } };
     throw new GearboxError('conflict', 'This Idempotency-Key was used before with a different request.');
   }
   tx.command('HSET', key, 'run', `${id} ${idempotency.fingerprint}`);
@@ -115,11 +116,13 @@ export async function createRun(
 ): Promise<{ id: string; plan?: RunPlan }> {
   const catalog = engine.catalog.of(caller.tenant);
   const address = { tenant: caller.tenant, id: origin.id };
+  const { replicas } = engine.platform;
   // The catalog that this process knows is tried first; the commit finds out whether it was the latest.
   for (let snapshot: Snapshot = catalog.known(); ; snapshot = await catalog.latest()) {
     const tx = new Transaction(engine.newCache(keys.run(address)), origin.id, undefined);
     const earlier = await claimIdempotencyKey(tx, caller, origin);
-    if (earlier) return { id: earlier };
+    if (earlier && !(await replicas.confirm(earlier.claim))) continue;
+    if (earlier) return { id: earlier.id };
     let plan: RunPlan;
     try {
       plan = await planner(snapshot);
@@ -134,6 +137,8 @@ export async function createRun(
     const driver = new Driver(engine, tx, headerFor(caller, origin, plan, pinned.revision), pinned);
     await begin(driver, plan);
     const verdict = await driver.commit();
-    if (verdict === true || verdict.isOver) return { id: origin.id, plan };
+    const isStored = verdict === true || verdict.isOver;
+    if (isStored && (await replicas.confirm({ key: keys.run(address), field: field.head })))
+      return { id: origin.id, plan };
   }
 }

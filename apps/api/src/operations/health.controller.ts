@@ -1,6 +1,6 @@
 import { GearboxError, type Pool } from '@gearbox/contracts';
 import { Platform } from '@gearbox/platform';
-import { Metrics, readBacklog } from '@gearbox/runs';
+import { Metrics, readBacklog, RedisHealth } from '@gearbox/runs';
 import { Controller, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
@@ -12,6 +12,7 @@ export class HealthController {
   constructor(
     private readonly platform: Platform,
     private readonly metrics: Metrics,
+    private readonly health: RedisHealth,
     private readonly shutdown: Shutdown,
   ) {}
 
@@ -23,7 +24,7 @@ export class HealthController {
   @Route('GET', 'readyz', { access: 'open', summary: 'The process can take runs' })
   ready(): { ok: true } {
     if (this.shutdown.hasBegun) throw new GearboxError('unavailable', 'This API process is shutting down.');
-    if (this.platform.redis.status !== 'ready') throw new GearboxError('unavailable', 'Redis cannot be reached.');
+    if (!this.health.isAnswering) throw new GearboxError('unavailable', 'Redis does not answer.');
     return { ok: true };
   }
 

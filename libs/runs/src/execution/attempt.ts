@@ -148,13 +148,15 @@ export class Attempt implements StepContext {
 
   async markSent(): Promise<void> {
     this.signal.throwIfAborted();
-    if (this.wasSent) return;
-    this.wasSent = await this.job.run.report({
-      lease: this.job.lease,
-      apply: ({ tx }) => tx.write(field.sent(this.path), 1),
-    });
-    if (!this.wasSent) this.interrupt('stopped');
-    this.signal.throwIfAborted();
+    const { run, lease, data } = this.job;
+    // The mark names this attempt, so that after a failover it cannot be mistaken for a successor's.
+    const mark = { key: data.run, field: field.sent(this.path), value: JSON.stringify(this.spanId) };
+    while (!this.wasSent) {
+      if (await run.report({ lease, apply: ({ tx }) => tx.write(mark.field, this.spanId) }))
+        this.wasSent = await this.engine.platform.replicas.confirm(mark);
+      else this.interrupt('stopped');
+      this.signal.throwIfAborted();
+    }
   }
 
   spend(call: ModelCall): void {

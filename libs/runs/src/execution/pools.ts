@@ -54,11 +54,7 @@ export class Pools implements BackendHost {
   }
 
   get isReady(): boolean {
-    return (
-      this.subscriber !== undefined &&
-      this.engine.platform.redis.status === 'ready' &&
-      ![...this.intakes.values()].some(({ isClosing }) => isClosing)
-    );
+    return this.subscriber !== undefined && ![...this.intakes.values()].some(({ isClosing }) => isClosing);
   }
 
   async start(): Promise<void> {

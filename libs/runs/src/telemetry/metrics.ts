@@ -3,6 +3,7 @@ import type { Redis } from 'ioredis';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { QUEUE_PREFIX } from '../store/keys';
 import type { AttemptRecord } from '../store/records';
+import type { RedisHealth } from '../upkeep/redis-health';
 
 interface Shares {
   lanes: Record<string, { queued: number; parked: number }>;
@@ -61,7 +62,7 @@ export class Metrics {
     registers: this.registers,
   });
 
-  constructor(redis: Redis) {
+  constructor(redis: Redis, health: RedisHealth) {
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
     const backlog: Gauge = new Gauge({
       name: 'gearbox_backlog_steps',
@@ -69,7 +70,7 @@ export class Metrics {
       labelNames: ['pool'],
       registers: this.registers,
       async collect() {
-        if (redis.status === 'ready')
+        if (health.isAnswering)
           for (const [pool, steps] of Object.entries(await readBacklog(redis))) backlog.set({ pool }, steps);
       },
     });

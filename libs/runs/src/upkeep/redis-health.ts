@@ -1,17 +1,17 @@
 import { GearboxError } from '@gearbox/contracts';
-import type { Platform } from '@gearbox/platform';
+import { type Platform, readInfo, type RedisInfo } from '@gearbox/platform';
 
 const POLL_MS = 250;
 /** What is left above this share of `maxmemory` lets the accepted runs finish. */
 const REFUSE_AT = 0.7;
 const ARCHIVE_EARLY_AT = 0.5;
-
-const parseInfo = (text: string): Record<string, string> =>
-  Object.fromEntries(text.split('\r\n').map((line) => line.split(':') as [string, string]));
+const SILENT_AFTER_POLLS = 12;
 
 /** Watches whether Redis can keep the promises. */
 export class RedisHealth {
   private usedShare = 0;
+  /** Polls since one was last answered. Counting them, not time, keeps a pause of this process from blaming Redis. */
+  private unanswered = 0;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly platform: Platform) {}
@@ -20,9 +20,16 @@ export class RedisHealth {
     return this.usedShare >= ARCHIVE_EARLY_AT;
   }
 
+  /** False while Redis is out of reach, or connected but silent. */
+  get isAnswering(): boolean {
+    return this.platform.redis.status === 'ready' && this.unanswered < SILENT_AFTER_POLLS;
+  }
+
   async start(): Promise<void> {
     const { redis, log } = this.platform;
-    const { maxmemory, maxmemory_policy: policy } = await this.measure();
+    const { maxmemory, maxmemory_policy: policy, role } = await this.measure();
+    if (role === 'slave')
+      throw new GearboxError('unavailable', 'REDIS_URL leads to a replica. Name the primary, or set REDIS_SENTINELS.');
     if (policy && policy !== 'noeviction')
       throw new GearboxError(
         'unavailable',
@@ -36,7 +43,7 @@ export class RedisHealth {
       log.warn(
         'Redis does not show "appendonly yes" and "appendfsync always", so a crash of it can lose accepted runs',
       );
-    this.timer = setInterval(() => void (redis.status === 'ready' && this.measure().catch(() => {})), POLL_MS).unref();
+    this.timer = setInterval(() => this.poll(), POLL_MS).unref();
   }
 
   close(): void {
@@ -50,9 +57,18 @@ export class RedisHealth {
       });
   }
 
-  private async measure(): Promise<Record<string, string>> {
-    const info = parseInfo(await this.platform.redis.info('memory'));
-    this.usedShare = Number(info.maxmemory) > 0 ? Number(info.used_memory) / Number(info.maxmemory) : 0;
-    return info;
+  private poll(): void {
+    if (this.unanswered++ > 0) return;
+    void this.measure()
+      .catch(() => {})
+      .finally(() => (this.unanswered = 0));
+  }
+
+  private async measure(): Promise<RedisInfo> {
+    const { redis, replicas } = this.platform;
+    const [memory, replication] = await Promise.all([readInfo(redis, 'memory'), readInfo(redis, 'replication')]);
+    this.usedShare = Number(memory.maxmemory) > 0 ? Number(memory.used_memory) / Number(memory.maxmemory) : 0;
+    if (replication.role === 'master') replicas.observe(replication);
+    return { ...memory, ...replication };
   }
 }

@@ -1,0 +1,107 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { TestMcpServer } from './doubles/mcp-server';
+import { ModelServer } from './doubles/model-server';
+import { collect, textsOf } from './support/api';
+import { gate } from './support/gate';
+import { say, tool } from './support/nodes';
+import { until } from './support/processes';
+import { describeWithPrograms } from './support/programs';
+import { type SentinelGroup, startSentinelGroup } from './support/sentinel';
+import { Stack } from './support/stack';
+
+describeWithPrograms(['openssl'], 'Redis with a replica and a Sentinel, over TLS', () => {
+  let group: SentinelGroup;
+  let stack: Stack | undefined;
+  let model: ModelServer;
+  let mcp: TestMcpServer;
+
+  beforeEach(async () => {
+    [group, model, mcp] = await Promise.all([
+      startSentinelGroup(60_000),
+      ModelServer.start(),
+      TestMcpServer.start({ tools: { charge: { handler: () => 'charged' } } }),
+    ]);
+  });
+  afterEach(() => Promise.all([stack?.stop(), group.stop(), model.stop(), mcp.stop()]));
+
+  async function start(env: Record<string, string>) {
+    stack = await Stack.start({ env });
+    await stack.addModels(model.url);
+    await stack.put('/v1/mcp-servers/bank', { transport: 'http', endpoint: mcp.url });
+    return stack;
+  }
+
+  function cutOffReplica() {
+    group.replica.process.kill('SIGSTOP');
+    group.primary.command('CLIENT', 'KILL', 'TYPE', 'replica');
+  }
+
+  const order = { graph: { nodes: [say('plan', 'plan'), tool('pay', 'bank.charge', ['plan'], { arguments: {} })] } };
+
+  test('a failover that loses writes loses no accepted run and repeats no side effect', async () => {
+    const api = await start({ ...group.env, REDIS_REPLICA_WAIT_SECONDS: '120' });
+    const planned = gate();
+    model.reply = ({ prompt }) => (prompt === 'plan' ? planned.opened.then(() => prompt) : prompt);
+    const paying = await api.start(order);
+    const events = collect(api.follow(paying.id));
+    await until(() => model.requests.length === 1);
+
+    cutOffReplica();
+    planned.open();
+    let isAccepted = false;
+    const accepting = api.start({ graph: { nodes: [say('late', 'late')] } }).finally(() => (isAccepted = true));
+    await until(() => model.requests.length === 2);
+    await until(() => /^x:pay$/m.test(group.primary.command('HKEYS', `gb:{default}:dev:run:${paying.id}`)));
+    await sleep(1000);
+    expect({ isAccepted, calls: mcp.calls }).toEqual({ isAccepted: false, calls: [] });
+
+    await group.primary.kill();
+    group.replica.process.kill('SIGCONT');
+    await group.failOver();
+    expect(await api.wait((await accepting).id)).toMatchObject({ status: 'succeeded', output: 'late' });
+    expect(await api.wait(paying.id)).toMatchObject({ status: 'succeeded', output: 'charged' });
+    expect(mcp.calls).toHaveLength(1);
+    expect((await events).at(-1)).toMatchObject({ event: 'run.finished', data: { output: 'charged' } });
+    expect(textsOf(await events).plan).toBe('plan');
+
+    // Both subscribers, and a blocking connection for each pool, have followed.
+    await until(() => group.replica.command('PUBSUB', 'CHANNELS', 'gb:*').split('\n').length === 2);
+    await until(() => group.replica.command('CLIENT', 'LIST').match(/cmd=bzpopmin/g)?.length === 4);
+  }, 120_000);
+
+  test('a planned failover, with the old primary still taking writes, loses no accepted run', async () => {
+    const api = await start({ ...group.env, REDIS_REPLICA_WAIT_SECONDS: '120' });
+    const ids: string[] = [];
+    const submit = async () => ids.push((await api.start({ graph: { nodes: [say('n', 'x')] } })).id);
+    await submit();
+    await group.failOver();
+    await until(async () => {
+      await submit();
+      return group.replica.command('PUBSUB', 'CHANNELS', 'gb:watch:*');
+    });
+    await submit();
+    const runs = await Promise.all(ids.map((id) => until(() => api.wait(id), 15_000)));
+    expect(new Set(runs.map(({ status }) => status))).toEqual(new Set(['succeeded']));
+  }, 120_000);
+
+  test('every connection is encrypted, and a replica that stays away stops holding runs back', async () => {
+    const direct = { REDIS_URL: group.directUrl, REDIS_SENTINELS: '', REDIS_REPLICA_WAIT_SECONDS: '1' };
+    const api = await start({ ...group.env, ...direct });
+    expect((await api.run(order)).output).toBe('charged');
+    const ours = group.primary
+      .command('CLIENT', 'LIST')
+      .split('\n')
+      .filter((line) => line.includes('user=gearbox'));
+    expect(ours.length).toBeGreaterThanOrEqual(10);
+    expect(ours.filter((line) => !line.includes(`laddr=127.0.0.1:${group.primaryPort}`))).toEqual([]);
+
+    cutOffReplica();
+    expect((await api.run(order)).output).toBe('charged');
+    group.replica.process.kill('SIGCONT');
+
+    await Promise.all([
+      expect(api.launch(['worker'], { REDIS_TLS_CA_FILE: '' })).rejects.toThrow(/REDIS_URL.*certificate/),
+      expect(api.launch(['worker'], { REDIS_URL: group.primary.url })).rejects.toThrow(/must begin with rediss/),
+    ]);
+  }, 120_000);
+});

@@ -1,0 +1,173 @@
+import { FolderBlobStore, readSettings } from '@gearbox/platform';
+import { cpSync, mkdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { S3BlobStore } from '../libs/platform/src/blobs/s3-blob-store';
+import { ModelServer } from './doubles/model-server';
+import { startQdrantServer } from './doubles/qdrant-server';
+import { testBlobStore } from './support/blob-contract';
+import { never } from './support/gate';
+import { TestBase } from './support/knowledge';
+import { llm, say } from './support/nodes';
+import { freePort, stopProcess, until } from './support/processes';
+import { describeWithPrograms, outputOf, Scratch } from './support/programs';
+import { REDIS_CLI, TestRedis } from './support/redis';
+import { startS3, type TestS3 } from './support/s3';
+import { Stack } from './support/stack';
+
+const scratch = new Scratch();
+const LARGE = 'long text '.repeat(10_000);
+let model: ModelServer;
+let qdrant: Awaited<ReturnType<typeof startQdrantServer>>;
+
+beforeAll(async () => ([model, qdrant] = await Promise.all([ModelServer.start(), startQdrantServer()])));
+afterAll(() => Promise.all([scratch.stop(), model.stop(), qdrant.stop()]));
+
+test.each([
+  ['GEARBOX_BLOB_URL', 'https://example.com/bucket'],
+  ['GEARBOX_BLOB_URL', 's3://key:hush@bucket'],
+  ['GEARBOX_BLOB_URL', 'file://relative/folder'],
+  ['REDIS_URL', 'localhost:6379'],
+  ['REDIS_URL', 'redis://:hush/word@localhost'],
+  ['REDIS_SENTINELS', 'redis://localhost:26379'],
+])('%s=%s is refused by name, and not repeated', (name, value) => {
+  expect(() => readSettings({ [name]: value })).toThrow(name);
+  expect(() => readSettings({ [name]: value })).not.toThrow('hush');
+});
+
+describe('the folder blob store', () => testBlobStore(() => new FolderBlobStore(scratch.path('blobs'))));
+
+describe('on one machine', () => {
+  let stack: Stack;
+  beforeAll(async () => {
+    stack = await Stack.start({ env: { GEARBOX_MASTER_KEY: 'master' } });
+    await stack.addModels(model.url);
+  });
+  afterAll(() => stack.stop());
+
+  test('a process that would not share the blobs or the index refuses to start, and names the setting', async () => {
+    const elsewhere = { GEARBOX_DATA_DIR: scratch.path('other-host') };
+    const sameBlobs = { GEARBOX_BLOB_URL: `file://${stack.env.GEARBOX_DATA_DIR}/blobs` };
+    await expect(stack.launch(['api'], elsewhere)).rejects.toThrow(/another blob store.*GEARBOX_BLOB_URL/);
+    await expect(stack.launch(['worker'], { ...elsewhere, ...sameBlobs })).rejects.toThrow(/set QDRANT_URL/);
+    await expect(stack.launch(['worker'], { QDRANT_URL: qdrant.url })).rejects.toThrow(/QDRANT_URL is set here/);
+  });
+
+  test('without replicas, accepting a run waits for none', async () => {
+    expect((await stack.runGraph([say('n', 'x')])).status).toBe('succeeded');
+    expect(stack.redis.command('INFO', 'commandstats')).not.toContain('cmdstat_wait');
+  });
+
+  test('nothing is ready while Redis is connected but silent, and everything stays alive', async () => {
+    const port = await freePort();
+    const worker = await stack.startWorker('llm', { GEARBOX_WORKER_PORT: `${port}` });
+    const statuses = async (path: string) =>
+      (await Promise.all([stack.port, port].map((at) => fetch(`http://127.0.0.1:${at}${path}`))))
+        .map(({ status }) => status)
+        .join();
+    stack.redis.process.kill('SIGSTOP');
+    try {
+      await until(async () => (await statuses('/readyz')) === '503,503');
+      expect(stack.log).not.toContain('lost the connection');
+      expect([await statuses('/healthz'), await statuses('/metrics')]).toEqual(['200,200', '200,200']);
+    } finally {
+      stack.redis.process.kill('SIGCONT');
+    }
+    await until(async () => (await statuses('/readyz')) === '200,200');
+    await stopProcess(worker);
+  });
+
+  test('a backup taken while serving restores runs, secrets and documents, and finishes what was under way', async () => {
+    await stack.put('/v1/secrets/vendor', { value: 'vendor-key' });
+    await stack.put('/v1/providers/test', {
+      protocol: 'openai',
+      base_url: model.url,
+      key_alias: 'vendor',
+      models: [{ name: 'm' }],
+    });
+    const base = new TestBase(stack);
+    await base.define({});
+    await base.uploadLines([{ id: 'pump', text: 'Oil the pump.' }]);
+    const finished = await stack.runGraph([llm('n', '{{ input }}')], LARGE);
+    model.reset();
+    model.reply = () => never;
+    const underWay = await stack.start({ graph: { nodes: [say('n', 'resumed')] } });
+    await until(() => model.requests.length === 1);
+
+    const restored = scratch.path('restored');
+    mkdirSync(restored);
+    stack.redis.command('CONFIG', 'SET', 'repl-diskless-sync-delay', '0');
+    await outputOf([REDIS_CLI, '-p', `${stack.redis.port}`, '--rdb', join(restored, 'dump.rdb')]);
+    for (const folder of ['blobs', 'marks'])
+      cpSync(join(stack.env.GEARBOX_DATA_DIR!, folder), join(restored, folder), { recursive: true });
+    await Promise.all([stack.api, ...stack.workers, stack.redis.process].map((child) => stopProcess(child)));
+    rmSync(stack.redis.folder, { recursive: true });
+
+    // Redis ignores a snapshot when it starts with appendonly on.
+    const redis = await TestRedis.start(['--dir', restored, '--appendonly', 'no']);
+    try {
+      redis.command('CONFIG', 'SET', 'appendonly', 'yes');
+      await until(() =>
+        /aof_rewrite_in_progress:0\s+aof_rewrite_scheduled:0/.test(redis.command('INFO', 'persistence')),
+      );
+      model.reset();
+      Object.assign(stack.env, { REDIS_URL: redis.url, GEARBOX_DATA_DIR: restored });
+      await Promise.all([stack.startApi(), stack.startWorker()]);
+      expect((await stack.get(`/v1/runs/${finished.id}`)).output).toBe(LARGE);
+      expect((await stack.wait(underWay.id)).output).toBe('resumed');
+      expect(model.requests[0]!.headers.authorization).toBe('Bearer vendor-key');
+      await stack.post(`${base.path}/rebuild?wait=50`);
+      expect(await base.find('oil')).toEqual(['pump']);
+
+      redis.command('REPLICAOF', '127.0.0.1', `${await freePort()}`);
+      await expect(stack.launch(['worker'])).rejects.toThrow(/leads to a replica/);
+    } finally {
+      await redis.stop();
+    }
+  }, 120_000);
+});
+
+describeWithPrograms(['weed'], 'with an S3 server', () => {
+  let s3: TestS3;
+  beforeAll(async () => (s3 = await startS3()), 120_000);
+  afterAll(() => s3.stop());
+
+  describe('the S3 blob store', () => {
+    testBlobStore(() => new S3BlobStore(new URL('s3://gearbox/contract/'), s3.config));
+
+    test('does not take a missing bucket for a missing blob', () =>
+      expect(new S3BlobStore(new URL('s3://absent'), s3.config).get('a')).rejects.toThrow(/bucket/));
+  });
+
+  test('processes with no folder in common share large values, documents and archives', async () => {
+    const shared = { GEARBOX_BLOB_URL: 's3://gearbox/live', QDRANT_URL: qdrant.url, GEARBOX_MASTER_KEY: 'master' };
+    const stack = await Stack.start({
+      workers: [],
+      env: { ...s3.env, ...shared, GEARBOX_ARCHIVE_AFTER_SECONDS: '0.1' },
+    });
+    try {
+      await stack.startWorker(undefined, { GEARBOX_DATA_DIR: scratch.path('worker-host') });
+      model.reset();
+      await stack.addModels(model.url);
+      const { id } = await stack.runGraph([llm('n', '{{ input }}')], LARGE);
+      await until(async () => (await s3.keysUnder('live/')).some((key) => key.includes(id) && key.includes('archive')));
+      expect((await stack.get(`/v1/runs/${id}`)).output).toBe(LARGE);
+
+      const base = new TestBase(stack);
+      await base.define({});
+      await base.uploadLines([{ id: 'pump', text: 'Oil the pump.' }]);
+      expect(await base.find('oil')).toEqual(['pump']);
+      expect(await s3.keysUnder('live/knowledge/')).not.toEqual([]);
+      await stack.call('DELETE', base.path);
+      expect(await s3.keysUnder('live/knowledge/')).toEqual([]);
+
+      await expect(stack.launch(['worker'], { GEARBOX_BLOB_URL: 's3://gearbox/other' })).rejects.toThrow(
+        /another blob store/,
+      );
+      await expect(stack.launch(['worker'], { AWS_SECRET_ACCESS_KEY: 'wrong' })).rejects.toThrow(
+        /GEARBOX_BLOB_URL.*signature/,
+      );
+    } finally {
+      await stack.stop();
+    }
+  }, 120_000);
+});
