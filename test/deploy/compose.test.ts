@@ -1,0 +1,74 @@
+import { cpSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseEnv } from 'node:util';
+import { Api } from '../support/api';
+import { blockWith } from '../support/manual';
+import { until } from '../support/processes';
+import { describeWithPrograms, outputOf, ROOT, Scratch } from '../support/programs';
+import { type Container, Containers } from './containers';
+
+interface Service {
+  command: string[];
+  environment: Record<string, string>;
+  volumes?: { source: string; target: string }[];
+  ports?: { host_ip: string; target: number }[];
+  healthcheck?: { test: string[] };
+}
+
+describeWithPrograms(['docker-compose', 'openssl'], 'docker-compose.yml', () => {
+  const project = new Scratch();
+  const containers = new Containers();
+  let services: Record<string, Service>;
+  let secrets: Record<string, string>;
+
+  const config = (env: Record<string, string> = {}) =>
+    outputOf(['docker-compose', 'config', '--format', 'json'], {
+      cwd: project.folder,
+      env: { PATH: process.env.PATH, ...env },
+    });
+
+  beforeAll(async () => {
+    cpSync(join(ROOT, 'docker-compose.yml'), project.path('docker-compose.yml'));
+    symlinkSync(join(ROOT, 'docs'), project.path('docs'));
+    await outputOf(['bash', '-ec', blockWith('docs/operations.md', 'sh', '> .env')], { cwd: project.folder });
+    secrets = parseEnv(readFileSync(project.path('.env'), 'utf8')) as Record<string, string>;
+    ({ services } = JSON.parse(await config()) as { services: typeof services });
+  });
+  afterAll(() => Promise.all([containers.stop(), project.stop()]));
+
+  test('has no default for any secret', async () => {
+    expect(Object.keys(secrets)).toHaveLength(5);
+    for (const name of Object.keys(secrets)) await expect(config({ [name]: '' })).rejects.toThrow(name);
+  });
+
+  test('publishes only the API, on loopback, and checks the health of everything', () => {
+    const all = Object.entries(services);
+    expect(all.flatMap(([name, { ports = [] }]) => ports.map(({ host_ip }) => [name, host_ip]))).toEqual([
+      ['api', '127.0.0.1'],
+    ]);
+    expect(all.filter(([, { healthcheck }]) => !healthcheck)).toEqual([]);
+  });
+
+  test('its commands, variables and health checks run the main job', async () => {
+    const containerOf = (name: string): Container => {
+      const { command, environment, volumes = [], healthcheck } = services[name]!;
+      const mounts = Object.fromEntries(volumes.map(({ target, source }) => [target, source]));
+      return { name, args: command, env: environment, mounts, probes: [healthcheck!.test.slice(1)] };
+    };
+    const ours = Object.keys(services).filter((name) => 'build' in services[name]!);
+    await containers.start(['redis', ...ours].map(containerOf));
+
+    const api = new Api(
+      `http://${containers.addressOf('api')}:${services.api!.ports![0]!.target}`,
+      secrets.GEARBOX_ADMIN_KEY!,
+    );
+    await api.put('/v1/secrets/wiki', { value: secrets.GEARBOX_WIKI_TOKEN });
+    const wiki = {
+      endpoint: `http://${containers.addressOf('wiki')}:8090/mcp`,
+      auth: { type: 'bearer', key_alias: 'wiki' },
+    };
+    expect(await containers.runMainJob(api, wiki, ['wiki_get_article', { name: 'guarantees' }])).toContain('202 means');
+    await until(() => containers.traced.size === 2);
+    expect(await Promise.all(ours.map((name) => containers.terminate(name)))).toEqual(ours.map(() => 0));
+  }, 180_000);
+});
