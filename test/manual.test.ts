@@ -1,0 +1,51 @@
+import { readSettings, settingsSchema } from '@gearbox/platform';
+import { existsSync, readdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { readPage } from './support/manual';
+import { ROOT } from './support/programs';
+
+const filesIn = (folder: string, pattern: RegExp) =>
+  readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' })
+    .filter((name) => pattern.test(name))
+    .map((name) => join(folder, name));
+const source = [...filesIn('apps', /(?<!\.test)\.ts$/), ...filesIn('libs', /(?<!\.test)\.ts$/)]
+  .map(readPage)
+  .join('\n');
+const operations = readPage('docs/operations.md');
+const reference = operations.slice(operations.indexOf('\n## Settings'));
+const namesIn = (text: string, pattern: RegExp) => new Set(text.match(pattern));
+
+test('the reference lists every setting that the code reads, and no other', () => {
+  expect(Object.keys(settingsSchema.shape).filter((name) => !reference.includes(`\`${name}\``))).toEqual([]);
+  expect(namesIn(reference, /GEARBOX_[A-Z_]+/g)).toEqual(namesIn(source, /GEARBOX_[A-Z_]+/g));
+});
+
+test('the reference gives the real defaults', () => {
+  const defaults: Record<string, unknown> = readSettings({});
+  const stated = [...reference.matchAll(/^\| `(\w+)` +\| `([^`]+)` +\|/gm)].filter(
+    ([, name]) => name !== 'GEARBOX_DATA_DIR',
+  );
+  expect(stated.length).toBeGreaterThan(10);
+  expect(stated.map(([, name, value]) => `${name}=${value}`)).toEqual(
+    stated.map(([, name]) => `${name}=${String(defaults[name!])}`),
+  );
+});
+
+test('every metric is described', () => {
+  expect(namesIn(operations, /gearbox_[a-z_]+/g)).toEqual(
+    namesIn(readPage('libs/runs/src/telemetry/metrics.ts'), /gearbox_[a-z_]+/g),
+  );
+});
+
+test('every link between pages leads to a file', () => {
+  const broken = ['README.md', ...filesIn('docs', /\.md$/)].flatMap((page) =>
+    [
+      ...readPage(page)
+        .replace(/`[^`\n]*`/g, '')
+        .matchAll(/\]\(([\w./-]+)(#[\w-]+)?\)/g),
+    ]
+      .filter(([, target]) => !existsSync(join(ROOT, dirname(page), target!)))
+      .map(([, target]) => `${page}: ${target}`),
+  );
+  expect(broken).toEqual([]);
+});
