@@ -488,3 +488,11 @@ test('an approval can be the last arrival at a join', async () => {
   await api.post(`/v1/runs/${id}/approvals/ok`, { approved: true });
   expect((await api.wait(id)).output).toBe('joined');
 });
+
+test('a node in a loop is skipped with the approval outside that it depends on', async () => {
+  const run = await api.runGraph([
+    { id: 'ok', type: 'approval', prompt: 'Pay?', when: 'false' },
+    { id: 'all', type: 'loop', each: '[1]', nodes: [say('pay', 'paid', ['ok'])] },
+  ]);
+  expect([run.output, prompts()]).toEqual([[null], []]);
+});

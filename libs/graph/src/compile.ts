@@ -27,7 +27,7 @@ export interface CompiledNode {
   expressions: Partial<Record<(typeof EXPRESSION_FIELDS)[number], Expression>>;
   /** The branch exits that lead here. */
   arms: { branch: string; on: boolean }[];
-  /** The siblings that decide whether it is skipped. */
+  /** The nodes that decide whether it is skipped, in this graph or around it. */
   depends: string[];
   /** Every variable and node that it reads, in this graph or around it. */
   names: string[];
@@ -159,7 +159,7 @@ class GraphCompiler {
       this.errors.push(...compiled.body.errors);
       read.push(...compiled.body.outerNames.filter((name) => !variables.includes(name)));
     }
-    compiled.depends = [...new Set(depends)].filter((id) => this.nodes.has(id));
+    compiled.depends = [...new Set(depends)];
     compiled.names = [...new Set(read)].filter(this.inScope);
     compiled.waitsFor = compiled.names.filter((name) => this.nodes.has(name));
     for (const id of compiled.waitsFor) this.nodes.get(id)?.successors.push(compiled);

@@ -1,5 +1,6 @@
 import type { Finding } from '@gearbox/contracts';
 import type { CompiledNode } from './compile';
+import { childPath, parentPath } from './composite';
 import type { Expression } from './expression';
 
 /** Facts that hold together, such as "branch `b` is false". */
@@ -44,20 +45,39 @@ function anyOf(ways: Ways, id: string): Ways {
   return kept;
 }
 
+type Known = ReadonlyMap<string, { compiled: CompiledNode; ways: Ways }>;
+
+/** What a loop's body knows of the graphs around it. */
+export interface Surroundings {
+  known: Known;
+  /** The ways of each enclosing loop. */
+  loops: Ways[];
+}
+
+/** Whether `needed` holds whenever one of `ways` does, inside these loops. */
+const guarantees = (ways: Ways, loops: Ways[], needed: Ways): boolean =>
+  [ALWAYS, ...loops].some((loop) =>
+    ways.every((way) => loop.every((entry) => needed.some((other) => implies(new Map([...entry, ...way]), other)))),
+  );
+
 /** What follows from the branches and `when`s alone: nodes that never run, and ways round an approval. */
-export function checkReachability(stages: CompiledNode[][]): { errors: Finding[]; warnings: Finding[] } {
+export function checkReachability(
+  stages: CompiledNode[][],
+  around: Surroundings = { known: new Map(), loops: [] },
+): { errors: Finding[]; warnings: Finding[]; inside(loop: string): Surroundings } {
   const errors: Finding[] = [];
   const warnings: Finding[] = [];
-  const known = new Map<string, { compiled: CompiledNode; ways: Ways }>();
+  const known = new Map(around.known);
   const waysOf = (id: string): Ways => known.get(id)?.ways ?? ALWAYS;
 
   for (const compiled of stages.flat()) {
     const { node, place, arms, depends, expressions } = compiled;
+    const beside = (id: string): string => childPath(parentPath(place), id);
     const byArm = arms.flatMap(({ branch, on }) =>
-      requiring(waysOf(branch), `if:${branch}`, on, known.get(branch)?.compiled.expressions.if),
+      requiring(waysOf(branch), `if:${beside(branch)}`, on, known.get(branch)?.compiled.expressions.if),
     );
-    let ways = depends.length === 0 ? ALWAYS : anyOf(arms.length > 0 ? byArm : depends.flatMap(waysOf), node.id);
-    if (node.when !== undefined) ways = requiring(ways, `when:${node.id}`, true, expressions.when);
+    let ways = depends.length === 0 ? ALWAYS : anyOf(arms.length > 0 ? byArm : depends.flatMap(waysOf), place);
+    if (node.when !== undefined) ways = requiring(ways, `when:${place}`, true, expressions.when);
     known.set(node.id, { compiled, ways });
 
     const falseExit = [...(ways[0]?.keys() ?? [])].findLast((fact) => ways.every((way) => way.get(fact) === false));
@@ -67,7 +87,7 @@ export function checkReachability(stages: CompiledNode[][]): { errors: Finding[]
 
     for (const id of node.when === undefined ? depends : []) {
       if (known.get(id)?.compiled.node.type !== 'approval') continue;
-      if (ways.every((way) => waysOf(id).some((approved) => implies(way, approved)))) continue;
+      if (guarantees(ways, around.loops, waysOf(id))) continue;
       errors.push({
         code: 'approval_bypass',
         node: place,
@@ -75,5 +95,5 @@ export function checkReachability(stages: CompiledNode[][]): { errors: Finding[]
       });
     }
   }
-  return { errors, warnings };
+  return { errors, warnings, inside: (loop) => ({ known, loops: [...around.loops, waysOf(loop)] }) };
 }

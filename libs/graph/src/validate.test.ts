@@ -170,3 +170,13 @@ describe('expressions', () => {
     expect(compileTemplate("{{ '{{' }} x {{ '}}' }}", inScope).render(values)).toBe('{{ x }}');
   });
 });
+
+test('a loop is no way round an approval outside it', () => {
+  const approval = { id: 'ok', type: 'approval', prompt: 'p', when: 'input.isLarge' };
+  const loop = (nodes: object[], depends?: string[]) => ({ id: 'l', type: 'loop', each: 'input.all', nodes, depends });
+  const join = [llm('other'), llm('pay', ['ok', 'other'])];
+  expect(errorsOf(approval, loop(join))).toEqual(['approval_bypass l/pay']);
+  expect(errorsOf(approval, loop([loop(join)]))).toEqual(['approval_bypass l/l/pay']);
+  expect(errorsOf(approval, loop([loop(join)], ['ok']))).toEqual([]);
+  expect(errorsOf(approval, loop([llm('other', ['ok']), llm('pay', ['ok', 'other'])]))).toEqual([]);
+});

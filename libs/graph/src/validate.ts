@@ -10,7 +10,7 @@ import {
 import { NodeChecker } from './check-node';
 import { type CompiledGraph, compileGraph } from './compile';
 import { findCycles, planStages } from './plan';
-import { checkReachability } from './reachability';
+import { checkReachability, type Surroundings } from './reachability';
 
 function sizeErrors(graph: Graph): Finding[] {
   const tooLarge = (message: string): Finding[] => [{ code: 'limit_exceeded', node: null, message }];
@@ -34,14 +34,14 @@ export function validateGraph(graph: Graph, snapshot: Snapshot): Validation {
 
   const checker = new NodeChecker(snapshot);
   checker.checkSchema(graph.input_schema, null);
-  function visit(compiled: CompiledGraph): string[][] {
+  function visit(compiled: CompiledGraph, around?: Surroundings): string[][] {
     const stages = planStages(compiled);
-    const reachability = checkReachability(stages);
+    const reachability = checkReachability(stages, around);
     errors.push(...findCycles(compiled, stages), ...reachability.errors);
     warnings.push(...reachability.warnings);
     for (const node of compiled.nodes.values()) {
       checker.check(node);
-      if (node.body) visit(node.body);
+      if (node.body) visit(node.body, reachability.inside(node.node.id));
     }
     return stages.map((stage) => stage.map(({ node }) => node.id));
   }
