@@ -3,7 +3,7 @@ import { type ModelRequest, ModelServer } from './doubles/model-server';
 import { type Api, textsOf } from './support/api';
 import { gate, never } from './support/gate';
 import { llm } from './support/nodes';
-import { stopProcess, until } from './support/processes';
+import { freePort, stopProcess, until } from './support/processes';
 import { Stack } from './support/stack';
 import { call, resultsIn, systemOf, wholeText } from './support/turns';
 
@@ -212,3 +212,16 @@ test('a worker killed in the middle of an agent and of a debate repeats no finis
   expect(['solo', 'pro', 'con'].map((name) => promptsOf(name).length)).toEqual([10, 2, 3]);
   expect(shop.calls.map((made) => made.arguments.amount)).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
 }, 60_000);
+
+test('a plan is retried where it failed, although its run had to discover a server first', async () => {
+  const port = await freePort();
+  await api.put('/v1/mcp-servers/late', { transport: 'http', endpoint: `http://127.0.0.1:${port}/mcp` });
+  const late = await TestMcpServer.start({ port, tools: { pay: { handler: () => 'paid' } } });
+  const plan = JSON.stringify([{ id: 'a', goal: 'Pay', tool: 'pay', arguments: {}, expected_output: 'A receipt' }]);
+  model.reply = (request) => (systemOf(request) === 'judge' ? { status: 400 } : plan);
+  const { id, status } = await api.runGraph(team('plan_execute', [role('clerk', { tools: ['late.pay'] })]), 'x');
+  model.reply = () => 'done';
+  const retried = await api.request('POST', `/v1/runs/${id}/retry?wait=50`, {});
+  await late.stop();
+  expect([status, retried.body.output, late.calls.length]).toEqual(['failed', 'done', 1]);
+});

@@ -18,6 +18,8 @@ interface ScriptState<Memo> {
   left: number;
   /** Set when the wait reports its progress. */
   total?: number;
+  /** What this round has passed to `steady`. */
+  steady?: unknown[];
 }
 
 export type ScriptResult<Output, Memo> = Success<Output> | { again: Memo };
@@ -32,18 +34,28 @@ const SILENCE = { keep(): void {}, think(): void {}, progress(): void {}, say():
 /** A script's view of its children. Await each call before making the next. */
 export class Flow<Memo = undefined> {
   private stage = 0;
+  private steadyCalls = 0;
 
   constructor(
     readonly scope: Scope,
     /** What the last round passed to `again`. */
     readonly memo: Memo | undefined,
     private readonly stagesOver: number,
+    private readonly steadyValues: unknown[],
     private readonly suspend: (children: Child[], showsProgress: boolean) => void,
   ) {}
 
   /** The scope's effects, muted while the script is only catching up, so that each happens once. */
   get once(): Pick<Scope, keyof typeof SILENCE> {
     return this.stage < this.stagesOver ? SILENCE : this.scope;
+  }
+
+  /**
+   * The value that this call was given the first time through. A retry brings today's providers and servers, so whatever
+   * derives from them and decides which children run must pass through here.
+   */
+  steady<Value>(value: Value): Value {
+    return (this.steadyValues[this.steadyCalls++] ??= value) as Value;
   }
 
   /** Runs children side by side. Only a `caught` one can come back failed. */
@@ -90,13 +102,19 @@ export function script<Input, Output, Memo = undefined>(
 ): Script<Input, Output> {
   type State = ScriptState<Memo>;
 
-  function play(input: Input, scope: Scope, memo: Memo | undefined, stage: number): Promise<Next<State>> {
+  function play(input: Input, scope: Scope, from: Omit<State, 'left'>): Promise<Next<State>> {
+    const { memo, stage } = from;
+    const steady = [...(from.steady ?? [])];
     return new Promise((resolve, reject) => {
-      const flow = new Flow(scope, memo, stage, (start, showsProgress) => {
-        resolve({ start, state: { memo, stage, left: start.length, total: showsProgress ? start.length : undefined } });
+      const flow = new Flow(scope, memo, stage, steady, (start, showsProgress) => {
+        const total = showsProgress ? start.length : undefined;
+        resolve({
+          start,
+          state: { memo, stage, left: start.length, total, steady: steady.length > 0 ? steady : undefined },
+        });
       });
       body(input, flow).then(
-        (result) => resolve('again' in result ? play(input, scope, result.again, 0) : result),
+        (result) => resolve('again' in result ? play(input, scope, { memo: result.again, stage: 0 }) : result),
         reject,
       );
     });
@@ -104,17 +122,16 @@ export function script<Input, Output, Memo = undefined>(
 
   const composite: Composite<Input, State> = {
     kind,
-    start: (input, scope) => play(input, scope, undefined, 0),
+    start: (input, scope) => play(input, scope, { stage: 0 }),
     async advance(input, _settled, scope) {
       const state = await scope.state();
       if (state.total) scope.progress(state.total - state.left + 1, state.total);
       return state.left > 1
         ? { state: { ...state, left: state.left - 1 } }
-        : play(input, scope, state.memo, state.stage + 1);
+        : play(input, scope, { ...state, stage: state.stage + 1 });
     },
     async children(input, scope) {
-      const { memo, stage } = await scope.state();
-      const next = await play(input, Object.assign(Object.create(scope) as Scope, SILENCE), memo, stage);
+      const next = await play(input, Object.assign(Object.create(scope) as Scope, SILENCE), await scope.state());
       return 'start' in next ? (next.start ?? []).map(({ name }) => name) : [];
     },
   };

@@ -54,7 +54,8 @@ function capOf(
   flow: Flow<Progress>,
   hasTools: boolean,
 ): number {
-  return Math.min(context_tokens, inputWindow(flow.scope.snapshot, model)) - (hasTools ? LAST_WORD_TOKENS : 0);
+  const window = flow.steady(inputWindow(flow.scope.snapshot, model));
+  return Math.min(context_tokens, window) - (hasTools ? LAST_WORD_TOKENS : 0);
 }
 
 function digestOf(calls: ToolCall[]): string {

@@ -44,7 +44,7 @@ export async function discoverLateTools(flow: Flow<unknown>, agents: AgentSpec[]
   const { snapshot } = flow.scope;
   const tools = agents.flatMap(toolEntries).map(({ name }) => resolveTool(snapshot, name));
   const servers = [...new Set(tools.flatMap((tool) => (tool.source === 'server' ? tool.server : [])))];
-  const silent = servers.filter((server) => !snapshot.discovered.has(server));
+  const silent = flow.steady(servers.filter((server) => !snapshot.discovered.has(server)));
   const outcomes = await flow.all<DiscoveredTool[]>(
     silent.map((server, index) => ({
       name: `discover-${index + 1}`,

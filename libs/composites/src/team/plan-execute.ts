@@ -97,7 +97,9 @@ function withoutFinished(
 export const planAndExecute = script<TeamInput, Json>('plan-execute', async (team, flow) => {
   const brief: Brief = await sharedBrief(team, flow);
   const late = await discoverLateTools(flow, team.members);
-  const roster = team.members.map((member) => ({ member, offers: toolboxOf(member, flow.scope.snapshot, late) }));
+  const roster = flow.steady(
+    team.members.map((member) => ({ member, offers: toolboxOf(member, flow.scope.snapshot, late) })),
+  );
   const crew = { ...team, brief, roster };
 
   const assignments = await makePlan(flow, 'plan', crew, []);
