@@ -178,3 +178,16 @@ describe('a folder skill', () => {
     expect(systemOf(model.requests[0]!)).not.toContain('unmentioned');
   });
 });
+
+test('a turn that failed inside a resumed skill can be retried after later turns', async () => {
+  const nodes = [{ id: 'a', type: 'agent', model: 'writer', prompt: '{{ input }}', skills: ['ticket_expedite'] }];
+  const turn = (text: string) => api.runGraph(nodes, text, { conversation: 'c' });
+  const working = model.reply;
+  await turn('帮我催办');
+  model.reply = (request) => (request.model === 'express_route' ? { status: 400 } : working(request));
+  const failed = await turn('T-42');
+  expect([failed.status, (await turn('你好')).status]).toEqual(['failed', 'succeeded']);
+  model.reply = working;
+  expect(await api.post(`/v1/runs/${failed.id}/retry?wait=50`, {})).toMatchObject({ output: 'the answer' });
+  expect(calls().map(([name]) => name)).toEqual(['query_order', 'predict', 'urgent_notify']);
+});

@@ -27,14 +27,13 @@ export async function joinConversation(driver: Driver): Promise<boolean> {
 /** Records the turn, if there is an answer, and lets the next run go. */
 export async function leaveConversation(driver: Driver, answer: Json | undefined): Promise<void> {
   const { tx, header, engine } = driver;
-  const conversation = conversationOf(driver);
-  if (!conversation || header.givenTurns) return;
+  if (header.conversation === undefined || header.givenTurns) return;
   const key = keyOf(header);
   const queue = await queueOf(driver);
   const rest = queue.filter((id) => id !== header.id);
   tx.command('HSET', key, 'queue', JSON.stringify(rest));
   if (answer !== undefined) {
-    const length = await conversation.length();
+    const [length = 0] = await readStored<number>(driver, ['length']);
     const turn: ConversationTurn = {
       question: userText(await tx.loadOne(field.input)).slice(0, LONGEST_TEXT),
       answer: asText(answer).slice(0, LONGEST_TEXT),
@@ -59,22 +58,33 @@ function givenConversation({ tx }: Driver, length: number): Conversation {
   };
 }
 
+async function readStored<Value>({ engine, header }: Driver, fields: string[]): Promise<(Value | undefined)[]> {
+  const stored = fields.length === 0 ? [] : await engine.exchange.read(keyOf(header), fields);
+  return stored.map((text) => (text ? (JSON.parse(text) as Value) : undefined));
+}
+
+/** Other runs may take their turns before a failed one is retried, and its composites must find what they found before. */
+async function readSteadily<Value>(driver: Driver, name: string): Promise<Value | undefined> {
+  const { tx } = driver;
+  const seen = await tx.guess<{ value?: Value }>(field.seen(name));
+  if (seen) return seen.value;
+  const [value] = await readStored<Value>(driver, [name]);
+  tx.write(field.seen(name), { value });
+  return value;
+}
+
 /** Runs take turns, so nothing changes a conversation while one of them reads it. */
 export function conversationOf(driver: Driver): Conversation | undefined {
-  const { tx, header, engine } = driver;
+  const { tx, header } = driver;
   if (header.givenTurns) return givenConversation(driver, header.givenTurns);
   if (header.conversation === undefined) return undefined;
-  async function read<Value>(fields: string[]): Promise<(Value | undefined)[]> {
-    const stored = fields.length === 0 ? [] : await engine.exchange.read(keyOf(header), fields);
-    return stored.map((text) => (text ? (JSON.parse(text) as Value) : undefined));
-  }
   return {
-    length: async () => (await read<number>(['length']))[0] ?? 0,
-    turns: async (from, to) =>
-      (
-        await read<ConversationTurn>(Array.from({ length: to - from + 1 }, (_, index) => `turn:${from + index}`))
-      ).filter((turn) => turn !== undefined),
-    recall: async (name) => (await read<Json>([`memory:${name}`]))[0],
+    length: async () => (await readSteadily<number>(driver, 'length')) ?? 0,
+    async turns(from, to) {
+      const fields = Array.from({ length: to - from + 1 }, (_, index) => `turn:${from + index}`);
+      return (await readStored<ConversationTurn>(driver, fields)).filter((turn) => turn !== undefined);
+    },
+    recall: (name) => readSteadily<Json>(driver, `memory:${name}`),
     remember: async (name, value) =>
       tx.write(field.memory, { ...(await tx.guess<JsonObject>(field.memory)), [name]: value }),
   };

@@ -28,6 +28,8 @@ export const field = {
   attempt: (spanId: string): string => `r:${spanId}`,
   note: (name: string): string => `n:${name}`,
   passage: (n: number): string => `q:${n}`,
+  /** What the run found in this field of its conversation. */
+  seen: (name: string): string => `v:${name}`,
   usedModel: (model: string): string => `m:${model}`,
 };
 
