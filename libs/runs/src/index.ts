@@ -4,7 +4,6 @@ export { Pools, WORKER_OPTIONS } from './execution/pools';
 export { readRelease } from './figures/app-figures';
 export { readUsage } from './figures/usage';
 export * from './open-engine';
-export { maySeeContents, restrictionsIn } from './reading/access';
 export { listApprovals, listRuns } from './reading/run-list';
 export { RunView } from './reading/run-view';
 export { readAttempts, readTrace } from './reading/traces';

@@ -7,7 +7,7 @@ import type { Driver } from './engine/driver';
 import { type Engine, noSuchRun } from './engine/engine';
 import { resume } from './engine/resume';
 import { countScore } from './figures/app-figures';
-import { assertMayRead, mayDecide, maySeeContents } from './reading/access';
+import { assertMayRead, mayDecide, maySeeContents, OUTSIDE_GROUPS } from './reading/access';
 import { RunContents } from './reading/run-contents';
 import { RunView } from './reading/run-view';
 import type { Planner, RunPlan } from './run-plan';
@@ -81,9 +81,13 @@ export class Runs {
   async view(caller: Caller, id: string): Promise<RunView> {
     const view = await RunView.read(this.engine, addressOf(caller, id), []);
     assertMayRead(caller, view.header);
-    if (!maySeeContents(caller, await view.restrictions()))
-      throw new GearboxError('forbidden', "This run has read a document that is outside this key's groups.");
+    if (!maySeeContents(caller, await view.restrictions())) throw new GearboxError('forbidden', OUTSIDE_GROUPS);
     return view;
+  }
+
+  async mayStillSee(caller: Caller, id: string): Promise<boolean> {
+    const view = await RunView.read(this.engine, addressOf(caller, id));
+    return maySeeContents(caller, await view.restrictions());
   }
 
   async read(caller: Caller, id: string, waitMs = 0): Promise<Run> {

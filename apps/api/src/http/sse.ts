@@ -28,7 +28,8 @@ function drained(response: ServerResponse): Promise<void> {
 }
 
 /** Turns events into SSE frames. With `isLast`, the response ends although the run has not. */
-export type Render = (events: RawEvent[]) => { frames: string; isLast?: boolean };
+export type Render = (events: RawEvent[]) => Rendered | Promise<Rendered>;
+type Rendered = { frames: string; isLast?: boolean };
 
 /** The open SSE responses of this process. */
 @Injectable()
@@ -57,7 +58,7 @@ export class SseStreams {
     const headerTimer = setTimeout(() => response.flushHeaders(), 20);
     try {
       for (let events = await reader.next(); events.length > 0; events = await reader.next()) {
-        const { frames, isLast } = render(events);
+        const { frames, isLast } = await render(events);
         const hasEnded = events.at(-1)?.name === 'run.finished';
         if (hasEnded || isLast) {
           response.end(frames);

@@ -1,16 +1,7 @@
 import type { Caller } from '@gearbox/catalog';
-import { GearboxError, isFinal, type Json, type Run } from '@gearbox/contracts';
+import { GearboxError, isFinal, type Run } from '@gearbox/contracts';
 import { Platform, randomHex } from '@gearbox/platform';
-import {
-  type EventReader,
-  maySeeContents,
-  newRunId,
-  restrictionsIn,
-  type Planner,
-  type RawEvent,
-  Runs,
-  type StartOptions,
-} from '@gearbox/runs';
+import { type EventReader, newRunId, type Planner, type RawEvent, Runs, type StartOptions } from '@gearbox/runs';
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { createHash } from 'node:crypto';
@@ -31,13 +22,6 @@ function waitMsOf({ query }: ApiRequest): number {
 
 const isAtRest = ({ status }: Run): boolean => isFinal(status) || status === 'waiting';
 const frameOf = ({ id, name, json }: RawEvent): string => `id: ${id}\nevent: ${name}\ndata: ${json}\n\n`;
-
-/** A viewer's stream of another key's run ends where that run finds a passage which the viewer may not see. */
-function isHiddenFrom(caller: Caller, { name, json }: RawEvent): boolean {
-  return (
-    name === 'step.finished' && !maySeeContents(caller, restrictionsIn((JSON.parse(json) as { output: Json }).output))
-  );
-}
 
 /** The three ways to answer with a run: at once, after a wait, or as its events. */
 @Injectable()
@@ -98,7 +82,7 @@ export class RunResponder {
     const { caller } = request;
     if (request.headers.accept?.includes('text/event-stream')) {
       const { id, reader } = await this.runs.startStreaming(caller, planner, origin);
-      return this.stream(caller, reader, reply.header('gearbox-run-id', id));
+      return this.stream(caller, id, reader, reply.header('gearbox-run-id', id));
     }
     const waitMs = waitMsOf(request);
     const run = await this.runs.start(caller, planner, origin, waitMs);
@@ -119,6 +103,7 @@ export class RunResponder {
     if (view.state.end && given === String(view.lastEventId)) return void reply.status(204).send();
     return this.stream(
       caller,
+      id,
       await this.runs.follow(view, isKnown ? Number(given) : 0),
       reply,
       isKnown ? undefined : new Set(),
@@ -133,6 +118,7 @@ export class RunResponder {
   /** With `resetNodes`, the client holds text that we cannot place, so each node is reset before its story is retold. */
   private async stream(
     caller: Caller,
+    id: string,
     reader: EventReader,
     reply: FastifyReply,
     resetNodes?: Set<string>,
@@ -146,9 +132,10 @@ export class RunResponder {
     };
     // The client resumes on another process.
     const stopListening = this.shutdown.onBegin(() => reader.close());
-    const renderAll: Render = (events) => {
-      const hidden = caller.role === 'viewer' ? events.findIndex((event) => isHiddenFrom(caller, event)) : -1;
-      return { frames: (hidden < 0 ? events : events.slice(0, hidden)).map(render).join(''), isLast: hidden >= 0 };
+    const renderAll: Render = async (events) => {
+      // A run may come upon a restricted passage at any time, and a viewer's stream must end before it.
+      if (caller.role === 'viewer' && !(await this.runs.mayStillSee(caller, id))) return { frames: '', isLast: true };
+      return { frames: events.map(render).join('') };
     };
     await this.streams.pipe(caller, reader, reply, renderAll).finally(stopListening);
   }

@@ -1,8 +1,8 @@
 import { asText, type Citation, type Hit, type Json } from '@gearbox/contracts';
 import type { Outcome } from '@gearbox/graph';
-import { restrictionsIn } from '../reading/access';
 import { field } from '../store/records';
 import type { Transaction } from '../store/transaction';
+import { restrictRun } from './restrictions';
 
 const MARKER = /[[【](\d+(?:\s*[,，、]\s*\d+)*)[\]】]/g;
 const CODE = /```.*?(?:```|$)|`[^`\n]*`/gs;
@@ -18,11 +18,10 @@ export async function numberPassages(
   const output = (outcome.output as Hit[]).map((hit, index) => ({ ...hit, n: before + index + 1 }));
   for (const { n } of output) tx.write(field.passage(n), path);
   tx.write(field.passageCount, before + output.length);
-  const found = restrictionsIn(output);
-  if (found.length > 0) {
-    const all = [...((await tx.guess<string[][]>(field.restrictions)) ?? []), ...found];
-    tx.write(field.restrictions, [...new Map(all.map((groups) => [JSON.stringify(groups), groups])).values()]);
-  }
+  await restrictRun(
+    tx,
+    output.flatMap(({ groups }) => (groups ? [groups] : [])),
+  );
   return { ...outcome, output };
 }
 

@@ -4,6 +4,7 @@ import type { Conversation, ConversationTurn } from '@gearbox/graph';
 import { keys, timer, TIMERS } from '../store/keys';
 import { field, type RunHeader } from '../store/records';
 import type { Driver } from './driver';
+import { restrictionsWith, restrictRun } from './restrictions';
 
 /** Conversations stay in Redis, so a turn's text is cut to this many characters. */
 const LONGEST_TEXT = 200_000;
@@ -33,7 +34,9 @@ export async function leaveConversation(driver: Driver, answer: Json | undefined
   const rest = queue.filter((id) => id !== header.id);
   tx.command('HSET', key, 'queue', JSON.stringify(rest));
   if (answer !== undefined) {
-    const [length = 0] = await readStored<number>(driver, ['length']);
+    const [length = 0, earlier = []] = (await readStored(driver, ['length', 'restrictions'])) as [number?, string[][]?];
+    const restrictions = await restrictionsWith(tx, earlier);
+    if (restrictions.length > earlier.length) tx.command('HSET', key, 'restrictions', JSON.stringify(restrictions));
     const turn: ConversationTurn = {
       question: userText(await tx.loadOne(field.input)).slice(0, LONGEST_TEXT),
       answer: asText(answer).slice(0, LONGEST_TEXT),
@@ -68,7 +71,9 @@ async function readSteadily<Value>(driver: Driver, name: string): Promise<Value 
   const { tx } = driver;
   const seen = await tx.guess<{ value?: Value }>(field.seen(name));
   if (seen) return seen.value;
-  const [value] = await readStored<Value>(driver, [name]);
+  const [value, restrictions = []] = (await readStored(driver, [name, 'restrictions'])) as [Value?, string[][]?];
+  // Earlier answers may quote restricted passages, and this run's may repeat them.
+  await restrictRun(tx, restrictions);
   tx.write(field.seen(name), { value });
   return value;
 }

@@ -1,5 +1,4 @@
 import { type Caller, maySee } from '@gearbox/catalog';
-import { isJsonObject, type Json } from '@gearbox/contracts';
 import { noSuchRun } from '../engine/engine';
 import type { RunHeader } from '../store/records';
 
@@ -10,12 +9,7 @@ export function assertMayRead(caller: Caller, header: RunHeader): void {
   if (!readsAllRuns(caller) && header.key !== caller.id) throw noSuchRun(header.id);
 }
 
-/** The groups of the restricted passages in a search's output. */
-export function restrictionsIn(output: Json | undefined): string[][] {
-  return (Array.isArray(output) ? output : []).flatMap((hit) =>
-    isJsonObject(hit) && 'chunk_id' in hit && Array.isArray(hit.groups) ? [hit.groups as string[]] : [],
-  );
-}
+export const OUTSIDE_GROUPS = "This run has read a document that is outside this key's groups.";
 
 /** A run holds the passages that it found, so it is restricted as they are. */
 export const maySeeContents = (caller: Caller, restrictions: string[][]): boolean =>

@@ -4,7 +4,7 @@ import type { ApprovalInput } from '@gearbox/graph';
 import type { Engine } from '../engine/engine';
 import { keys } from '../store/keys';
 import { field, type RunHeader, type TaskRecord } from '../store/records';
-import { mayDecide, maySeeContents, readsAllRuns } from './access';
+import { mayDecide, maySeeContents, OUTSIDE_GROUPS, readsAllRuns } from './access';
 import { RunView } from './run-view';
 
 const SCAN_COUNT = 2000;
@@ -41,6 +41,13 @@ async function collect<Item>(
 
 const belowCursor = (cursor: string): string => `(${Buffer.from(cursor, 'base64url').toString()}`;
 
+/** An error's message may quote what the run has read. */
+async function summaryFor(caller: Caller, view: RunView): Promise<ReturnType<RunView['summary']>> {
+  const summary = view.summary();
+  if (!summary.error || maySeeContents(caller, await view.restrictions())) return summary;
+  return { ...summary, error: { ...summary.error, message: OUTSIDE_GROUPS } };
+}
+
 /** Newest first. */
 export function listRuns(
   engine: Engine,
@@ -73,10 +80,9 @@ export function listRuns(
       const views = await Promise.all(
         batch.map((member) => RunView.find(engine, { tenant, id: member.slice(0, member.indexOf(' ')) })),
       );
-      views.forEach(
-        (view, place) =>
-          view && (status ?? view.status) === view.status && found.push([batch[place] as string, view.summary()]),
-      );
+      for (const [place, view] of views.entries())
+        if (view && (status ?? view.status) === view.status)
+          found.push([batch[place] as string, await summaryFor(caller, view)]);
     }
     return found;
   });

@@ -12,7 +12,7 @@ export const field = {
   archived: 'archived',
   memory: 'memory',
   passageCount: 'passages',
-  /** The groups of each restricted document that the run has found a passage of. */
+  /** The groups of each restricted document that the run, or an earlier turn that it reads, has found a passage of. */
   restrictions: 'restrictions',
   webhookTries: 'webhook',
   task: (path: string): string => `t:${path}`,
