@@ -496,3 +496,13 @@ test('a node in a loop is skipped with the approval outside that it depends on',
   ]);
   expect([run.output, prompts()]).toEqual([[null], []]);
 });
+
+test.each([true, false])('either arm of a branch follows the conversation (%s)', async (side) => {
+  const nodes = [
+    { id: 'b', type: 'branch', if: `${side}`, then: ['x'], else: ['y'] },
+    llm('x', '{{ input }}'),
+    llm('y', '{{ input }}'),
+  ];
+  for (const text of ['one', 'two']) await api.runGraph(nodes, text, { conversation: 'c' });
+  expect(model.requests[1]!.body.messages.map(({ content }) => content)).toEqual(['one', 'one', 'two']);
+});

@@ -46,6 +46,8 @@ export interface CompiledGraph {
   until?: Expression;
   /** The nodes whose text is the answer. Empty in a loop's body. */
   answer: string[];
+  /** The nodes that see the conversation. Without `answer`, any end of the graph may be the last node that runs. */
+  responders: string[];
   /** Names that it reads from around it. */
   outerNames: string[];
   /** Faults of structure and syntax, those of its loops included. */
@@ -82,13 +84,15 @@ class GraphCompiler {
       ...(output?.names ?? []),
       ...(until?.names ?? []),
     ];
+    const sinks = all.filter(({ successors }) => successors.length === 0).map(({ node }) => node.id);
     return {
       nodes: this.nodes,
       roots: all.filter(({ waitsFor }) => waitsFor.length === 0),
-      sinkCount: all.filter(({ successors }) => successors.length === 0).length,
+      sinkCount: sinks.length,
       output,
       until,
       answer,
+      responders: isLoop || source.answer ? answer : [...answer, ...sinks],
       outerNames: [...new Set(read)].filter((name) => !this.nodes.has(name)),
       errors: this.errors,
     };

@@ -19,7 +19,7 @@ export async function llmTask(node: NodeOf<'llm'>, ready: ReadyNode): Promise<Ta
 
   const { history: latestTurns } = node;
   const follows =
-    frame.inConversation && (latestTurns === undefined ? frame.graph.answer.includes(node.id) : latestTurns > 0);
+    frame.inConversation && (latestTurns === undefined ? frame.graph.responders.includes(node.id) : latestTurns > 0);
   const recall = follows && (await frame.scope.conversation?.length()) !== 0 ? { latestTurns } : undefined;
   if (recall || !surelyFits(prompt, request, cap)) return answerWithMemory.task({ request, prompt, cap, recall });
   return answerTask({ ...request, messages: [...messages, { role: 'user', content: promptText(prompt) }] });
