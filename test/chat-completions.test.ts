@@ -141,6 +141,12 @@ describe.each(Object.entries(WAYS))('a %s completion', (_, complete) => {
     expect(model.requests).toHaveLength(1);
   });
 
+  test("of an app is the text of its answer nodes, whatever the run's output", async () => {
+    const nodes = [llm('a', 'A {{ input }}'), llm('b', 'B {{ a }}'), llm('note', 'Noted {{ b }}')];
+    await api.put('/v1/apps/parts', { nodes, answer: ['a', 'b'], output: { note: '{{ note }}' } });
+    expect((await answer({ model: 'app/parts', messages: [user('x')] })).message.content).toBe('A x\n\nB A x');
+  });
+
   test('of an app shows it the earlier turns', async () => {
     await api.put('/v1/apps/helper', { nodes: [llm('a', 'Q: {{ input }}', [], { system: 'Help.' })] });
     const messages: Message[] = [

@@ -10,7 +10,7 @@ const textOfTurn = (output: Json): string => (output as unknown as ChatTurn).mes
 
 function turnOf({ app, output }: Run): ChatTurn {
   if (app === null) return output as unknown as ChatTurn;
-  return { message: { role: 'assistant', content: output === null ? '' : asText(output) }, finish_reason: 'stop' };
+  return { message: { role: 'assistant', content: '' }, finish_reason: 'stop' };
 }
 
 function toolCallsOf({ message }: ChatTurn, runId: string): object[] | undefined {
@@ -64,10 +64,10 @@ export class CompletionReply implements AnswerFrames {
     return `${frames}data: [DONE]\n\n`;
   }
 
-  whole(run: Run, thinking: string): object {
+  whole(run: Run, text: string, thinking: string): object {
     const turn = turnOf(run);
     const tool_calls = toolCallsOf(turn, run.id);
-    const content = turn.message.content || (tool_calls ? null : '');
+    const content = text || (tool_calls ? null : '');
     const message = { role: 'assistant', content, refusal: null, reasoning_content: thinking || undefined, tool_calls };
     return {
       ...this.envelope(run.id, 'chat.completion'),

@@ -43,10 +43,10 @@ export class OpenAiController {
     const completion = new CompletionReply(body);
     if (body.stream) return this.answers.send(request, reply, planner, completion);
 
-    const answer = await this.answers.wait(request, reply, planner);
+    const answer = await this.answers.wait(request, reply, planner, completion);
     if (!answer) return;
     const failure = failureOf(answer.run);
-    if (!failure) return void reply.send(completion.whole(answer.run, answer.thinking));
+    if (!failure) return void reply.send(completion.whole(answer.run, answer.text, answer.thinking));
     // The run has had its retries. Left to itself the client would start two more, side effects included.
     reply.header('x-should-retry', 'false');
     throw new GearboxError(failure.code, failure.message);

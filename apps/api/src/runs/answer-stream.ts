@@ -56,20 +56,25 @@ export class AnswerStream {
     if (!hasEnded) await this.abandon(request, id);
   }
 
-  /** The run once it has ended, with its thinking. Nothing if the client has hung up. */
+  /** The run once it has ended, with the text that a stream would have carried and its thinking. Nothing if the client has hung up. */
   async wait(
     request: ApiRequest,
     reply: FastifyReply,
     planner: Planner,
-  ): Promise<{ run: Run; thinking: string } | undefined> {
-    const { id, reader } = await this.start(request, reply, planner);
+    { textOf }: Pick<AnswerFrames, 'textOf'>,
+  ): Promise<{ run: Run; text: string; thinking: string } | undefined> {
+    const { id, plan, reader } = await this.start(request, reply, planner);
+    const filter = new AnswerFilter(answerNodesOf(plan), textOf, true);
+    let answer = '';
     reply.raw.on('close', () => reader.close());
     if (reply.raw.destroyed) reader.close();
     const thoughts = new Map<string, string>();
     try {
       for (let events = await reader.next(); events.length > 0; events = await reader.next()) {
-        for (const { name, json, run } of events) {
-          if (run) return { run, thinking: [...thoughts.values()].join('') };
+        for (const event of events) {
+          const { name, json, run } = event;
+          for (const piece of filter.push(event)) if ('content' in piece) answer += piece.content;
+          if (run) return { run, text: answer, thinking: [...thoughts.values()].join('') };
           if (name !== 'step.thinking' && name !== 'step.reset') continue;
           const { node, text } = JSON.parse(json) as RunEventData['step.thinking'];
           thoughts.set(node, name === 'step.reset' ? '' : (thoughts.get(node) ?? '') + text);

@@ -24,6 +24,8 @@ export class AnswerFilter {
   constructor(
     private readonly answerNodes: readonly string[],
     private readonly textOf?: (output: Json) => string,
+    /** Holds each node's text until the node has finished, so that nothing is ever taken back. */
+    private readonly isPatient = false,
   ) {}
 
   push({ name, json, run }: RawEvent): AnswerPiece[] {
@@ -42,7 +44,7 @@ export class AnswerFilter {
     const sentText = name === 'step.delta' ? '' : spoken.text.slice(0, spoken.sent);
     if (name === 'step.delta') {
       spoken.text += data.text;
-      spoken.isDraft = data.draft === true;
+      spoken.isDraft = this.isPatient || data.draft === true;
     } else if (name === 'step.reset') spoken.text = '';
     else if (data.status === 'succeeded')
       Object.assign(spoken, {
