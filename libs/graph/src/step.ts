@@ -12,7 +12,7 @@ export interface ReservationRequest {
 export interface Reservation {
   /** The cap to send: what was asked for, or less if less is left. */
   outputTokens: number;
-  /** Replaces the reservation by what the call really used. */
+  /** Replaces the reservation by what the call really used. If it has been charged as lost already, the call's figures become 0. */
   settle(call: ModelCall): Promise<void>;
 }
 

@@ -160,6 +160,7 @@ export class Attempt implements StepContext {
   }
 
   spend(call: ModelCall): void {
-    this.calls.push(call.error && this.mask ? { ...call, error: this.mask.text(call.error) } : call);
+    if (call.error && this.mask) call.error = this.mask.text(call.error);
+    this.calls.push(call);
   }
 }

@@ -6,11 +6,12 @@
 
   reserve  returns {'granted', output tokens}, {'blocked'} by other reservations, or {'exceeded', index of the ledger}
   renew    extends a reservation's lease; returns nothing
-  settle   returns nothing
+  settle   returns 1 if the reservation had been charged as an orphan
   orphans  charges the reservations whose id starts with `id`, and returns them
 
   A reservation whose lease has lapsed counts as spent, but stays: its call may still be settled, or its step taken over.
 ]]
+local ORPHANED = 'orphaned'
 local request = cjson.decode(ARGV[1])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -46,6 +47,7 @@ end
 if request.action == 'settle' or request.action == 'renew' then
   for _, key in ipairs(KEYS) do
     local stored = redis.call('HGET', key, request.id)
+    if stored == ORPHANED then return 1 end
     local reservation = stored and cjson.decode(stored)
     if reservation and request.action == 'settle' then
       charge(key, reservation, request.tokens, request.usd)
@@ -65,7 +67,7 @@ if request.action == 'orphans' then
     for id, reservation in pairs(reservationsIn(key)) do
       if string.sub(id, 1, #request.id) == request.id then
         charge(key, reservation, reservation.tokens, reservation.usd)
-        redis.call('HDEL', key, id)
+        redis.call('HSET', key, id, ORPHANED)
         if not isListed[id] then table.insert(charged, cjson.encode(reservation)) end
         isListed[id] = true
       end
@@ -75,7 +77,7 @@ if request.action == 'orphans' then
 end
 
 local granted = redis.call('HGET', KEYS[1], request.id)
-if granted then return { 'granted', cjson.decode(granted).output } end
+if granted and granted ~= ORPHANED then return { 'granted', cjson.decode(granted).output } end
 
 local function outputFor(usd)
   return request.outputPrice > 0 and math.floor(usd / request.outputPrice) or math.huge

@@ -46,6 +46,7 @@ test('the worker that takes the step over still learns of it, and does not charg
   const reservation = await lapsedReservation();
   expect(await stepOf('jo').chargeOrphans()).toEqual([]);
   expect(await stepOf('job').chargeOrphans()).toMatchObject([{ output_tokens: 60, estimated: true }]);
-  await reservation.settle(used(7));
-  expect(await tokensLeft()).toBe(40);
+  const late = used(7);
+  await reservation.settle(late);
+  expect([await tokensLeft(), late.output_tokens]).toEqual([40, 0]);
 });

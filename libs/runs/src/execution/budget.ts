@@ -90,7 +90,15 @@ export class StepBudget {
       settle: async (call) => {
         clearInterval(renewal);
         const [input, output, usd] = spendingOf([call]);
-        await this.send({ action: 'settle', id, tokens: input + output, usd });
+        const wasOrphaned = await this.send({ action: 'settle', id, tokens: input + output, usd });
+        // This worker was taken for lost, and the run's usage holds the reservation in this call's place.
+        if (wasOrphaned)
+          Object.assign(call, {
+            input_tokens: 0,
+            output_tokens: 0,
+            cached_input_tokens: undefined,
+            cost_usd: call.cost_usd && 0,
+          });
       },
     };
   }
