@@ -1,6 +1,7 @@
 import { GearboxError, type Json, messageOf } from '@gearbox/contracts';
 import { type ASTNode, Environment, Optional } from '@marcbachmann/cel-js';
 import { LRUCache } from 'lru-cache';
+import { respell } from './respell';
 import { withinTimeLimit } from './watchdog';
 
 export type Values = Record<string, Json>;
@@ -37,11 +38,6 @@ for (const [symbol, apply] of Object.entries(ARITHMETIC)) {
 cel.registerOperator('double == int', (left, right) => Number(left) === Number(right));
 
 const BINDING_MACROS = new Set(['all', 'exists', 'exists_one', 'map', 'filter', 'bind']);
-const STRING_OR_VARIABLE =
-  /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?<![.?\p{L}\p{N}_])[\p{L}_][\p{L}\p{N}_]*(?![\p{L}\p{N}_("'])/gu;
-const KEYWORDS = new Set(['true', 'false', 'null', 'in']);
-const RESERVED =
-  /^(as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$|[^\w]/;
 
 interface Program {
   run: (values: Values) => unknown;
@@ -108,14 +104,7 @@ function refusal(source: string, error: unknown): GearboxError {
 }
 
 export function compileExpression(source: string, inScope: InScope): Expression {
-  // Nodes get called `loop`, `list` or `查询`, which CEL would not take for variables.
-  const aliases = new Map<string, string>();
-  const rewritten = source.replace(STRING_OR_VARIABLE, (word) => {
-    if (KEYWORDS.has(word) || !inScope(word) || !(RESERVED.test(word) || cel.hasVariable(word))) return word;
-    const alias = `_${Buffer.from(word).toString('hex')}`;
-    aliases.set(alias, word);
-    return alias;
-  });
+  const { rewritten, aliases } = respell(source, inScope, (name) => cel.hasVariable(name));
   let program: Program;
   try {
     program = compileProgram(rewritten);

@@ -180,3 +180,17 @@ test('a loop is no way round an approval outside it', () => {
   expect(errorsOf(approval, loop([loop(join)], ['ok']))).toEqual([]);
   expect(errorsOf(approval, loop([llm('other', ['ok']), llm('pay', ['ok', 'other'])]))).toEqual([]);
 });
+
+test.each<[string, unknown]>([
+  ['get-order.n + 1', 3],
+  ['1st', 'first'],
+  ['a-1', 4],
+  ['a-查询-size("ab")', 0],
+  ['true?查询:a', 3],
+  ['input.订单.单号 + ".名称"', 'T.名称'],
+  ['[has(input.订单.单号), has(input.名称)]', [true, false]],
+  ['input.?名称.orValue(1.5e-1)', 0.15],
+])('any id and any field can be named: %s', (source, expected) => {
+  const values = { 'get-order': { n: 2 }, '1st': 'first', a: 5, 查询: 3, input: { 订单: { 单号: 'T' } } };
+  expect(compileExpression(source, (name) => name in values).evaluate(values)).toEqual(expected);
+});

@@ -3,7 +3,7 @@ import type { ConversationTurn } from '@gearbox/graph';
 import { type CompletionRequest, textOf } from './completion-request';
 
 export const APP_PREFIX = 'app/';
-const FIELD_OF_INPUT = /\binput\.\??([A-Za-z_]\w*)(?![\w(])/g;
+const FIELD_OF_INPUT = /\binput\.\??([\p{L}_][\p{L}\p{N}_]*)(?![\p{L}\p{N}_(])/gu;
 
 const refusal = (reason: string): GearboxError => new GearboxError('bad_request', reason);
 

@@ -1,0 +1,41 @@
+const STRING = String.raw`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'`;
+const LETTER = String.raw`[\p{L}\p{N}_]`;
+const STRING_OR_VARIABLE = new RegExp(
+  String.raw`${STRING}|(?<!\.|\.\?|${LETTER})${LETTER}+(?:-${LETTER}+)*(?!${LETTER}|[("'])`,
+  'gu',
+);
+const FOREIGN_FIELD = String.raw`(\w*[^\P{L}A-Za-z]${LETTER}*)`;
+const STRING_OR_FIELD = new RegExp(
+  String.raw`${STRING}|\bhas\(([^()]*)\.${FOREIGN_FIELD}\)|\.(\??)${FOREIGN_FIELD}`,
+  'gu',
+);
+const LITERAL = /^(true|false|null|in|[\d-]+)$/;
+const NO_IDENTIFIER =
+  /^(as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$|\W|^\d/;
+
+/** Turns `input.名称` into `input["名称"]`. */
+function indexFields(source: string): string {
+  return source.replace(STRING_OR_FIELD, (whole, owner?: string, tested?: string, optional?: string, name?: string) => {
+    if (owner !== undefined) return `("${tested}" in ${indexFields(owner)})`;
+    return name === undefined ? whole : `[${optional}"${name}"]`;
+  });
+}
+
+/** Nodes get called `loop`, `get-order` or `查询`, which CEL would not take for variables. `aliases` maps back to them. */
+export function respell(
+  source: string,
+  inScope: (name: string) => boolean,
+  isBuiltIn: (name: string) => boolean,
+): { rewritten: string; aliases: Map<string, string> } {
+  const aliases = new Map<string, string>();
+  function spell(word: string): string {
+    if (/^["']/.test(word) || LITERAL.test(word)) return word;
+    // Hyphens that belong to no id are subtractions.
+    if (!inScope(word)) return word.includes('-') ? word.split('-').map(spell).join('-') : word;
+    if (!NO_IDENTIFIER.test(word) && !isBuiltIn(word)) return word;
+    const alias = `_${Buffer.from(word).toString('hex')}`;
+    aliases.set(alias, word);
+    return alias;
+  }
+  return { rewritten: indexFields(source.replace(STRING_OR_VARIABLE, spell)), aliases };
+}
