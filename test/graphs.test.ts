@@ -506,3 +506,9 @@ test.each([true, false])('either arm of a branch follows the conversation (%s)',
   for (const text of ['one', 'two']) await api.runGraph(nodes, text, { conversation: 'c' });
   expect(model.requests[1]!.body.messages.map(({ content }) => content)).toEqual(['one', 'one', 'two']);
 });
+
+test('an llm node that checks its answer is retried after a timeout, like one that does not', async () => {
+  model.reply = () => (model.requests.length === 1 ? never : '{}');
+  const fields = { output_schema: { type: 'object' }, timeout_seconds: 1, retries: 5 };
+  expect(await api.runGraph([say('a', 'A', [], fields)])).toMatchObject({ status: 'succeeded', output: {} });
+});

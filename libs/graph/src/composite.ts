@@ -44,6 +44,8 @@ export interface ChildOptions {
   /** For each step in the child. Inherited when absent. */
   retries?: number;
   timeoutMs?: number;
+  /** For one attempt of each step in the child. Inherited when absent. */
+  stepTimeoutMs?: number;
 }
 
 /** `name` is the last segment of the child's path: unique under its parent, and without a slash. */

@@ -19,14 +19,17 @@ function isCutOff({ arms, depends }: CompiledNode, outcomes: Map<string, Outcome
 }
 
 async function childFor(compiled: CompiledNode, frame: Frame): Promise<Child> {
-  const { id: name, on_error, retries, timeout_seconds } = compiled.node;
+  const { id: name, type, on_error, retries, timeout_seconds } = compiled.node;
   const caught = on_error === 'continue' || undefined;
   const { values, outcomes } = await frame.read(compiled.names);
   try {
     const { when } = compiled.expressions;
     if (isCutOff(compiled, outcomes) || (when && !evaluateCondition(when, values))) return { name, skipped: true };
     const task = await nodeTask({ compiled, frame, values, outcomes });
-    return { name, task, caught, retries, timeoutMs: timeout_seconds && timeout_seconds * 1000 };
+    // To its author an `llm` or `tool` node is one call, even when history, a repair or missing arguments add steps.
+    const isOneCall = type === 'llm' || (type === 'tool' && task.kind !== 'graph');
+    const ms = timeout_seconds && timeout_seconds * 1000;
+    return { name, task, caught, retries, ...(isOneCall ? { stepTimeoutMs: ms } : { timeoutMs: ms }) };
   } catch (error) {
     if (!(error instanceof GearboxError)) throw error;
     return { name, caught, error: { code: error.code, message: error.message } };

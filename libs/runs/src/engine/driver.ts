@@ -245,6 +245,7 @@ export class Driver {
       isDraft: (child.speaks && (child.speaks === 'draft' || parentTask.isDraft)) || undefined,
       retries: child.retries ?? parentTask.retries,
       timeoutMs: child.timeoutMs,
+      stepTimeoutMs: child.stepTimeoutMs ?? parentTask.stepTimeoutMs,
       depth: depth || undefined,
     };
     this.tx.write(field.task(path), task);

@@ -74,7 +74,7 @@ export class Attempt implements StepContext {
   }
 
   get timeoutMs(): number {
-    return this.task.timeoutMs ?? LIMITS.stepSeconds * 1000;
+    return this.task.timeoutMs ?? this.task.stepTimeoutMs ?? LIMITS.stepSeconds * 1000;
   }
 
   get signal(): AbortSignal {

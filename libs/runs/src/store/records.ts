@@ -128,6 +128,7 @@ export interface TaskRecord {
   isDraft?: boolean;
   retries?: number;
   timeoutMs?: number;
+  stepTimeoutMs?: number;
   /** How many graphs enclose it, below the root. */
   depth?: number;
 }
