@@ -191,3 +191,13 @@ test('a turn that failed inside a resumed skill can be retried after later turns
   expect(await api.post(`/v1/runs/${failed.id}/retry?wait=50`, {})).toMatchObject({ output: 'the answer' });
   expect(calls().map(([name]) => name)).toEqual(['query_order', 'predict', 'urgent_notify']);
 });
+
+test('a skill asks for its parameter when the model says in plain words that it finds none', async () => {
+  model.reply = () => 'There is no ticket number in that.';
+  const run = await runSkill('ticket_expedite', '帮我催办');
+  expect(run.nodes!.help).toMatchObject({
+    stop_reason: 'needs_input',
+    warnings: [expect.stringContaining('not JSON')],
+  });
+  expect([run.output, calls()]).toEqual([expect.stringContaining('ticket_id'), []]);
+});

@@ -11,7 +11,7 @@ import { type Flow, schemaMismatch, script, step, type Task } from '@gearbox/gra
 type StructuredRequest = ChatInput & { output_schema: JsonObject };
 
 // Models without a JSON mode like to put their answer in a code fence.
-const unfenced = (text: string): string => /^```\w*\n(.*)```$/s.exec(text.trim())?.[1]?.trim() ?? text;
+const unfenced = (text: string): string => /^```\w*\r?\n(.*)```$/s.exec(text.trim())?.[1]?.trim() ?? text;
 
 function faultOf(text: string, schema: JsonObject): string | undefined {
   let output: Json;
@@ -23,12 +23,19 @@ function faultOf(text: string, schema: JsonObject): string | undefined {
   return schemaMismatch(schema, output);
 }
 
+const misfit = (fault: string): string => `The answer does not fit its schema, even after a repair turn: ${fault}.`;
+
+function refuse(fault: string): never {
+  throw new GearboxError('model_failed', misfit(fault));
+}
+
 /** Asks, checks the answer against `output_schema`, and allows one turn to mend it. An answer without text is not checked. */
 async function askUntilValid<Answer>(
   request: StructuredRequest,
   flow: Flow,
   ask: (request: ChatInput) => Task<Answer>,
   textOf: (answer: Answer) => string | undefined,
+  giveUp: (fault: string) => Answer = refuse,
 ): Promise<Answer> {
   const check = (text: string | undefined): string | undefined =>
     text === undefined ? undefined : faultOf(text, request.output_schema);
@@ -47,19 +54,29 @@ async function askUntilValid<Answer>(
   ];
   const second = await flow.run('repair', ask({ ...request, closing }), { speaks: 'draft' });
   const remaining = check(textOf(second));
-  if (!remaining) return second;
-  throw new GearboxError('model_failed', `The answer does not fit its schema, even after a repair turn: ${remaining}.`);
+  return remaining ? giveUp(remaining) : second;
 }
 
-export const structuredAnswer = script<StructuredRequest, Json>('structured', async (request, flow) => {
-  const text = await askUntilValid(
-    request,
-    flow,
-    (input) => step('text', input),
-    (answer) => answer,
-  );
-  return { output: JSON.parse(unfenced(text)) as Json };
-});
+/** With `otherwise`, that is the output when the model cannot keep to the schema, and a warning says so. */
+export const structuredAnswer = script<StructuredRequest & { otherwise?: JsonObject }, Json>(
+  'structured',
+  async ({ otherwise, ...request }, flow) => {
+    let warnings: string[] | undefined;
+    const giveUp = (fault: string): string => {
+      if (!otherwise) refuse(fault);
+      warnings = [misfit(fault)];
+      return JSON.stringify(otherwise);
+    };
+    const text = await askUntilValid(
+      request,
+      flow,
+      (input) => step('text', input),
+      (answer) => answer,
+      giveUp,
+    );
+    return { output: JSON.parse(unfenced(text)) as Json, warnings };
+  },
+);
 
 /** A turn that calls tools or is cut short says so in its finish reason, and is passed on as it is. */
 const finalText = ({ message, finish_reason }: ChatTurn): string | undefined =>

@@ -60,7 +60,7 @@ export async function gatherParameters(
   given: Json,
   model: ModelChoice,
   flow: Flow,
-): Promise<{ input: JsonObject } | { question: string }> {
+): Promise<{ input: JsonObject } | { question: string; warnings?: string[] }> {
   const { snapshot, conversation } = flow.scope;
   const pending = await pendingOf(skill.name, conversation);
 
@@ -71,6 +71,8 @@ export async function gatherParameters(
   const unnamed = skill.parameters.filter((name) => !Object.hasOwn(own, name));
   const wanted = unnamed.map((name): [string, JsonObject] => [name, describeParameter(name, skill, snapshot)]);
   const input: JsonObject = { ...pending?.input, ...own };
+
+  let warnings: string[] | undefined;
 
   if (said && wanted.length > 0) {
     const output_schema = {
@@ -89,9 +91,13 @@ ${JSON.stringify(output_schema)}`;
     const task = structuredAnswer.task({
       model,
       output_schema,
+      // A model that finds nothing often says so in plain words.
+      otherwise: {},
       messages: [{ role: 'system', content: system }, ...earlier, { role: 'user', content: said }],
     });
-    const extracted = (await flow.run('parameters', task)) as JsonObject;
+    const answer = await flow.result('parameters', task);
+    const extracted = answer.output as JsonObject;
+    ({ warnings } = answer);
     for (const name of unnamed)
       if (Object.hasOwn(extracted, name) && isGiven(extracted[name])) input[name] = extracted[name]!;
   }
@@ -110,5 +116,5 @@ ${JSON.stringify(output_schema)}`;
     input,
     question,
   } satisfies Pending);
-  return { question };
+  return { question, warnings };
 }

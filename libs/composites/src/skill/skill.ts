@@ -52,7 +52,7 @@ async function followSteps(skill: StepSkill, input: Json, model: ModelChoice, fl
   const gathered = await gatherParameters(skill, input, model, flow);
   if ('question' in gathered) {
     flow.once.say(gathered.question);
-    return { output: gathered.question, stop_reason: 'needs_input' };
+    return { output: gathered.question, stop_reason: 'needs_input', warnings: gathered.warnings };
   }
   const results = await flow.run('steps', graphTask({ skill: skill.name, input: gathered.input }));
   const { system, content } = answerPrompt(skill, gathered.input, results as JsonObject);
