@@ -24,7 +24,7 @@ function compileWith(condition: string) {
   expect(compiled.errors).toEqual([]);
   const when = compiled.nodes.get('escalate')!.expressions.when!;
   const holds = (decide: Json) =>
-    evaluateCondition(when, { decide, get_order: { status: 'late', days: 3 }, input: { vip: true } });
+    evaluateCondition(when, { decide, get_order: { status: 'late', days: 3, 状态: '逾期' }, input: { vip: true } });
   return { graph, holds };
 }
 
@@ -42,6 +42,7 @@ describe('conditions', () => {
     ['decide in [refund, "swap"]', 'SWAP', true],
     ['decide == a or decide == b', 'b', true],
     ['get-order.status == late and get-order.days - 1 >= 2', null, true],
+    ['get-order.状态 == 逾期', null, true],
     ['get-order.status in [lost, early]', null, false],
     ['input.vip && get-order.status.startsWith("la")', null, true],
   ])('%s, when the model says %j, is %s', (condition, answer, expected) => {
