@@ -69,7 +69,7 @@ async function readStored<Value>({ engine, header }: Driver, fields: string[]): 
 /** Other runs may take their turns before a failed one is retried, and its composites must find what they found before. */
 async function readSteadily<Value>(driver: Driver, name: string): Promise<Value | undefined> {
   const { tx } = driver;
-  const seen = await tx.guess<{ value?: Value }>(field.seen(name));
+  const seen = await tx.read<{ value?: Value }>(field.seen(name));
   if (seen) return seen.value;
   const [value, restrictions = []] = (await readStored(driver, [name, 'restrictions'])) as [Value?, string[][]?];
   // Earlier answers may quote restricted passages, and this run's may repeat them.
