@@ -489,6 +489,10 @@ test('an approval can be the last arrival at a join', async () => {
   expect((await api.wait(id)).output).toBe('joined');
 });
 
+test('a dependency that is listed twice is shown once', async () => {
+  expect((await api.runGraph([say('a', 'A'), llm('b', 'B', ['a', 'a'])])).output).toBe('B\n\nOutput of a:\nA');
+});
+
 test('a node in a loop is skipped with the approval outside that it depends on', async () => {
   const run = await api.runGraph([
     { id: 'ok', type: 'approval', prompt: 'Pay?', when: 'false' },

@@ -11,5 +11,5 @@ export interface ReadyNode {
 
 /** The listed dependencies that ran. */
 export function dependenciesOf({ compiled, outcomes }: ReadyNode): string[] {
-  return (compiled.node.depends ?? []).filter((id) => outcomes.get(id)?.status !== 'skipped');
+  return [...new Set(compiled.node.depends)].filter((id) => outcomes.get(id)?.status !== 'skipped');
 }
