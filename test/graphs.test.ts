@@ -516,3 +516,10 @@ test('an llm node that checks its answer is retried after a timeout, like one th
   const fields = { output_schema: { type: 'object' }, timeout_seconds: 1, retries: 5 };
   expect(await api.runGraph([say('a', 'A', [], fields)])).toMatchObject({ status: 'succeeded', output: {} });
 });
+
+test('an output that doubles each round fails its run long before it fills the memory', async () => {
+  const nodes = [{ id: 'b', type: 'branch', if: 'true', then: [] }];
+  const output = ['{{ previous }}', '{{ previous }}'];
+  const run = await api.runGraph([{ id: 'l', type: 'loop', until: 'false', max_rounds: 40, nodes, output }]);
+  expect(run.error).toMatchObject({ code: 'limit_exceeded', message: expect.stringContaining('"output"') });
+});

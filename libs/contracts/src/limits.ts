@@ -6,6 +6,7 @@ export const LIMITS = {
   bodyNesting: 100,
   uploadBytes: 100 * MB,
   toolResultBytes: 16 * MB,
+  outputBytes: 64 * MB,
   graphNodes: 1000,
   nesting: 8,
   runSteps: 100_000,

@@ -9,6 +9,7 @@ import {
   outputOf,
   type Success,
 } from '@gearbox/graph';
+import { boundedOutput } from './bounded';
 import { Frame } from './frame';
 import { nodeTask } from './node-task';
 import type { RoundInput, WholeGraphInput } from './source';
@@ -62,7 +63,7 @@ async function finish(frame: Frame): Promise<Success<Json>> {
   const { output, until } = frame.graph;
   const { values } = await frame.read([...(output?.names ?? []), ...(until?.names ?? [])]);
   return {
-    output: output ? output.render(values) : outputOf(await lastOutcome(frame)),
+    output: output ? boundedOutput(output.render(values)) : outputOf(await lastOutcome(frame)),
     stop_reason: until && evaluateCondition(until, values) ? 'until' : undefined,
   };
 }
