@@ -85,6 +85,8 @@ export type NodeState = z.infer<typeof nodeStateSchema>;
 export const runSchema = z.object({
   id: z.string(),
   status: z.enum(RUN_STATUSES),
+  /** What started it: `graph` for an app or a graph, or else a word such as `search` or `ingestion`. */
+  kind: z.string(),
   app: z.string().nullable(),
   version: z.number().nullable(),
   input: jsonSchema,

@@ -77,11 +77,12 @@ export class RunView {
 
   /** What a list shows: all but the input and the output, which may be large or archived. */
   summary(): Omit<Run, 'input' | 'output' | 'citations'> {
-    const { id, app = null, version = null, conversation = null, traceId, createdAt } = this.header;
+    const { id, kind, app = null, version = null, conversation = null, traceId, createdAt } = this.header;
     const { end } = this.state;
     return {
       id,
       status: this.status,
+      kind,
       app,
       version,
       conversation,
