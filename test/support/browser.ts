@@ -84,3 +84,9 @@ export async function drag(page: Page, from: { x: number; y: number }, to: { x: 
   await page.mouse.move(to.x, to.y, { steps });
   await page.mouse.up();
 }
+
+/** The page's own files as they came over the wire, once its fonts have loaded. */
+export function bytesLoadedBy(page: Page) {
+  return page.evaluate<number>(`document.fonts.ready.then(() =>
+    performance.getEntries().reduce((sum, entry) => sum + (entry.initiatorType === 'fetch' ? 0 : entry.encodedBodySize ?? 0), 0))`);
+}

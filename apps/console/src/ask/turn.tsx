@@ -46,7 +46,7 @@ function Thinking({ progress, isAtWork }: { progress: RunProgress; isAtWork: boo
   );
 }
 
-export function Turn({ summary: { id, app } }: { summary: RunSummary }): ReactNode {
+export function Turn({ summary: { id, app, finished_at } }: { summary: RunSummary }): ReactNode {
   const { progress, error } = useRunProgress(id);
   const { result } = progress;
   const input = useRead(['input', id], async (client, options) => (await client.runs.get(id, options)).input, {
@@ -59,8 +59,8 @@ export function Turn({ summary: { id, app } }: { summary: RunSummary }): ReactNo
 
   const queries = useQueryClient();
   useEffect(() => {
-    if (result) void queries.invalidateQueries({ queryKey: ['conversation'] }, { cancelRefetch: true });
-  }, [queries, result]);
+    if (result && !finished_at) void queries.invalidateQueries({ queryKey: ['conversation'] });
+  }, [queries, result, finished_at]);
 
   return (
     <article className="turn" aria-busy={!result}>

@@ -33,8 +33,7 @@ function add(
   const path = pathOf(parent, id);
   const node = {
     ...blueprint,
-    ...NODE_KINDS[blueprint.type].fields,
-    ...blueprint,
+    ...(!('position' in blueprint) && NODE_KINDS[blueprint.type].fields),
     id,
     position: keptInside(parent, position),
   } as GraphNode;

@@ -1,7 +1,7 @@
 import './canvas.css';
 import { type CallOptions, everyItem, type Gearbox } from '@gearbox/sdk';
 import { ReactFlowProvider } from '@xyflow/react';
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useId, useState } from 'react';
 import { useParams } from 'wouter';
 import { type Draft, readDraft } from './drafts';
 import { ifMissing, useRead } from '../session/queries';
@@ -35,7 +35,7 @@ function OpenEditor({ app, loaded }: { app: string; loaded: Draft }): ReactNode 
 export function EditorPage(): ReactNode {
   const { name } = useParams<{ name: string }>();
   // Read once for each visit: nothing may change under the editor's hands.
-  const app = useRead(['editing', name], (client, options) => readApp(client, name, options), {
+  const app = useRead(['editing', useId(), name], (client, options) => readApp(client, name, options), {
     staleTime: 'static',
     gcTime: 0,
   });

@@ -12,9 +12,9 @@ import { Notice } from '../ui/notice';
 import { ValueView } from '../ui/value-view';
 import { duplicate } from './add-node';
 import { useEditor, useEditorState } from './editor-store';
-import { removeNode, renameNode, sortLevel, takenIds } from './model/edits';
+import { removeNode, renameNode, replaceNode, takenIds } from './model/edits';
 import { withPositions } from './model/layout';
-import { changeNode, levelAt, nodeAt, parentOf, pathOf } from './model/tree';
+import { levelAt, nodeAt, parentOf, pathOf } from './model/tree';
 import { variablesAt } from './model/variables';
 import { KindIcon } from './node-card';
 import { GRAPH_SCHEMA, schemaOfNode, withToolArguments } from './node-schema';
@@ -76,14 +76,7 @@ function NodeForm({ graph, path, node }: { graph: Graph; path: string; node: Gra
       hidden={EDITED_ON_THE_CANVAS}
       value={node}
       onChange={(next) =>
-        editor.edit(
-          (before) =>
-            sortLevel(
-              changeNode(before, path, () => next),
-              parentOf(path),
-            ),
-          { topic: topicOf(path, node, next) },
-        )
+        editor.edit((before) => replaceNode(before, path, next), { topic: topicOf(path, node, next) })
       }
     />
   );
@@ -93,6 +86,7 @@ function NodeSettings({ graph, path, node }: { graph: Graph; path: string; node:
   const editor = useEditor();
   const remarks = useEditorState((state) => state.remarks.get(path)) ?? [];
   const activity = useEditorState((state) => state.activities.get(path));
+  const formKey = useFormKey(path, node);
   const result = activity?.output ?? (activity?.text || undefined);
   return (
     <>
@@ -108,7 +102,7 @@ function NodeSettings({ graph, path, node }: { graph: Graph; path: string; node:
       </header>
       {activity?.error && <Notice tone="danger">{activity.error}</Notice>}
       {result !== undefined && <ValueView title={t('Output in the test run')} value={result} />}
-      <NodeForm key={useFormKey(path, node)} graph={graph} path={path} node={node} />
+      <NodeForm key={formKey} graph={graph} path={path} node={node} />
       {/* Below the form, so that a field does not move while it is typed in. */}
       <div className="remarks stack">
         {remarks.map(({ tone, message }, index) => (

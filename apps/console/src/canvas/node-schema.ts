@@ -1,5 +1,6 @@
 import type { GraphNode, OfferedTool } from '@gearbox/sdk';
 import { graphSchema } from '../forms/contracts';
+import { foreignSchema } from '../forms/foreign-schema';
 import type { Schema } from '../forms/schema';
 import { jsonSchemaOf } from '../forms/use-form-schema';
 
@@ -13,7 +14,7 @@ export const schemaOfNode = (type: GraphNode['type']): Schema =>
 /** Gives a tool node a field for each of its tool's arguments. Each may be a template. */
 export function withToolArguments(schema: Schema, tool: OfferedTool | undefined): Schema {
   const { title, description } = schema.properties?.arguments ?? {};
-  const { properties = {}, required } = (tool?.input_schema ?? {}) as Schema;
+  const { properties = {}, required } = foreignSchema(tool?.input_schema);
   const fields = Object.entries(properties).map(([name, field]): [string, Schema] => [
     name,
     // An expression names an argument by its name, so a title would only mislead.

@@ -1,5 +1,5 @@
 import type { Graph } from '@gearbox/sdk';
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useId, useState } from 'react';
 import { t } from '../i18n/t';
 import { announce } from '../operate/announce';
 import { hasCode, useAction, useRead } from '../session/queries';
@@ -25,7 +25,7 @@ export function PublishDialog({ app, graph, baseVersion, onPublished, onClose }:
   const [track, setTrack] = useState<'stable' | 'canary'>('stable');
   const [percent, setPercent] = useState('5');
   const preview = useRead(
-    ['preview', app],
+    ['preview', useId()],
     (client, options) =>
       client.apply({ items: [{ kind: 'apps', name: app, body: graph as never }], dry_run: true }, options),
     { gcTime: 0, staleTime: 'static' },

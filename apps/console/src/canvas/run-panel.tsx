@@ -3,6 +3,7 @@ import { ListTree, Play, Square } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { isJsonObject } from '../forms/contracts';
+import { foreignSchema } from '../forms/foreign-schema';
 import type { Schema } from '../forms/schema';
 import { Field, SchemaForm } from '../forms/schema-form';
 import { t } from '../i18n/t';
@@ -56,7 +57,7 @@ function InputForm({
 
 export function RunPanel({ app, version, runId, followed: { progress, error }, onStarted }: RunPanelProps): ReactNode {
   const editor = useEditor();
-  const schema = (useEditorState(({ graph }) => graph.input_schema) ?? {}) as Schema;
+  const schema = foreignSchema(useEditorState(({ graph }) => graph.input_schema));
   const [input, setInput] = useStored<Json | undefined>(`${useSession().storage}input:${app}`, undefined);
   const start = useAction(
     (client) =>

@@ -39,6 +39,18 @@ export function useDraft(app: string, loaded: Draft): DraftState {
   }, [session, app, graph, isDirty, baseVersion, isKept]);
   useLeaveWarning(isDirty && !isKept);
 
+  // Two tabs share one stored draft, so each takes the other's edits instead of overwriting them.
+  useEffect(() => {
+    function adopt(): void {
+      const stored = readDraft(session, app);
+      if (!isKept || !stored || isSameJson(stored.graph, editor.state.graph)) return;
+      editor.edit(() => stored.graph, { topic: 'another tab' });
+      setBaseVersion(stored.version);
+    }
+    addEventListener('storage', adopt);
+    return () => removeEventListener('storage', adopt);
+  }, [session, app, editor, isKept]);
+
   return {
     isDirty,
     published,

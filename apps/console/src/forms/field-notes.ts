@@ -5,7 +5,10 @@ import type { Schema } from './schema';
 export type Source =
   'chat' | 'embedding' | 'rerank' | 'tools' | 'skills' | 'bases' | 'apps' | 'secrets' | 'servers' | 'nodes';
 
-export interface FieldNote extends Pick<Schema, 'text' | 'isTemplate' | 'isAdvanced' | 'placeholder' | 'suggestions'> {
+export interface FieldNote extends Pick<
+  Schema,
+  'text' | 'isTemplate' | 'isAdvanced' | 'isLeading' | 'placeholder' | 'suggestions'
+> {
   label: Message;
   help?: Message;
   source?: Source;
@@ -30,10 +33,11 @@ export const FIELD_NOTES: Record<string, FieldNote> = {
   model: { label: 'Model', source: 'chat' },
   strategy: { label: 'Strategy' },
   needs: { label: 'Needs capabilities', suggestions: ['tools', 'vision'] },
-  prompt: { label: 'Prompt', ...template },
+  prompt: { label: 'Prompt', isLeading: true, ...template },
   'llm.prompt': {
     label: 'Prompt',
     help: 'Without any {{ }}, the input and the outputs of connected nodes follow it.',
+    isLeading: true,
     ...template,
   },
   'approval.prompt': { label: 'Question for the approver', ...template },
@@ -42,8 +46,9 @@ export const FIELD_NOTES: Record<string, FieldNote> = {
   temperature: { label: 'Temperature', isAdvanced },
   max_tokens: { label: 'Most tokens in the answer', isAdvanced },
   output_schema: {
-    label: 'Output schema',
-    help: 'With a JSON Schema, the output is a checked object instead of text.',
+    label: 'Output fields',
+    help: 'With fields, the output is a checked object instead of text.',
+    text: 'schema',
   },
   tool: { label: 'Tool', source: 'tools' },
   arguments: { label: 'Arguments' },
@@ -81,6 +86,9 @@ export const FIELD_NOTES: Record<string, FieldNote> = {
   'agent.input': { label: 'Input of that app', isTemplate: true, isAdvanced },
   mode: { label: 'Mode' },
   members: { label: 'Members' },
+  'members.tools': { label: 'Tools', source: 'tools', isAdvanced },
+  'members.skills': { label: 'Skills', source: 'skills', isAdvanced },
+  'members.knowledge': { label: 'Knowledge', source: 'bases', isAdvanced },
   planner: { label: 'Planner', isAdvanced },
   judge: { label: 'Judge', isAdvanced },
   converge_at: { label: 'Agreement that ends a debate', placeholder: '0.9', isAdvanced },
@@ -88,7 +96,12 @@ export const FIELD_NOTES: Record<string, FieldNote> = {
   'approval.groups': { label: 'Groups that may decide', help: 'Admins always may.' },
 
   description: { label: 'Description', text: 'prose' },
-  input_schema: { label: 'Input schema', help: 'A JSON Schema. The form for a test run is made from it.' },
+  input_schema: {
+    label: 'Input fields',
+    help: 'What a run is given. Nodes read it as input.NAME.',
+    text: 'schema',
+    isLeading: true,
+  },
   answer: { label: 'Nodes that answer in a chat', source: 'nodes', isAdvanced },
   budget: { label: 'Budget', isAdvanced },
   usd: { label: 'US dollars' },

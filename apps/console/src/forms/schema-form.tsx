@@ -6,6 +6,7 @@ import { type Message, t } from '../i18n/t';
 import { Button, IconButton } from '../ui/button';
 import { ChoiceInput, TagsInput } from './choice-inputs';
 import { isJsonObject } from './contracts';
+import { FieldsInput } from './fields-input';
 import { blankOf, hasType, type InputProps, type Schema, type Value, withField, withoutNull } from './schema';
 import { JsonInput, NumberInput, TextInput } from './text-inputs';
 
@@ -89,6 +90,7 @@ function Input({ schema: given, value, ...rest }: InputProps): ReactNode {
   const schema = withoutNull(given);
   const props = { ...rest, schema };
   const { type, anyOf, items, properties, isTemplate, suggestions } = schema;
+  if (schema.text === 'schema') return <FieldsInput {...props} value={value} />;
   if (anyOf) return <VariantInput {...props} value={value} variants={anyOf} />;
   if (isTemplate && type !== 'string') return <JsonInput {...props} value={value} />;
   const choices = isTemplate
@@ -109,7 +111,10 @@ function Input({ schema: given, value, ...rest }: InputProps): ReactNode {
 export function Field({ name, ...props }: Omit<InputProps, 'id'> & { name: string }): ReactNode {
   const id = useId();
   const { title = name, description, type, properties, items } = props.schema;
-  const isGroup = (type === 'object' && properties !== undefined) || (type === 'array' && items?.type !== 'string');
+  const isGroup =
+    props.schema.text === 'schema' ||
+    (type === 'object' && properties !== undefined) ||
+    (type === 'array' && items?.type !== 'string');
   const Label = isGroup ? 'span' : 'label';
   return (
     <div className="field" role={isGroup ? 'group' : undefined} aria-labelledby={isGroup ? `${id}-label` : undefined}>
@@ -143,10 +148,10 @@ function ObjectInput({ schema, value, isRequired, hidden = [], onChange }: Objec
   // Fixed when the form opens, so that a field does not jump out of its section as it is typed in.
   const [filled] = useState(() => Object.keys(value ?? {}));
   const isFolded = (name: string): boolean => properties[name]?.isAdvanced === true && !filled.includes(name);
-  const rank = (name: string): number => (properties[name]?.isAdvanced ? 2 : required.includes(name) ? 0 : 1);
+  const rank = (name: string): number => (properties[name]?.isAdvanced ? 2 : properties[name]?.isLeading ? 0 : 1);
 
   function change(name: string, next: Value): void {
-    const changed = withField({ ...constants, ...value }, name, next);
+    const changed = withField({ ...value, ...constants }, name, next);
     onChange(isRequired || Object.keys(changed).some((key) => !Object.hasOwn(constants, key)) ? changed : undefined);
   }
   const fieldOf = (name: string): ReactNode => (

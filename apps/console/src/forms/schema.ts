@@ -16,11 +16,13 @@ export interface Schema {
   items?: Schema;
   anyOf?: Schema[];
 
-  text?: 'line' | 'prose' | 'expression' | 'secret';
+  text?: 'line' | 'prose' | 'expression' | 'secret' | 'schema';
   /** It may hold `{{ }}`, whatever its type. */
   isTemplate?: boolean;
   /** It is folded away while it is empty. */
   isAdvanced?: boolean;
+  /** It comes first in its form. */
+  isLeading?: boolean;
   placeholder?: string;
   /** Offered, but not enforced. */
   suggestions?: string[];

@@ -44,7 +44,10 @@ function TextArea({ id, schema, text, isRequired, fault = '', onText }: TextArea
         <textarea
           ref={area}
           id={id}
-          className={isProse ? 'prose' : schema.text === 'line' ? undefined : 'code'}
+          className={isProse || schema.text === 'line' ? undefined : 'code'}
+          data-text={schema.text}
+          aria-label={schema.text === 'schema' ? schema.title : undefined}
+          autoComplete="off"
           rows={isProse ? 3 : 1}
           spellCheck={isProse}
           required={isRequired}
@@ -75,15 +78,13 @@ function TextArea({ id, schema, text, isRequired, fault = '', onText }: TextArea
 export function TextInput({ value = '', onChange, ...props }: InputProps<string>): ReactNode {
   const { id, schema, isRequired } = props;
   const onText = (text: string): void => onChange(text === '' ? undefined : text);
-  const isSecret = schema.text === 'secret';
-  // A one-line input would drop the line breaks.
-  if (!isSecret && (schema.text || schema.isTemplate || value.includes('\n')))
+  // A one-line input would drop the line breaks, those of a pasted secret too.
+  if (schema.text || schema.isTemplate || value.includes('\n'))
     return <TextArea {...props} text={value} onText={onText} />;
   return (
     <input
       id={id}
-      type={isSecret ? 'password' : 'text'}
-      autoComplete={isSecret ? 'new-password' : 'off'}
+      autoComplete="off"
       required={isRequired}
       placeholder={placeholderOf(schema)}
       value={value}

@@ -1,7 +1,6 @@
 import type { Gearbox, IngestionResult, KnowledgeDocument } from '@gearbox/sdk';
 import { create } from 'zustand';
 import { type Message, t } from '../i18n/t';
-import { warnOnLeaving } from '../ui/use-leave-warning';
 
 /** A browser opens six connections to a host, and each upload holds one until it is indexed. */
 const AT_ONCE = 2;
@@ -93,5 +92,5 @@ export const clearUploads = (): void => useUploads.setState((all) => all.filter(
 // Once a file has been sent, its run goes on without the browser.
 addEventListener('beforeunload', (event) => {
   if (useUploads.getState().some((one) => one.status === 'queued' || (!isOver(one) && one.stage === 'Sending')))
-    warnOnLeaving(event);
+    event.preventDefault();
 });

@@ -1,6 +1,7 @@
 import { everyItem, type PendingApproval } from '@gearbox/sdk';
+import type { UseQueryResult } from '@tanstack/react-query';
 import { Check, X } from 'lucide-react';
-import { type ReactNode, useState } from 'react';
+import { type MouseEvent, type ReactNode, useState } from 'react';
 import { t } from '../i18n/t';
 import { useAction, useRead } from '../session/queries';
 import { Button } from '../ui/button';
@@ -9,7 +10,14 @@ import { Age } from '../ui/page';
 import { Badge } from '../ui/status';
 import { toast, toastError } from '../ui/toast';
 
-export const keyOfApproval = ({ run_id, node }: PendingApproval): string => `${run_id}/${node}`;
+/** Oldest first, so that a new one never moves a button under the pointer. */
+export function useApprovals(): UseQueryResult<PendingApproval[]> {
+  return useRead(
+    ['approvals'],
+    async (client, options) => (await everyItem((page) => client.runs.approvals(page, options))).reverse(),
+    { refetchInterval: ({ state }) => 3000 + 10 * (state.data?.length ?? 0), gcTime: 0 },
+  );
+}
 
 export function ApprovalCard({ approval, origin }: { approval: PendingApproval; origin?: ReactNode }): ReactNode {
   const { run_id, node, prompt, groups, created_at } = approval;
@@ -21,6 +29,12 @@ export function ApprovalCard({ approval, origin }: { approval: PendingApproval; 
       onError: toastError,
     },
   );
+  // The second half of a double click would land on the next card, which has moved up by then.
+  const deciding =
+    (approved: boolean) =>
+    ({ detail: clicks }: MouseEvent): void => {
+      if (clicks < 2) decide.mutate(approved);
+    };
   const isDecided = decide.isPending || decide.isSuccess;
   return (
     <section className="card padded stack approval" aria-label={t('Approval')}>
@@ -43,10 +57,10 @@ export function ApprovalCard({ approval, origin }: { approval: PendingApproval; 
           value={comment}
           onChange={(event) => setComment(event.target.value)}
         />
-        <Button icon={X} disabled={isDecided} onClick={() => decide.mutate(false)}>
+        <Button icon={X} disabled={isDecided} onClick={deciding(false)}>
           {t('Reject')}
         </Button>
-        <Button icon={Check} tone="primary" disabled={isDecided} onClick={() => decide.mutate(true)}>
+        <Button icon={Check} tone="primary" disabled={isDecided} onClick={deciding(true)}>
           {t('Approve')}
         </Button>
       </div>
@@ -55,15 +69,12 @@ export function ApprovalCard({ approval, origin }: { approval: PendingApproval; 
 }
 
 export function RunApprovals({ runId }: { runId: string }): ReactNode {
-  const approvals = useRead(
-    ['approvals', runId],
-    async (client, options) =>
-      (await everyItem((page) => client.runs.approvals(page, options))).filter(({ run_id }) => run_id === runId),
-    { refetchInterval: 3000 },
-  );
+  const approvals = useApprovals();
   return (
     <Loaded query={approvals}>
-      {(all) => all.map((approval) => <ApprovalCard key={approval.node} approval={approval} />)}
+      {(all) =>
+        all.map((approval) => approval.run_id === runId && <ApprovalCard key={approval.node} approval={approval} />)
+      }
     </Loaded>
   );
 }

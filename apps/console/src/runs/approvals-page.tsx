@@ -1,15 +1,17 @@
 import { Inbox } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { Link } from 'wouter';
 import { t } from '../i18n/t';
-import { usePages } from '../session/queries';
+import { Button } from '../ui/button';
 import { Loaded } from '../ui/loaded';
 import { Empty, Page } from '../ui/page';
-import { ApprovalCard, keyOfApproval } from './approval-card';
+import { ApprovalCard, useApprovals } from './approval-card';
+
+const SHOWN_AT_FIRST = 50;
 
 export function ApprovalsPage(): ReactNode {
-  // The newest comes first, so a list that refreshed by itself could put another Approve button under the pointer.
-  const approvals = usePages(['approvals'], (client, page, options) => client.runs.approvals(page, options));
+  const approvals = useApprovals();
+  const [shown, setShown] = useState(SHOWN_AT_FIRST);
   return (
     <Page title={t('Approvals')} summary={t('These runs wait for a decision.')}>
       <Loaded
@@ -21,19 +23,24 @@ export function ApprovalsPage(): ReactNode {
         }
       >
         {(all) =>
-          all.map((approval) => (
+          all.slice(0, shown).map((approval) => (
             <ApprovalCard
-              key={keyOfApproval(approval)}
+              key={`${approval.run_id}/${approval.node}`}
               approval={approval}
               origin={
                 <Link className="link" to={`/runs/${approval.run_id}`}>
-                  {approval.app ?? t('Without an app')}
+                  {approval.app ?? t('Unpublished graph')}
                 </Link>
               }
             />
           ))
         }
       </Loaded>
+      {(approvals.data?.length ?? 0) > shown && (
+        <Button className="more" onClick={() => setShown(shown + SHOWN_AT_FIRST)}>
+          {t('Show more')}
+        </Button>
+      )}
     </Page>
   );
 }

@@ -1,6 +1,6 @@
 import type { RunSummary } from '@gearbox/sdk';
 import { formatCost, formatCount, formatDuration } from '../i18n/format';
-import { t } from '../i18n/t';
+import { type Message, t } from '../i18n/t';
 
 export const durationOf = ({ created_at, finished_at }: RunSummary): number | null =>
   finished_at === null ? null : Date.parse(finished_at) - Date.parse(created_at);
@@ -16,3 +16,12 @@ export const usageFigures = (run: RunSummary): [string, string][] => [
   [t('Duration'), formatDuration(durationOf(run))],
   ...spendingFigures(run.usage),
 ];
+
+const KINDS: Record<string, Message> = {
+  graph: 'Unpublished graph',
+  ingestion: 'Ingestion',
+  search: 'Search',
+  chat: 'Model call',
+};
+
+export const titleOf = ({ app, kind }: RunSummary): string => app ?? (KINDS[kind] ? t(KINDS[kind]) : kind);

@@ -18,7 +18,7 @@ import { toastError } from '../ui/toast';
 import { useQueryString } from '../ui/use-query-string';
 import { RunApprovals } from './approval-card';
 import { Feedback } from './feedback';
-import { usageFigures } from './run-figures';
+import { titleOf, usageFigures } from './run-figures';
 import { SpanDetail } from './span-detail';
 import { type SpanRow, spanTreeOf } from './span-tree';
 import { Waterfall } from './waterfall';
@@ -94,7 +94,7 @@ function RunView({ run }: { run: Run }): ReactNode {
                 {app}
               </Link>
             ) : (
-              (app ?? t('Without an app'))
+              titleOf(run)
             )}
           </h1>
           {Boolean(version) && <Badge>v{version}</Badge>}
@@ -148,7 +148,7 @@ function RunView({ run }: { run: Run }): ReactNode {
       />
       {error && (
         <Notice tone="danger">
-          <b>{error.node ?? error.code}</b> {error.message}
+          <b>{error.node ?? error.code}</b> · {error.message}
         </Notice>
       )}
       {status === 'waiting' && <RunApprovals runId={id} />}

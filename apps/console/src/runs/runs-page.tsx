@@ -12,7 +12,7 @@ import { Age, Empty, Page } from '../ui/page';
 import { describeStatus, Status } from '../ui/status';
 import { Table } from '../ui/table';
 import { useQueryString } from '../ui/use-query-string';
-import { durationOf } from './run-figures';
+import { durationOf, titleOf } from './run-figures';
 
 const STATUSES: RunStatus[] = ['queued', 'running', 'waiting', 'succeeded', 'failed', 'cancelled'];
 
@@ -118,7 +118,7 @@ export function RunsPage(): ReactNode {
                   <>
                     <span className="row">
                       <Link className="row-link truncate" to={`/runs/${run.id}`}>
-                        {run.app ?? t('Without an app')}
+                        {titleOf(run)}
                       </Link>
                       {Boolean(run.version) && <small>v{run.version}</small>}
                     </span>

@@ -51,7 +51,7 @@ async function leave(): Promise<void> {
     signOut();
 }
 
-export function Navigation(): ReactNode {
+export function Navigation({ onChoose }: { onChoose?: () => void }): ReactNode {
   const { may } = useSession();
   const [path] = useLocation();
   const waiting = useWaiting();
@@ -68,7 +68,13 @@ export function Navigation(): ReactNode {
                 {allowed.map(({ path: to, title, icon: Icon }) => {
                   const count = waiting[to] ?? 0;
                   return (
-                    <Link key={to} to={to} title={t(title)} aria-current={path.startsWith(to) ? 'page' : undefined}>
+                    <Link
+                      key={to}
+                      to={to}
+                      onClick={onChoose}
+                      title={t(title)}
+                      aria-current={path.startsWith(to) ? 'page' : undefined}
+                    >
                       <Icon />
                       <span>{t(title)}</span>
                       {count > 0 && <b>{count > MOST_COUNTED ? `${MOST_COUNTED}+` : count}</b>}

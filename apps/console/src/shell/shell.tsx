@@ -39,7 +39,7 @@ export function Shell(): ReactNode {
       </header>
       {isMenuOpen && (
         <Dialog title="Gearbox" placement="left" onClose={() => setMenuOpen(false)}>
-          <Navigation />
+          <Navigation onChoose={() => setMenuOpen(false)} />
         </Dialog>
       )}
       <main id="main" tabIndex={-1}>

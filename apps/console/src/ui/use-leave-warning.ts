@@ -1,13 +1,11 @@
 import { useEffect } from 'react';
 
-export const warnOnLeaving = (event: BeforeUnloadEvent): void => event.preventDefault();
-
 /** Has the browser ask before the tab is closed or reloaded. */
 export function useLeaveWarning(hasUnsavedWork: boolean): void {
   useEffect(() => {
     if (!hasUnsavedWork) return;
     const stop = new AbortController();
-    addEventListener('beforeunload', (event) => warnOnLeaving(event), stop);
+    addEventListener('beforeunload', (event) => event.preventDefault(), stop);
     return () => stop.abort();
   }, [hasUnsavedWork]);
 }

@@ -3,7 +3,7 @@ import type { Graph, GraphNode } from '@gearbox/sdk';
 import { withField } from '../../forms/schema';
 import { rewriteNames, rewriteResults } from './expressions';
 import { cornerOf, keptInside, loopUnder, minus, plus, type Point, sizeOf } from './geometry';
-import { inRunningOrder, type Link } from './links';
+import { type Link, orderedForNewLinks } from './links';
 import { changeLevel, changeNode, idOf, levelAt, nodeAt, parentOf, pathOf, walk } from './tree';
 
 type IdField = 'depends' | 'then' | 'else' | 'answer';
@@ -41,7 +41,11 @@ export function freeId(graph: Graph, wanted: string): string {
 }
 
 export const addNode = (graph: Graph, parent: string, node: GraphNode): Graph =>
-  changeLevel(graph, parent, (nodes) => [...nodes, node]);
+  ordered(
+    graph,
+    changeLevel(graph, parent, (nodes) => [...nodes, node]),
+    parent,
+  );
 
 /** Expressions that name the node stay, and are flagged, because only their author knows what should replace it. */
 export function removeNode(graph: Graph, path: string): Graph {
@@ -62,18 +66,28 @@ export function removeNode(graph: Graph, path: string): Graph {
 export function renameNode(graph: Graph, path: string, id: string): Graph {
   const rewrite = (name: string): string => (name === idOf(path) ? id : name);
   const parent = parentOf(path);
-  const renamed = changeLevel(graph, parent, (nodes) =>
+  const rewritten = changeLevel(graph, parent, (nodes) =>
     nodes.map((node) => ({
       ...changeArms(rewriteNames(node, rewrite), (ids) => ids.map(rewrite)),
       id: rewrite(node.id),
     })),
   );
+  // An expression may have named the new id already.
+  const renamed = ordered(graph, rewritten, parent);
   return parent
     ? changeNode(renamed, parent, (loop) => (loop.type === 'loop' ? rewriteResults(loop, rewrite) : loop))
     : rewriteResults(renamed, rewrite);
 }
 
-export const sortLevel = (graph: Graph, parent: string): Graph => changeLevel(graph, parent, inRunningOrder);
+const ordered = (before: Graph, after: Graph, parent: string): Graph =>
+  changeLevel(after, parent, (nodes) => orderedForNewLinks(levelAt(before, parent), nodes));
+
+export const replaceNode = (graph: Graph, path: string, node: GraphNode): Graph =>
+  ordered(
+    graph,
+    changeNode(graph, path, () => node),
+    parentOf(path),
+  );
 
 /** Links join nodes of one level, so a link into or out of a loop is one to the loop. Undefined if that leaves none. */
 export function linkBetween(source: string, target: string, kind: Link['kind']): Link | undefined {
@@ -98,7 +112,8 @@ function changeLink(
 }
 
 export const connect = (graph: Graph, link: Link): Graph =>
-  sortLevel(
+  ordered(
+    graph,
     changeLink(graph, link, (ids, id) => (ids.includes(id) ? ids : [...ids, id])),
     parentOf(link.source),
   );
@@ -127,7 +142,7 @@ export function moveNode(
   if (to === from) return { graph: changeNode(graph, path, () => moved), path };
   const id = levelAt(graph, to).some((other) => other.id === node.id) ? freeId(graph, node.id) : node.id;
   return {
-    graph: sortLevel(addNode(removeNode(graph, path), to, { ...unlinked(moved), id }), to),
+    graph: addNode(removeNode(graph, path), to, { ...unlinked(moved), id }),
     path: pathOf(to, id),
   };
 }

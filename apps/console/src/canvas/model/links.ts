@@ -35,8 +35,12 @@ export function reachable(starts: string[], next: (id: string) => string[]): Set
 }
 
 export function sourcesIn(links: Link[]): (id: string) => string[] {
-  const byTarget = Map.groupBy(links, ({ target }) => target);
-  return (id) => byTarget.get(id)?.map(({ source }) => source) ?? [];
+  const sources = new Map<string, string[]>();
+  for (const { source, target } of links) {
+    if (!sources.has(target)) sources.set(target, []);
+    sources.get(target)?.push(source);
+  }
+  return (id) => sources.get(id) ?? [];
 }
 
 /** Leaves out a `reads` link when a longer way says the same. */
@@ -54,18 +58,32 @@ export function drawnLinksIn(nodes: GraphNode[]): Link[] {
   });
 }
 
-/** A graph's output is that of its last node, so no node may be listed after one that waits for it. */
-export function inRunningOrder(nodes: GraphNode[]): GraphNode[] {
-  const sourcesOf = sourcesIn(linksIn(nodes));
-  const unlisted = new Map(nodes.map((node) => [node.id, node]));
-  const ordered: GraphNode[] = [];
-  function list(id: string): void {
-    const node = unlisted.get(id);
-    if (!node) return;
-    unlisted.delete(id);
-    sourcesOf(id).forEach(list);
-    ordered.push(node);
+/** Names a link by where its ends are listed, which a rename does not change. */
+function placesIn(nodes: GraphNode[]): (link: Link) => string {
+  const places = new Map(nodes.map(({ id }, index) => [id, index]));
+  return ({ source, target }) => `${places.get(source)} ${places.get(target)}`;
+}
+
+/**
+ * A graph's output is that of its last node, so the source of a new link is listed before its target, along with all
+ * that it waits for. The order is otherwise the author's.
+ */
+export function orderedForNewLinks(before: GraphNode[], after: GraphNode[]): GraphNode[] {
+  const known = new Set(linksIn(before).map(placesIn(before)));
+  const pairOf = placesIn(after);
+  const links = linksIn(after);
+  const sourcesOf = sourcesIn(links);
+  let nodes = after;
+  for (const { source, target } of links.filter((link) => !known.has(pairOf(link)))) {
+    const earlier = reachable([source], sourcesOf);
+    if (earlier.has(target)) continue;
+    const place = nodes.findIndex(({ id }) => id === target);
+    const rest = nodes.slice(place);
+    nodes = [
+      ...nodes.slice(0, place),
+      ...rest.filter(({ id }) => earlier.has(id)),
+      ...rest.filter(({ id }) => !earlier.has(id)),
+    ];
   }
-  for (const { id } of nodes) list(id);
-  return ordered;
+  return nodes;
 }

@@ -1,0 +1,110 @@
+// The console in headless Chromium, without a GPU: its first load, dragging on a large canvas, and opening a large trace.
+// `npm run bench -- console NODES SPANS` tries other sizes.
+import type { Page } from 'playwright-core';
+import { ModelServer } from '../test/doubles/model-server';
+import { bytesLoadedBy, centreOf, ConsoleBrowser, field, nodeOn, sees } from '../test/support/browser';
+import { Stack } from '../test/support/stack';
+import { percentile, timed } from './support/measure';
+
+const [NODES = 300, SPANS = 5000] = process.argv.slice(2).map(Number);
+const WIDTH = 15;
+const DRAG_STEPS = 120;
+const TRIALS = 5;
+
+const milliseconds = (value: number): string => `${value.toFixed(1)} ms`;
+
+async function firstLoad(browser: ConsoleBrowser, stack: Stack): Promise<void> {
+  for (const locale of ['en-US', 'zh-CN']) {
+    const page = await browser.open(stack, '/', { locale });
+    await page.locator('.welcome').waitFor();
+    console.log(`first load, ${locale}: ${Math.round((await bytesLoadedBy(page)) / 1000)} KB`);
+  }
+}
+
+/** The times between frames while `work` goes on. */
+async function framesDuring(page: Page, work: () => Promise<void>): Promise<string> {
+  await page.evaluate(
+    'stamps = []; (function tick() { beat = requestAnimationFrame((at) => (stamps.push(at), tick())); })()',
+  );
+  await work();
+  const stamps = await page.evaluate<number[]>('cancelAnimationFrame(beat), stamps');
+  const frames = stamps.slice(1).map((at, index) => at - stamps[index]!);
+  return `frame p50 ${milliseconds(percentile(frames, 0.5))}, p95 ${milliseconds(percentile(frames, 0.95))}`;
+}
+
+async function canvas(browser: ConsoleBrowser, stack: Stack): Promise<void> {
+  const nodes = Array.from({ length: NODES }, (_, index) => ({
+    id: `n${index}`,
+    type: 'llm',
+    prompt: `Step ${index}`,
+    depends: index < WIDTH ? [] : [`n${index - WIDTH}`, ...(index % 3 === 1 ? [`n${index - WIDTH - 1}`] : [])],
+  }));
+  await stack.put('/v1/apps/large', { nodes });
+  const page = await browser.open(stack, '/apps');
+  await page.getByRole('link', { name: 'large', exact: true }).waitFor();
+  const dragged = nodeOn(page, `n${Math.floor(NODES / 2) + 7}`);
+  const openMs = await timed(async () => {
+    await page.getByRole('link', { name: 'large', exact: true }).click();
+    await dragged.waitFor();
+  });
+  console.log(`canvas of ${NODES} nodes: laid out and opened in ${milliseconds(openMs)}`);
+  await sees(page, 'No problems');
+
+  const { x, y } = await centreOf(dragged);
+  await page.mouse.move(x, y);
+  await page.mouse.down();
+  console.log(
+    `  dragging, all in view: ${await framesDuring(page, () => page.mouse.move(x + 240, y + 120, { steps: DRAG_STEPS }))}`,
+  );
+  await page.mouse.up();
+  if ((await centreOf(dragged)).x < x + 200) throw new Error('The node did not follow the pointer.');
+  const prompt = field(page, 'Prompt');
+  await prompt.focus();
+  console.log(
+    `  typing in a prompt: ${await framesDuring(page, () => prompt.pressSequentially('a'.repeat(40), { delay: 30 }))}`,
+  );
+}
+
+async function trace(browser: ConsoleBrowser, stack: Stack): Promise<void> {
+  // Each round has a span of its own and one for each of its four steps.
+  const nodes = ['a', 'b', 'c', 'd'].map((id) => ({ id, type: 'llm', prompt: '{{ item }}' }));
+  const rounds = Array.from({ length: SPANS / 5 }, (_, index) => `Item ${index}`);
+  let run = await stack.runGraph([{ id: 'all', type: 'loop', each: 'input', concurrency: 32, nodes }], rounds);
+  while (!run.finished_at) run = await stack.wait(run.id);
+  const times: number[] = [];
+  let page!: Page;
+  for (let trial = 0; trial < TRIALS; trial++) {
+    await browser.reset();
+    page = await browser.open(stack, '/runs');
+    await page.locator('.row-link').waitFor();
+    // Timed in the page, because the driver polls too slowly to tell when the rows are there.
+    times.push(
+      await page.evaluate<number>(`new Promise((done) => {
+        const start = performance.now();
+        document.querySelector('.row-link').click();
+        (function look() {
+          requestAnimationFrame(document.querySelector('[role=treeitem]') ? () => done(performance.now() - start) : look);
+        })();
+      })`),
+    );
+  }
+  const count = await page.locator('.waterfall-tools small').textContent();
+  console.log(
+    `trace of ${count}: click to rows, median ${milliseconds(percentile(times, 0.5))}, worst ${milliseconds(Math.max(...times))}`,
+  );
+}
+
+async function main(): Promise<void> {
+  const [stack, model, browser] = await Promise.all([Stack.start(), ModelServer.start(), ConsoleBrowser.start()]);
+  try {
+    await stack.addModels(model.url);
+    for (const measure of [firstLoad, canvas, trace]) {
+      await measure(browser, stack);
+      await browser.reset();
+    }
+  } finally {
+    await Promise.all([browser.stop(), stack.stop(), model.stop()]);
+  }
+}
+
+void main();
