@@ -2,6 +2,7 @@ import { TestMcpServer } from './doubles/mcp-server';
 import { ModelServer } from './doubles/model-server';
 import { type Api, textsOf } from './support/api';
 import { gate, never } from './support/gate';
+import { thenSilence } from './support/model-calls';
 import { llm, say, tool } from './support/nodes';
 import { until } from './support/processes';
 import { Stack } from './support/stack';
@@ -522,4 +523,11 @@ test('an output that doubles each round fails its run long before it fills the m
   const output = ['{{ previous }}', '{{ previous }}'];
   const run = await api.runGraph([{ id: 'l', type: 'loop', until: 'false', max_rounds: 40, nodes, output }]);
   expect(run.error).toMatchObject({ code: 'limit_exceeded', message: expect.stringContaining('"output"') });
+});
+
+test('the half answer of an agent that is stopped under on_error is taken back', async () => {
+  model.reply = () => ({ text: thenSilence('Half of it') });
+  const run = await api.runGraph([{ id: 'a', type: 'agent', prompt: 'p', timeout_seconds: 1, on_error: 'continue' }]);
+  expect(run.output).toMatchObject({ error: { code: 'timeout' } });
+  expect(textsOf(await api.events(run.id))).toEqual({ a: '' });
 });

@@ -27,6 +27,7 @@ export async function stopBelow(
       return { path, error: unknownOutcome(path, task, 'it had to be stopped') };
   }
   for (const { path, task } of below) {
+    if (task.kind === 'text' || task.kind === 'chat') tx.emit('step.reset', { node: task.voice ?? path });
     driver.record(path, task, `${cause.path}/`.startsWith(`${path}/`) ? cause.failed : { status: 'cancelled' });
     if (task.kind === 'approval') await closeApproval(driver, path);
     if (!isStepKind(task.kind)) continue;
