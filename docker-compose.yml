@@ -17,8 +17,6 @@ x-health: &health
 
 x-settings: &settings
   GEARBOX_MASTER_KEY: ${GEARBOX_MASTER_KEY:?set it in .env}
-  GEARBOX_PREVIOUS_MASTER_KEY: ${GEARBOX_PREVIOUS_MASTER_KEY:-}
-  GEARBOX_ALLOW_HOSTS: ${GEARBOX_ALLOW_HOSTS:-}
   REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379
   QDRANT_URL: http://qdrant:6333
   QDRANT_API_KEY: ${QDRANT_API_KEY:?set it in .env}
@@ -27,7 +25,7 @@ x-settings: &settings
 x-engine: &engine
   <<: *image
   # Any other setting, such as a model and its key.
-  env_file: [{ path: gearbox.env, required: false }]
+  env_file: [{ path: .env, required: false }]
   volumes: ['data:/data']
   depends_on:
     redis: { condition: service_healthy }

@@ -1,4 +1,5 @@
-// Throughput with 1, 2 and 4 llm workers of 16 slots each, on a model that takes 200 ms.
+// Throughput with 1, 2 and 4 llm workers of 8 slots each, on a model that takes 200 ms.
+// The slots are few so that they are the limit, and not the cores that all the processes share.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { llm } from '../test/support/nodes';
 import { Stack } from '../test/support/stack';
@@ -6,7 +7,7 @@ import { runToSuccess } from './support/lean-client';
 import { chunk, ENDING, startLeanModel } from './support/lean-model';
 import { repeat, timed } from './support/measure';
 
-const SLOTS = 16;
+const SLOTS = 8;
 const MODEL_MS = 200;
 const ROUNDS = 50;
 const TARGETS = new Map([

@@ -17,6 +17,7 @@ spec:
         - namespaceSelector: {}
         # Not link-local addresses, where clouds hand out a node's credentials.
         - ipBlock: { cidr: 0.0.0.0/0, except: [169.254.0.0/16] }
+        - ipBlock: { cidr: '::/0', except: ['fe80::/10', 'fd00:ec2::/32'] }
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { parse, parseAllDocuments } from 'yaml';
+import { SECTIONS } from '../../apps/api/src/console/serve-console';
 import { TestMcpServer } from '../doubles/mcp-server';
 import { Api, type Body } from '../support/api';
 import { gate } from '../support/gate';
@@ -132,7 +133,13 @@ describeWithPrograms(['kustomize', 'kube-apiserver', 'etcd', 'openssl'], 'k8s/',
         paths.some(
           ({ path, pathType }: Body) => route === path || (pathType === 'Prefix' && route.startsWith(`${path}/`)),
         );
-      const routes = [...Object.keys((await api.get('/openapi.json')).paths), '/', '/docs', '/mcp'];
+      const routes = [
+        ...Object.keys((await api.get('/openapi.json')).paths),
+        '/',
+        '/docs',
+        '/mcp',
+        ...['assets', ...SECTIONS].map((name) => `/${name}/x`),
+      ];
       expect(routes.filter((route) => !isPublished(route)).sort()).toEqual([
         '/healthz',
         '/metrics',

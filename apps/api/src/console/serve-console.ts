@@ -5,7 +5,7 @@ import { join } from 'node:path';
 const ROOT = join(__dirname, '../../../console');
 
 /** The first segments of the console's own addresses. Any other unknown path stays a problem document. */
-const SECTIONS = ['ask', 'apps', 'runs', 'approvals', 'knowledge', 'operate'];
+export const SECTIONS = ['ask', 'apps', 'runs', 'approvals', 'knowledge', 'operate'];
 
 const HEADERS = {
   'content-security-policy': [
