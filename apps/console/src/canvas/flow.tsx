@@ -22,7 +22,7 @@ import { withPositions } from './model/layout';
 import type { Link } from './model/links';
 import { type FlowNode, NodeCard } from './node-card';
 import { NODE_KINDS } from './node-kinds';
-import { FIT, ViewControls } from './view-controls';
+import { FIT, LevelOfDetail, ViewControls } from './view-controls';
 
 const NODE_TYPES = Object.fromEntries(Object.keys(NODE_KINDS).map((type) => [type, NodeCard]));
 const EDGE_TYPES = { default: LinkEdge };
@@ -158,7 +158,7 @@ export function Flow(): ReactNode {
       attributionPosition="bottom-right"
     >
       <Background gap={24} size={1.5} />
-      <ViewControls />
+      <ViewControls /><LevelOfDetail />
       {nodes.length >= NODES_THAT_NEED_A_MAP && <MiniMap pannable zoomable position="top-right" />}
     </ReactFlow>
   );

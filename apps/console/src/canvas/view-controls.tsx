@@ -1,6 +1,6 @@
-import { Panel, useReactFlow } from '@xyflow/react';
+import { Panel, useReactFlow, useViewport } from '@xyflow/react';
 import { Maximize, Network, Redo2, Undo2, ZoomIn, ZoomOut } from 'lucide-react';
-import { memo, type ReactNode } from 'react';
+import { memo, type ReactNode, useLayoutEffect } from 'react';
 import { t } from '../i18n/t';
 import { IconButton } from '../ui/button';
 import { useEditor, useEditorState } from './editor-store';
@@ -33,3 +33,12 @@ export const ViewControls = memo((): ReactNode => {
     </Panel>
   );
 });
+
+const LEAST_READABLE_ZOOM = 0.35;
+
+/** From afar a node shows only its id. That can still be read, and hundreds of them paint quickly. */
+export function LevelOfDetail(): ReactNode {
+  const isFar = useViewport().zoom < LEAST_READABLE_ZOOM;
+  useLayoutEffect(() => void document.querySelector('.canvas')?.toggleAttribute('data-far', isFar), [isFar]);
+  return null;
+}

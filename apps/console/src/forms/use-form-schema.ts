@@ -2,11 +2,12 @@ import { useMemo } from 'react';
 import { z } from 'zod';
 import { t } from '../i18n/t';
 import { useCatalog, useRead, useTools } from '../session/queries';
-import { FIELD_NOTES, type Source } from './field-notes';
+import { FIELD_NOTES, type FieldNote, type Source } from './field-notes';
 import type { Schema } from './schema';
 
 type Sources = Partial<Record<Source, string[]>>;
 
+const UNKNOWN_FIELD: Partial<FieldNote> = { isAdvanced: true };
 const converted = new WeakMap<z.ZodType, Schema>();
 
 export function jsonSchemaOf(contract: z.ZodType): Schema {
@@ -17,7 +18,7 @@ export function jsonSchemaOf(contract: z.ZodType): Schema {
 
 function annotate(schema: Schema, name: string, sources: Sources, suggestions?: string[]): Schema {
   function property([field, inner]: [string, Schema]): [string, Schema] {
-    const { label, help, source, ...note } = FIELD_NOTES[`${name}.${field}`] ?? FIELD_NOTES[field] ?? {};
+    const { label, help, source, ...note } = FIELD_NOTES[`${name}.${field}`] ?? FIELD_NOTES[field] ?? UNKNOWN_FIELD;
     const annotated = annotate(inner, field, sources, source && sources[source]);
     return [field, { ...annotated, ...note, title: label && t(label), description: help && t(help) }];
   }
