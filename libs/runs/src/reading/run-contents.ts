@@ -5,6 +5,8 @@ import { type AttemptRecord, field, type RunHeader, type StoredOutcome, type Tas
 import { readArchive } from '../upkeep/archive';
 
 const SCAN_COUNT = 2000;
+/** Made once: `localeCompare` with options makes a collator for each comparison. */
+const PATH_ORDER = new Intl.Collator('en', { numeric: true });
 
 /** In pieces, so that a run of 100,000 steps does not hold Redis. */
 export async function scanFields({ platform: { redis } }: Engine, address: RunAddress): Promise<Map<string, string>> {
@@ -68,8 +70,7 @@ export class RunContents {
       })),
     );
     return records.sort(
-      (a, b) =>
-        a.startedAt - b.startedAt || a.path.localeCompare(b.path, 'en', { numeric: true }) || a.attempt - b.attempt,
+      (a, b) => a.startedAt - b.startedAt || PATH_ORDER.compare(a.path, b.path) || a.attempt - b.attempt,
     );
   }
 
