@@ -25,6 +25,23 @@ export const nodeIdSchema = z
   .string()
   .regex(/^[\p{L}\p{N}_][\p{L}\p{N}_-]{0,63}$/u, 'use up to 64 letters, digits, "_" and "-"');
 
+/** The fields of a node whose strings may hold `{{ CEL }}`. */
+export const TEMPLATE_FIELDS = [
+  'prompt',
+  'system',
+  'instructions',
+  'query',
+  'arguments',
+  'input',
+  'tools',
+  'members',
+  'planner',
+  'judge',
+  'thinking',
+] as const;
+/** Those that are CEL. */
+export const EXPRESSION_FIELDS = ['when', 'if', 'each'] as const;
+
 const commonFields = {
   id: nodeIdSchema,
   depends: names.optional(),

@@ -1,22 +1,17 @@
-import { type Finding, GearboxError, type Graph, type GraphNode, type Json, type LoopNode } from '@gearbox/contracts';
+import {
+  EXPRESSION_FIELDS,
+  type Finding,
+  GearboxError,
+  type Graph,
+  type GraphNode,
+  type Json,
+  type LoopNode,
+  TEMPLATE_FIELDS,
+} from '@gearbox/contracts';
 import { childPath } from './composite';
 import { compileExpression, type Expression, type InScope } from './expression';
 import { compileTemplate, type Template } from './template';
 
-const TEMPLATE_FIELDS = [
-  'prompt',
-  'system',
-  'instructions',
-  'query',
-  'arguments',
-  'input',
-  'tools',
-  'members',
-  'planner',
-  'judge',
-  'thinking',
-] as const;
-const EXPRESSION_FIELDS = ['when', 'if', 'each'] as const;
 const LOOP_VARIABLES = ['item', 'index', 'previous'];
 
 export interface CompiledNode {

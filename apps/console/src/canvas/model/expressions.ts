@@ -1,19 +1,5 @@
 import type { GraphNode } from '@gearbox/sdk';
-
-const TEMPLATE_FIELDS = [
-  'prompt',
-  'system',
-  'instructions',
-  'query',
-  'arguments',
-  'input',
-  'tools',
-  'members',
-  'planner',
-  'judge',
-  'thinking',
-];
-const EXPRESSION_FIELDS = ['when', 'if', 'each'];
+import { EXPRESSION_FIELDS, TEMPLATE_FIELDS } from '../../forms/contracts';
 
 const STRING = String.raw`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'`;
 const PLACEHOLDER = new RegExp(String.raw`\{\{(?:${STRING}|\{[^{}]*\}|[^"'{])*?\}\}`, 'gs');
@@ -42,7 +28,7 @@ export function inTemplate<Template>(template: Template, rewrite: Rewrite): Temp
 /** Passes each name that the node takes from around it through `rewrite`. A loop's own nodes hide those of the same id. */
 export function rewriteNames(node: GraphNode, rewrite: Rewrite): GraphNode {
   const copy: Record<string, unknown> = { ...node };
-  function apply(fields: string[], within: (value: unknown, rewrite: Rewrite) => unknown, how: Rewrite): void {
+  function apply(fields: readonly string[], within: (value: unknown, rewrite: Rewrite) => unknown, how: Rewrite): void {
     for (const field of fields) if (field in copy) copy[field] = within(copy[field], how);
   }
   apply(TEMPLATE_FIELDS, inTemplate, rewrite);
