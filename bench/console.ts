@@ -9,6 +9,7 @@ import { percentile, timed } from './support/measure';
 const [NODES = 300, SPANS = 5000] = process.argv.slice(2).map(Number);
 const WIDTH = 15;
 const DRAG_STEPS = 120;
+const KEYSTROKES = 40;
 const TRIALS = 5;
 
 const milliseconds = (value: number): string => `${value.toFixed(1)} ms`;
@@ -21,15 +22,20 @@ async function firstLoad(browser: ConsoleBrowser, stack: Stack): Promise<void> {
   }
 }
 
-/** The times between frames while `work` goes on. */
-async function framesDuring(page: Page, work: () => Promise<void>): Promise<string> {
+/** The times between frames during `work`, and the main thread's CPU time, which a busy machine affects less. */
+async function framesDuring(page: Page, events: number, work: () => Promise<void>): Promise<string> {
+  const devTools = await page.context().newCDPSession(page);
+  await devTools.send('Performance.enable', { timeDomain: 'threadTicks' });
   await page.evaluate(
     'stamps = []; (function tick() { beat = requestAnimationFrame((at) => (stamps.push(at), tick())); })()',
   );
   await work();
   const stamps = await page.evaluate<number[]>('cancelAnimationFrame(beat), stamps');
+  const { metrics } = await devTools.send('Performance.getMetrics');
+  await devTools.detach();
+  const cpuMs = (metrics.find(({ name }) => name === 'TaskDuration')!.value * 1000) / events;
   const frames = stamps.slice(1).map((at, index) => at - stamps[index]!);
-  return `frame p50 ${milliseconds(percentile(frames, 0.5))}, p95 ${milliseconds(percentile(frames, 0.95))}`;
+  return `frame p50 ${milliseconds(percentile(frames, 0.5))}, p95 ${milliseconds(percentile(frames, 0.95))}; CPU ${milliseconds(cpuMs)} an event`;
 }
 
 async function canvas(browser: ConsoleBrowser, stack: Stack): Promise<void> {
@@ -54,14 +60,14 @@ async function canvas(browser: ConsoleBrowser, stack: Stack): Promise<void> {
   await page.mouse.move(x, y);
   await page.mouse.down();
   console.log(
-    `  dragging, all in view: ${await framesDuring(page, () => page.mouse.move(x + 240, y + 120, { steps: DRAG_STEPS }))}`,
+    `  dragging, all in view: ${await framesDuring(page, DRAG_STEPS, () => page.mouse.move(x + 240, y + 120, { steps: DRAG_STEPS }))}`,
   );
   await page.mouse.up();
   if ((await centreOf(dragged)).x < x + 200) throw new Error('The node did not follow the pointer.');
   const prompt = field(page, 'Prompt');
   await prompt.focus();
   console.log(
-    `  typing in a prompt: ${await framesDuring(page, () => prompt.pressSequentially('a'.repeat(40), { delay: 30 }))}`,
+    `  typing in a prompt: ${await framesDuring(page, KEYSTROKES, () => prompt.pressSequentially('a'.repeat(KEYSTROKES), { delay: 30 }))}`,
   );
 }
 

@@ -114,7 +114,7 @@ test('the quote graph is built by mouse, has its cycle flagged, and is run, appr
   await button(page, 'Run').click();
   await field(page, 'customer').fill('c1');
   await field(page, 'message').fill('20 laptops');
-  await button(page, 'Start the run').click();
+  await page.keyboard.press('Enter');
   await sees(nodeOn(page, 'request').locator('[data-status="running"]'), '{"product": "laptop"');
   rest.open();
   await field(nodeOn(page, 'sign_off'), 'Waiting').waitFor();

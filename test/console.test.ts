@@ -315,6 +315,9 @@ describe('operating', () => {
         await choose(page, 'YAML');
         await page.keyboard.press('Escape');
         await button(dialogOf(page), 'Cancel').click();
+        const asked = page.waitForEvent('dialog');
+        await page.evaluate('history.back()');
+        await (await asked).dismiss();
       });
       expect((await api.get('/v1/providers/second')).body).toEqual({
         protocol: 'openai',

@@ -5,6 +5,7 @@ import { useSession } from '../session/session';
 import { useStored } from '../session/storage';
 import { IconButton } from '../ui/button';
 import { Form } from '../ui/form';
+import { isEnter } from '../ui/is-enter';
 import { Segmented } from '../ui/segmented';
 import { type Gear, GEARS } from './gears';
 
@@ -50,8 +51,7 @@ export function Composer({
         readOnly={isSending}
         onChange={(event) => setText(event.target.value)}
         onKeyDown={(event) => {
-          // An input method takes Enter to confirm a word. Safari tells of that only by the key code.
-          if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing || event.keyCode === 229) return;
+          if (!isEnter(event)) return;
           event.preventDefault();
           send();
         }}

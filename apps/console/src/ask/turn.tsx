@@ -80,7 +80,7 @@ export function Turn({ summary: { id, app, finished_at } }: { summary: RunSummar
       {citations.length > 0 && (
         <div className="row wrap">
           {citations.map((citation) => (
-            <button key={citation.n} className="source" onClick={() => open(citation)}>
+            <button key={citation.n} className="source-chip" onClick={() => open(citation)}>
               <span className="marker">{citation.n}</span>
               <span className="truncate">{citation.title || citation.document_id}</span>
             </button>

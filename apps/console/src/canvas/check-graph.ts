@@ -1,20 +1,34 @@
 import type { CallOptions, Gearbox, Graph, GraphNode, Validation } from '@gearbox/sdk';
 import type { z } from 'zod';
+import chinese from 'zod/v4/locales/zh-CN.js';
 import { graphNodeSchema, graphSchema } from '../forms/contracts';
 import { FIELD_NOTES } from '../forms/field-notes';
 import { t } from '../i18n/t';
+import { usePreferences } from '../shell/preferences';
 import type { Remark } from './editor-store';
 import { isWithin, pathOf } from './model/tree';
 
+const CHINESE_FAULTS = chinese().localeError;
 const ANY_NODE: GraphNode = { id: 'any', type: 'approval', prompt: '' };
 
 function faultsOf(schema: z.ZodType, value: object, kind = ''): string[] {
-  const issues = schema.safeParse(value, { reportInput: true }).error?.issues ?? [];
+  const issues =
+    schema.safeParse(value, {
+      reportInput: true,
+      error: usePreferences.getState().language === 'zh' ? CHINESE_FAULTS : undefined,
+    }).error?.issues ?? [];
   return issues.map(({ path, message, input }) => {
     const name = String(path[0] ?? '');
     const label = (FIELD_NOTES[`${kind}.${name}`] ?? FIELD_NOTES[name])?.label;
-    const field = [label ? t(label) : name, ...path.slice(1).map(String)].join(' › ');
-    return input === undefined ? t('Fill in "{field}".', { field }) : field ? `${field}: ${message}` : message;
+    const field = [
+      label ? t(label) : name,
+      ...path.slice(1).map((part) => (typeof part === 'number' ? part + 1 : String(part))),
+    ].join(' › ');
+    return input === undefined || input === ''
+      ? t('Fill in "{field}".', { field })
+      : field
+        ? `${field}: ${message}`
+        : message;
   });
 }
 

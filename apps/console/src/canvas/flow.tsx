@@ -158,7 +158,8 @@ export function Flow(): ReactNode {
       attributionPosition="bottom-right"
     >
       <Background gap={24} size={1.5} />
-      <ViewControls /><LevelOfDetail />
+      <ViewControls />
+      <LevelOfDetail />
       {nodes.length >= NODES_THAT_NEED_A_MAP && <MiniMap pannable zoomable position="top-right" />}
     </ReactFlow>
   );

@@ -8,6 +8,7 @@ import { useFormSchema } from '../forms/use-form-schema';
 import { t } from '../i18n/t';
 import { useTools } from '../session/queries';
 import { IconButton } from '../ui/button';
+import { isEnter } from '../ui/is-enter';
 import { Notice } from '../ui/notice';
 import { ValueView } from '../ui/value-view';
 import { duplicate } from './add-node';
@@ -56,7 +57,7 @@ function IdInput({ path, id }: { path: string; id: string }): ReactNode {
         value={text}
         onChange={(event) => setText(event.target.value)}
         onBlur={commit}
-        onKeyDown={({ key, nativeEvent }) => key === 'Enter' && !nativeEvent.isComposing && commit()}
+        onKeyDown={(event) => isEnter(event) && commit()}
       />
       {fault && <small data-tone="danger">{fault}</small>}
     </div>

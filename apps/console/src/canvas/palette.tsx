@@ -10,6 +10,8 @@ import { useView } from './use-view';
 
 interface Offer {
   name: string;
+  /** Shown in place of a name that would not fit. */
+  short?: string;
   detail?: string;
   blueprint: Blueprint;
 }
@@ -32,9 +34,10 @@ export function Palette(): ReactNode {
     [t('Skills'), skills.map(({ name }) => ({ name, blueprint: { id: name, type: 'skill', skill: name } }))],
     [
       t('Tools'),
-      tools.map(({ name, tool, description }) => ({
+      tools.map(({ name, server, tool, description }) => ({
         name,
-        detail: description,
+        short: tool,
+        detail: `${server} · ${description}`,
         blueprint: { id: tool, type: 'tool', tool: name },
       })),
     ],
@@ -56,7 +59,7 @@ export function Palette(): ReactNode {
           offers.some(matches) && (
             <section key={heading}>
               <h2>{heading}</h2>
-              {offers.filter(matches).map(({ name, detail, blueprint }) => (
+              {offers.filter(matches).map(({ name, short = name, detail, blueprint }) => (
                 <button
                   key={name}
                   draggable
@@ -67,7 +70,7 @@ export function Palette(): ReactNode {
                 >
                   <KindIcon type={blueprint.type} />
                   <span>
-                    <b className="truncate">{name}</b>
+                    <b className="truncate">{short}</b>
                     {detail && <small className="truncate">{detail}</small>}
                   </span>
                 </button>

@@ -1,5 +1,5 @@
 import { MousePointerClick, Plus, SlidersHorizontal, X } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useEffect } from 'react';
 import type { Draft } from './drafts';
 import { t } from '../i18n/t';
 import { useSession } from '../session/session';
@@ -17,6 +17,7 @@ import { useDraft } from './use-draft';
 import { useRemarks } from './use-remarks';
 import { useShortcuts } from './use-shortcuts';
 import { useTestRun } from './use-test-run';
+import { useView } from './use-view';
 
 /** It follows the test run on either tab, and is apart so that a streaming run does not draw the whole page again. */
 function SidePanel({ app, version }: { app: string; version?: number }): ReactNode {
@@ -69,6 +70,17 @@ export function Workbench({ app, loaded }: { app: string; loaded: Draft }): Reac
   const isEmpty = useEditorState(({ graph }) => graph.nodes.length === 0);
   useRemarks();
   useShortcuts();
+
+  // On a narrow screen the panel takes half the canvas, perhaps the half with the node that was chosen.
+  const view = useView();
+  useEffect(() => {
+    const [path] = editor.state.selected;
+    if (sheet !== 'panel' || !path || matchMedia('(width >= 1100px)').matches) return;
+    // React Flow learns its new size only after the next layout.
+    const timer = setTimeout(() => view.reveal(path), 50);
+    return () => clearTimeout(timer);
+  }, [sheet]);
+
   return (
     <div className="workbench" data-sheet={sheet}>
       <Toolbar app={app} draft={draft} />

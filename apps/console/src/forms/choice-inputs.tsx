@@ -3,6 +3,7 @@ import { X } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { formatValue } from '../i18n/format';
 import { t } from '../i18n/t';
+import { isEnter } from '../ui/is-enter';
 import type { InputProps } from './schema';
 import { placeholderOf } from './text-inputs';
 
@@ -63,7 +64,7 @@ export function TagsInput({ id, schema, value: tags = [], isRequired, onChange }
         }}
         onBlur={() => add(text)}
         onKeyDown={(event) => {
-          if (event.key !== 'Enter' || event.nativeEvent.isComposing) return;
+          if (!isEnter(event)) return;
           event.preventDefault();
           add(text);
         }}

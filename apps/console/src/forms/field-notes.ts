@@ -43,6 +43,7 @@ export const FIELD_NOTES: Record<string, FieldNote> = {
   'approval.prompt': { label: 'Question for the approver', ...template },
   system: { label: 'System prompt', ...template },
   instructions: { label: 'Instructions', ...template },
+  history: { label: 'Earlier turns to show', isAdvanced },
   temperature: { label: 'Temperature', isAdvanced },
   max_tokens: { label: 'Most tokens in the answer', isAdvanced },
   output_schema: {

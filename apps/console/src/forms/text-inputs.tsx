@@ -2,6 +2,7 @@ import { Braces } from 'lucide-react';
 import { createContext, type ReactNode, use, useEffect, useRef } from 'react';
 import { formatValue } from '../i18n/format';
 import { t } from '../i18n/t';
+import { isEnter } from '../ui/is-enter';
 import { hasType, type InputProps, parseJson, type Schema, type Value } from './schema';
 import { useTypedText } from './use-typed-text';
 
@@ -55,6 +56,12 @@ function TextArea({ id, schema, text, isRequired, fault = '', onText }: TextArea
           placeholder={placeholderOf(schema)}
           value={text}
           onChange={(event) => onText(event.target.value)}
+          onKeyDown={(event) => {
+            // As in a one-line input. Shift and Enter still make a line break.
+            if (!isEnter(event) || (schema.text !== 'line' && schema.text !== 'secret')) return;
+            event.preventDefault();
+            event.currentTarget.form?.requestSubmit();
+          }}
         />
         {(schema.isTemplate || schema.text === 'expression') && variables.length > 0 && (
           <span className="variable-picker" title={t('Insert a variable')}>

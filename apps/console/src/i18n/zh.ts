@@ -138,6 +138,7 @@ export const zh = {
   Duration: '耗时',
   'Each program and person gets a key of their own for this environment.':
     '在这个环境中，为每个程序和每个人各发一把密钥。',
+  'Earlier turns to show': '携带的历史轮数',
   'Edit as fields': '按字段编辑',
   'Edit as JSON': '按 JSON 编辑',
   'Edit {name}': '编辑 {name}',
@@ -462,6 +463,7 @@ export const zh = {
   'Tool calls': '工具调用',
   Tool: '工具',
   Tools: '工具',
+  'Total runs': '运行次数',
   Trace: '链路',
   Transport: '传输方式',
   true: '是',
@@ -496,6 +498,7 @@ export const zh = {
   'What is used when an app or a gear names nothing.': '应用或档位未指定时使用的设置。',
   'What the gears search. By default, the only one.': '三个档位检索的知识库。默认是唯一的那个。',
   'What would you like to know?': '想了解什么？',
+  'What you entered here has not been saved. Leave anyway?': '这里填写的内容尚未保存。仍要离开吗？',
   'What you entered here has not been saved.': '这里填写的内容尚未保存。',
   What: '事项',
   'Whatever uses {name} stops working at once.': '所有使用 {name} 的程序将立即失效。',

@@ -29,7 +29,7 @@ function Track({ app, label, figures }: { app: string; label: ReactNode; figures
       <Figures
         figures={[
           [
-            t('Runs'),
+            t('Total runs'),
             <Link className="link" to={`/runs?app=${encodeURIComponent(app)}&version=${version}`}>
               {formatCount(runs)}
             </Link>,
@@ -60,26 +60,28 @@ function Release({ app }: { app: string }): ReactNode {
         <h2 className="grow truncate">
           <Link to={`/apps/${app}`}>{app}</Link>
         </h2>
-        {may.configure && stable && (canary || stable.version > 1) && (
-          <Button
-            icon={Undo2}
-            disabled={move.isPending}
-            onClick={confirming(
-              t('Roll back'),
-              canary
-                ? t('The canary ends, and the stable version gets every run.')
-                : t('The stable version before this one gets every run.'),
-              () => move.mutate('rollback'),
-            )}
-          >
-            {t('Roll back')}
-          </Button>
-        )}
-        {may.configure && canary && (
-          <Button tone="primary" icon={ArrowUp} disabled={move.isPending} onClick={() => move.mutate('promote')}>
-            {t('Promote')}
-          </Button>
-        )}
+        <div className="row">
+          {may.configure && stable && (canary || stable.version > 1) && (
+            <Button
+              icon={Undo2}
+              disabled={move.isPending}
+              onClick={confirming(
+                t('Roll back'),
+                canary
+                  ? t('The canary ends, and the stable version gets every run.')
+                  : t('The stable version before this one gets every run.'),
+                () => move.mutate('rollback'),
+              )}
+            >
+              {t('Roll back')}
+            </Button>
+          )}
+          {may.configure && canary && (
+            <Button tone="primary" icon={ArrowUp} disabled={move.isPending} onClick={() => move.mutate('promote')}>
+              {t('Promote')}
+            </Button>
+          )}
+        </div>
       </header>
       <ErrorNotice error={move.error} />
       <Loaded query={release}>

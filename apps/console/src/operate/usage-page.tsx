@@ -27,7 +27,7 @@ const COST: Measure = { label: 'Cost', of: (row) => row.priced_cost_usd, format:
 const MEASURES: Measure[] = [
   COST,
   { label: 'Tokens', of: tokensOf, format: formatCount },
-  { label: 'Runs', of: (row) => row.runs, format: formatCount },
+  { label: 'Total runs', of: (row) => row.runs, format: formatCount },
 ];
 
 /** The API counts whole UTC days. */
@@ -79,7 +79,7 @@ function Breakdown({ from, measure }: { from?: string; measure: Measure }): Reac
                   </>
                 ),
               },
-              { header: t('Runs'), kind: 'number', cell: ({ runs }) => formatCount(runs) },
+              { header: t('Total runs'), kind: 'number', cell: ({ runs }) => formatCount(runs) },
               { header: t('Tokens in'), kind: 'number', isMinor: true, cell: (row) => formatCount(row.input_tokens) },
               { header: t('Tokens out'), kind: 'number', isMinor: true, cell: (row) => formatCount(row.output_tokens) },
               {

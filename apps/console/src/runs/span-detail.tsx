@@ -30,6 +30,12 @@ function ReadableRequest({ request }: { request: Json }): ReactNode {
   ));
 }
 
+/** Of a model's turn, what it said and which tools it asked for. */
+function readableResponse(response: Json): unknown {
+  const { message } = (response ?? {}) as { message?: { content?: Json; tool_calls?: Json[] } };
+  return message?.tool_calls?.length ? message : (message?.content ?? response);
+}
+
 function AttemptDetail({ attempt }: { attempt: StepAttempt }): ReactNode {
   const [view, setView] = useState<'readable' | 'exact'>('readable');
   const { request, response, calls, status } = attempt;
@@ -54,7 +60,12 @@ function AttemptDetail({ attempt }: { attempt: StepAttempt }): ReactNode {
         ]}
       />
       {view === 'readable' ? <ReadableRequest request={request} /> : <ValueView title={t('Input')} value={request} />}
-      {status === 'succeeded' && <ValueView title={t('Output')} value={response} />}
+      {status === 'succeeded' && (
+        <ValueView
+          title={t('Output')}
+          value={view === 'readable' && attempt.kind === 'chat' ? readableResponse(response) : response}
+        />
+      )}
       {view === 'exact' && calls.length > 0 && <ValueView title={t('Calls to vendors')} value={calls} />}
     </>
   );

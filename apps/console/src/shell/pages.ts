@@ -15,9 +15,10 @@ import {
   Sparkles,
   Workflow,
 } from 'lucide-react';
-import { type ComponentType, lazy } from 'react';
+import type { ComponentType } from 'react';
 import type { Message } from '../i18n/t';
 import type { Right } from '../session/session';
+import { lazyPage } from './lazy-page';
 
 export interface PageEntry {
   path: string;
@@ -30,10 +31,7 @@ export interface MenuEntry extends PageEntry {
   icon: LucideIcon;
 }
 
-const page = <Name extends string>(load: () => Promise<Record<Name, ComponentType>>, name: Name): ComponentType =>
-  lazy(async () => ({ default: (await load())[name] as ComponentType }));
-
-const ask = page(() => import('../ask/ask-page'), 'AskPage');
+const ask = lazyPage(() => import('../ask/ask-page'), 'AskPage');
 
 export const MENU: { heading?: Message; entries: MenuEntry[] }[] = [
   {
@@ -44,21 +42,26 @@ export const MENU: { heading?: Message; entries: MenuEntry[] }[] = [
         title: 'Apps',
         icon: Workflow,
         needs: 'inspect',
-        component: page(() => import('../canvas/apps-page'), 'AppsPage'),
+        component: lazyPage(() => import('../canvas/apps-page'), 'AppsPage'),
       },
-      { path: '/runs', title: 'Runs', icon: Activity, component: page(() => import('../runs/runs-page'), 'RunsPage') },
+      {
+        path: '/runs',
+        title: 'Runs',
+        icon: Activity,
+        component: lazyPage(() => import('../runs/runs-page'), 'RunsPage'),
+      },
       {
         path: '/approvals',
         title: 'Approvals',
         icon: Inbox,
-        component: page(() => import('../runs/approvals-page'), 'ApprovalsPage'),
+        component: lazyPage(() => import('../runs/approvals-page'), 'ApprovalsPage'),
       },
       {
         path: '/knowledge',
         title: 'Knowledge',
         icon: BookOpen,
         needs: 'inspect',
-        component: page(() => import('../knowledge/bases-page'), 'BasesPage'),
+        component: lazyPage(() => import('../knowledge/bases-page'), 'BasesPage'),
       },
     ],
   },
@@ -70,42 +73,42 @@ export const MENU: { heading?: Message; entries: MenuEntry[] }[] = [
         title: 'Providers',
         icon: Cpu,
         needs: 'inspect',
-        component: page(() => import('../operate/providers-page'), 'ProvidersPage'),
+        component: lazyPage(() => import('../operate/providers-page'), 'ProvidersPage'),
       },
       {
         path: '/operate/servers',
         title: 'MCP servers',
         icon: Plug,
         needs: 'inspect',
-        component: page(() => import('../operate/servers-page'), 'ServersPage'),
+        component: lazyPage(() => import('../operate/servers-page'), 'ServersPage'),
       },
       {
         path: '/operate/skills',
         title: 'Skills',
         icon: Sparkles,
         needs: 'inspect',
-        component: page(() => import('../operate/skills-page'), 'SkillsPage'),
+        component: lazyPage(() => import('../operate/skills-page'), 'SkillsPage'),
       },
       {
         path: '/operate/secrets',
         title: 'Secrets',
         icon: LockKeyhole,
         needs: 'configure',
-        component: page(() => import('../operate/secrets-page'), 'SecretsPage'),
+        component: lazyPage(() => import('../operate/secrets-page'), 'SecretsPage'),
       },
       {
         path: '/operate/keys',
         title: 'Keys',
         icon: KeyRound,
         needs: 'configure',
-        component: page(() => import('../operate/keys-page'), 'KeysPage'),
+        component: lazyPage(() => import('../operate/keys-page'), 'KeysPage'),
       },
       {
         path: '/operate/defaults',
         title: 'Defaults',
         icon: SlidersHorizontal,
         needs: 'inspect',
-        component: page(() => import('../operate/defaults-page'), 'DefaultsPage'),
+        component: lazyPage(() => import('../operate/defaults-page'), 'DefaultsPage'),
       },
     ],
   },
@@ -117,21 +120,21 @@ export const MENU: { heading?: Message; entries: MenuEntry[] }[] = [
         title: 'Changes',
         icon: GitPullRequest,
         needs: 'inspect',
-        component: page(() => import('../operate/changes-page'), 'ChangesPage'),
+        component: lazyPage(() => import('../operate/changes-page'), 'ChangesPage'),
       },
       {
         path: '/operate/releases',
         title: 'Releases',
         icon: Rocket,
         needs: 'inspect',
-        component: page(() => import('../operate/releases-page'), 'ReleasesPage'),
+        component: lazyPage(() => import('../operate/releases-page'), 'ReleasesPage'),
       },
       {
         path: '/operate/usage',
         title: 'Usage',
         icon: ChartColumn,
         needs: 'inspect',
-        component: page(() => import('../operate/usage-page'), 'UsagePage'),
+        component: lazyPage(() => import('../operate/usage-page'), 'UsagePage'),
       },
     ],
   },
@@ -139,8 +142,8 @@ export const MENU: { heading?: Message; entries: MenuEntry[] }[] = [
 
 export const PAGES: PageEntry[] = [
   { path: '/ask/:conversation?', needs: 'run', component: ask },
-  { path: '/apps/:name', needs: 'inspect', component: page(() => import('../canvas/editor-page'), 'EditorPage') },
-  { path: '/runs/:id', component: page(() => import('../runs/run-page'), 'RunPage') },
-  { path: '/knowledge/:name', component: page(() => import('../knowledge/base-page'), 'BasePage') },
+  { path: '/apps/:name', needs: 'inspect', component: lazyPage(() => import('../canvas/editor-page'), 'EditorPage') },
+  { path: '/runs/:id', component: lazyPage(() => import('../runs/run-page'), 'RunPage') },
+  { path: '/knowledge/:name', component: lazyPage(() => import('../knowledge/base-page'), 'BasePage') },
   ...MENU.flatMap(({ entries }) => entries),
 ];

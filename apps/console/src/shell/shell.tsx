@@ -1,5 +1,5 @@
 import { Compass, Menu, ShieldOff } from 'lucide-react';
-import { type ReactNode, Suspense, useEffect, useState } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
 import { Redirect, Route, Switch, useLocation, useRoute } from 'wouter';
 import { t } from '../i18n/t';
 import { useSession } from '../session/session';
@@ -44,29 +44,27 @@ export function Shell(): ReactNode {
       )}
       <main id="main" tabIndex={-1}>
         <CrashBoundary key={path}>
-          <Suspense>
-            <Switch>
-              <Route path="/">
-                <Redirect to={may.run ? '/ask' : '/runs'} replace />
+          <Switch>
+            <Route path="/">
+              <Redirect to={may.run ? '/ask' : '/runs'} replace />
+            </Route>
+            {PAGES.map(({ path: pattern, component: Page, needs }) => (
+              <Route key={pattern} path={pattern}>
+                {!needs || may[needs] ? (
+                  <Page />
+                ) : (
+                  <Empty icon={ShieldOff} title={t('This key may not open this page')}>
+                    {t('Its role is "{role}". Ask an admin for another key.', { role: me.role })}
+                  </Empty>
+                )}
               </Route>
-              {PAGES.map(({ path: pattern, component: Page, needs }) => (
-                <Route key={pattern} path={pattern}>
-                  {!needs || may[needs] ? (
-                    <Page />
-                  ) : (
-                    <Empty icon={ShieldOff} title={t('This key may not open this page')}>
-                      {t('Its role is "{role}". Ask an admin for another key.', { role: me.role })}
-                    </Empty>
-                  )}
-                </Route>
-              ))}
-              <Route>
-                <Empty icon={Compass} title={t('There is no such page')}>
-                  {t('Choose one from the menu.')}
-                </Empty>
-              </Route>
-            </Switch>
-          </Suspense>
+            ))}
+            <Route>
+              <Empty icon={Compass} title={t('There is no such page')}>
+                {t('Choose one from the menu.')}
+              </Empty>
+            </Route>
+          </Switch>
         </CrashBoundary>
       </main>
     </div>

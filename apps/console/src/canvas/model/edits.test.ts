@@ -134,6 +134,19 @@ test('layout keeps the positions that are written, and lets no node cover anothe
     );
 });
 
+test("layout puts a branch's arms on the sides of their exits, and other nodes in their order", () => {
+  const fromLeft = (...nodes: GraphNode[]) =>
+    idsOf({
+      nodes: autoLayout({ nodes })
+        .nodes.slice(1)
+        .sort((one, other) => boxOf(one).x - boxOf(other).x),
+    });
+  const branch: GraphNode = { id: 'check', type: 'branch', if: 'true', then: ['yes'], else: ['no'] };
+  expect(fromLeft(branch, llm('yes'), llm('no'))).toBe('yes,no');
+  expect(fromLeft(branch, llm('no'), llm('yes'))).toBe('yes,no');
+  expect(fromLeft(llm('top'), ...['a', 'b', 'c'].map((id) => llm(id, { depends: ['top'] })))).toBe('a,b,c');
+});
+
 test('a chain of as many nodes as a graph may have is laid out', () => {
   const nodes = Array.from({ length: 1000 }, (_, index) => llm(`n${index}`, { depends: [`n${index - 1}`] }));
   expect(new Set(autoLayout({ nodes }).nodes.map(({ position }) => position?.y)).size).toBe(1000);

@@ -5,8 +5,12 @@ import { drawnLinksIn } from './links';
 
 function arranged(nodes: GraphNode[], corner: Point): GraphNode[] {
   const diagram = new Diagram().setGraph({ nodesep: GAP.x, ranksep: GAP.y, ranker: 'tight-tree' });
-  for (const node of nodes) diagram.setNode(`n${node.id}`, { ...sizeOf(node) });
-  for (const { source, target } of drawnLinksIn(nodes)) diagram.setEdge(`n${source}`, `n${target}`, {});
+  // Where crossings do not decide, dagre puts what it was given last on the left, which is the side of a branch's "true".
+  const links = drawnLinksIn(nodes)
+    .sort((one, other) => Number(one.kind === 'else') - Number(other.kind === 'else'))
+    .reverse();
+  for (const node of nodes.toReversed()) diagram.setNode(`n${node.id}`, { ...sizeOf(node) });
+  for (const { source, target } of links) diagram.setEdge(`n${source}`, `n${target}`, {});
   layout(diagram);
   return nodes.map((node) => {
     const { x, y, width, height } = diagram.node(`n${node.id}`) as Point & ReturnType<typeof sizeOf>;
