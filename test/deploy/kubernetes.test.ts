@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { parse, parseAllDocuments } from 'yaml';
-import { SECTIONS } from '../../apps/api/src/console/serve-console';
+import { SECTIONS } from '../../apps/api/src/console/sections';
 import { TestMcpServer } from '../doubles/mcp-server';
 import { Api, type Body } from '../support/api';
 import { gate } from '../support/gate';

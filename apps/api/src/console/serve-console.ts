@@ -1,11 +1,9 @@
 import fastifyStatic from '@fastify/static';
 import type { FastifyInstance } from 'fastify';
 import { join } from 'node:path';
+import { SECTIONS } from './sections';
 
 const ROOT = join(__dirname, '../../../console');
-
-/** The first segments of the console's own addresses. Any other unknown path stays a problem document. */
-export const SECTIONS = ['ask', 'apps', 'runs', 'approvals', 'knowledge', 'operate'];
 
 const HEADERS = {
   'content-security-policy': [
