@@ -17,6 +17,8 @@ import { StepRunner } from './step-runner';
 
 const renew = new LuaScript(__dirname, 'renew.lua');
 const IDLE_RUN_MS = 5000;
+/** Time after a drain to commit what it cut short. A slow disk needs it, and the manifests allow ten seconds. */
+const HAND_OVER_MS = 8000;
 const RUN_ID_LENGTH = 32;
 
 /** The options of BullMQ's workers, apart from the connection and the concurrency. */
@@ -70,7 +72,7 @@ export class Pools implements BackendHost {
     const intakes = [...this.intakes.values()];
     const deadline = Date.now() + withinMs;
     await Promise.race([Promise.all(intakes.map((intake) => intake.close())), sleep(withinMs, null, { ref: false })]);
-    while (intakes.some(({ held }) => held > 0) && Date.now() < deadline + 3000) {
+    while (intakes.some(({ held }) => held > 0) && Date.now() < deadline + HAND_OVER_MS) {
       if (Date.now() > deadline) for (const attempt of this.runner.attempts.values()) attempt.interrupt('drain');
       await sleep(25);
     }
