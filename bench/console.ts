@@ -4,7 +4,7 @@ import type { Page } from 'playwright-core';
 import { ModelServer } from '../test/doubles/model-server';
 import { bytesLoadedBy, centreOf, ConsoleBrowser, field, nodeOn, sees } from '../test/support/browser';
 import { Stack } from '../test/support/stack';
-import { percentile, timed } from './support/measure';
+import { cpuMs, percentile, processesOf, timed } from './support/measure';
 
 const [NODES = 300, SPANS = 5000] = process.argv.slice(2).map(Number);
 const WIDTH = 15;
@@ -22,20 +22,28 @@ async function firstLoad(browser: ConsoleBrowser, stack: Stack): Promise<void> {
   }
 }
 
-/** The times between frames during `work`, and the main thread's CPU time, which a busy machine affects less. */
-async function framesDuring(page: Page, events: number, work: () => Promise<void>): Promise<string> {
+/** Starts counting the CPU time of the page's main thread, which a busy machine affects less than it does the clock. */
+async function countCpu(page: Page): Promise<() => Promise<number>> {
   const devTools = await page.context().newCDPSession(page);
   await devTools.send('Performance.enable', { timeDomain: 'threadTicks' });
+  return async () => {
+    const { metrics } = await devTools.send('Performance.getMetrics');
+    await devTools.detach();
+    return metrics.find(({ name }) => name === 'TaskDuration')!.value * 1000;
+  };
+}
+
+/** The times between frames during `work`. */
+async function framesDuring(page: Page, events: number, work: () => Promise<void>): Promise<string> {
+  const spent = await countCpu(page);
   await page.evaluate(
     'stamps = []; (function tick() { beat = requestAnimationFrame((at) => (stamps.push(at), tick())); })()',
   );
   await work();
   const stamps = await page.evaluate<number[]>('cancelAnimationFrame(beat), stamps');
-  const { metrics } = await devTools.send('Performance.getMetrics');
-  await devTools.detach();
-  const cpuMs = (metrics.find(({ name }) => name === 'TaskDuration')!.value * 1000) / events;
+  const eachMs = (await spent()) / events;
   const frames = stamps.slice(1).map((at, index) => at - stamps[index]!);
-  return `frame p50 ${milliseconds(percentile(frames, 0.5))}, p95 ${milliseconds(percentile(frames, 0.95))}; CPU ${milliseconds(cpuMs)} an event`;
+  return `frame p50 ${milliseconds(percentile(frames, 0.5))}, p95 ${milliseconds(percentile(frames, 0.95))}; CPU ${milliseconds(eachMs)} an event`;
 }
 
 async function canvas(browser: ConsoleBrowser, stack: Stack): Promise<void> {
@@ -78,11 +86,13 @@ async function trace(browser: ConsoleBrowser, stack: Stack): Promise<void> {
   let run = await stack.runGraph([{ id: 'all', type: 'loop', each: 'input', concurrency: 32, nodes }], rounds);
   while (!run.finished_at) run = await stack.wait(run.id);
   const times: number[] = [];
+  const cpuTimes: number[] = [];
   let page!: Page;
   for (let trial = 0; trial < TRIALS; trial++) {
     await browser.reset();
     page = await browser.open(stack, '/runs');
     await page.locator('.row-link').waitFor();
+    const [spent, before] = [await countCpu(page), cpuMs(processesOf(stack))];
     // Timed in the page, because the driver polls too slowly to tell when the rows are there.
     times.push(
       await page.evaluate<number>(`new Promise((done) => {
@@ -93,10 +103,11 @@ async function trace(browser: ConsoleBrowser, stack: Stack): Promise<void> {
         })();
       })`),
     );
+    cpuTimes.push((await spent()) + cpuMs(processesOf(stack)) - before);
   }
   const count = await page.locator('.waterfall-tools small').textContent();
   console.log(
-    `trace of ${count}: click to rows, median ${milliseconds(percentile(times, 0.5))}, worst ${milliseconds(Math.max(...times))}`,
+    `trace of ${count}: click to rows, median ${milliseconds(percentile(times, 0.5))}, worst ${milliseconds(Math.max(...times))}; CPU of page and servers ${milliseconds(percentile(cpuTimes, 0.5))}`,
   );
 }
 

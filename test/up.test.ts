@@ -52,6 +52,7 @@ test('up answers from the sample, mends what dies, stops all of it on Ctrl-C, an
   const key = await first.ready();
   const api = new Api(`http://127.0.0.1:${env.GEARBOX_PORT}`, key);
   expect(first.output).toMatch(/another worker takes over.*\[1\] .*guarantees\.md/s);
+  expect(first.output).toContain(`${api.url}/#key=${key}`);
   expect(first.output).not.toMatch(/warn|fail(ed)?:/i);
   expect((await api.get('/v1/tools')).items.map(({ tool }: { tool: string }) => tool)).toContain('wiki_query');
 
