@@ -197,6 +197,18 @@ describe('canaries', () => {
     });
   });
 
+  test("a version's mean cost leaves out runs that have not ended, and counts a retried one once", async () => {
+    await api.addModels(model.url, [{ name: 'm', usd_per_million: { input: 1, output: 1 } }]);
+    await api.put('/v1/apps/x', {
+      nodes: [say('a', 'one'), { id: 'ok', type: 'approval', prompt: 'p', depends: ['a'] }],
+    });
+    const [{ id, usage }] = [await api.run({ app: 'x' }), await api.run({ app: 'x' })];
+    await api.post(`/v1/runs/${id}/approvals/ok`, { approved: false });
+    await api.post(`/v1/runs/${id}/retry`);
+    await api.post(`/v1/runs/${id}/approvals/ok`, { approved: true });
+    expect((await api.get('/v1/apps/x/release')).stable).toMatchObject({ runs: 1, cost_usd: usage.cost_usd });
+  });
+
   test('a canary that fails rolls itself back, and the audit log says why', async () => {
     model.reply = ({ prompt }) => (prompt === 'bad' ? { status: 400 } : prompt);
     await api.put('/v1/apps/x', saying('good'));

@@ -1,7 +1,7 @@
 import type { App, ReleaseFigures, Tenant, VersionFigures } from '@gearbox/contracts';
 import type { Redis } from 'ioredis';
 import { keys } from '../store/keys';
-import { NANO, type RunHeader, type RunState, type Spending } from '../store/records';
+import { NANO, type RunHeader, type RunState } from '../store/records';
 import type { Transaction } from '../store/transaction';
 
 /** Latencies are kept in buckets that each reach 5% further than the one before. */
@@ -29,6 +29,7 @@ export function countEnding(
   weight: 1 | -1,
 ): void {
   count(tx, header, error?.code === 'rejected' ? 'rejected' : status, weight);
+  countCost(tx, header, weight);
   if (status === 'succeeded')
     count(
       tx,
@@ -38,9 +39,20 @@ export function countEnding(
     );
 }
 
-export function countCost(tx: Transaction, header: RunHeader, [, , nanoUsd, unpriced]: Spending): void {
-  count(tx, header, 'nanoUsd', nanoUsd);
-  count(tx, header, 'unpriced', unpriced);
+/** A run's cost counts when it ends, as the mean is over runs that have. Only the commit script knows the total. */
+function countCost(
+  { draft }: Transaction,
+  { tenant, app, version = 0, trial, isHidden }: RunHeader,
+  weight: number,
+): void {
+  if (app === undefined || isHidden) return;
+  const [usd, unpriced] = [figureName(version, trial, 'nanoUsd'), figureName(version, trial, 'unpriced')];
+  draft.countsCost = {
+    key: keys.appFigures(tenant, app),
+    usd,
+    unpriced,
+    weight: weight + (draft.countsCost?.weight ?? 0),
+  };
 }
 
 export function countScore(tx: Transaction, header: RunHeader, score: number, weight: 1 | -1): void {

@@ -3,7 +3,6 @@ import type { Redis } from 'ioredis';
 import { dayOf, keys } from '../store/keys';
 import { field, NANO, type RunHeader, spendingOf } from '../store/records';
 import type { Transaction } from '../store/transaction';
-import { countCost } from './app-figures';
 
 const METRICS = ['input', 'output', 'nanoUsd', 'unpriced'] as const;
 type Metric = (typeof METRICS)[number] | 'runs';
@@ -32,7 +31,6 @@ export function countCalls(tx: Transaction, header: RunHeader, calls: readonly M
     tx.spend(spending);
     METRICS.forEach((metric, index) => count(tx, header, call.model, metric, spending[index] as number));
     if (tx.markOnce(field.usedModel(call.model))) count(tx, header, call.model, 'runs', 1);
-    countCost(tx, header, spending);
   }
 }
 

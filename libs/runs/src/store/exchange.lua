@@ -9,6 +9,11 @@
 ]]
 local counts = {}
 
+local function count(key, name, amount)
+  counts[key] = counts[key] or {}
+  counts[key][name] = (counts[key][name] or 0) + amount
+end
+
 -- Why a commit cannot apply, or nil.
 local function objection(commit)
   local run = runAt(commit.run)
@@ -68,9 +73,12 @@ local function apply(commit)
   for _, job in ipairs(commit.jobs or {}) do enqueue(job) end
   for _, job in ipairs(commit.drops or {}) do drop(job) end
   for key, amounts in pairs(commit.counts or {}) do
-    local totals = counts[key] or {}
-    counts[key] = totals
-    for name, amount in pairs(amounts) do totals[name] = (totals[name] or 0) + amount end
+    for name, amount in pairs(amounts) do count(key, name, amount) end
+  end
+  local cost = commit.countsCost
+  if cost then
+    count(cost.key, cost.usd, cost.weight * head[NANO_USD])
+    count(cost.key, cost.unpriced, cost.weight * head[UNPRICED])
   end
 end
 

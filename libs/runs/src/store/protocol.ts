@@ -46,6 +46,8 @@ export interface Commit {
   spending?: Spending;
   jobs?: (JobAddress & { name: string; data: string })[];
   drops?: JobAddress[];
+  /** Adds the run's whole cost, and its calls without a price, to two fields of a hash. */
+  countsCost?: { key: string; usd: string; unpriced: string; weight: number };
   counts?: Record<string, Record<string, number>>;
 }
 

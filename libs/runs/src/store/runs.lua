@@ -2,7 +2,7 @@
   A run's hash and event stream, as exchange.lua uses them. What a batch does to a run is gathered, and written once.
   Values pass through as opaque strings: cjson would change them.
 ]]
-local EPOCH, EVENTS, STEPS, ATTEMPTS = 1, 2, 3, 4
+local EPOCH, EVENTS, STEPS, ATTEMPTS, NANO_USD, UNPRICED = 1, 2, 3, 4, 7, 8
 local MOST_ARGUMENTS = 2000
 local runs = {}
 
