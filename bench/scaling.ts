@@ -7,7 +7,7 @@ import { runToSuccess } from './support/lean-client';
 import { chunk, ENDING, startLeanModel } from './support/lean-model';
 import { repeat, timed } from './support/measure';
 
-const SLOTS = 8;
+const SLOTS = 16;
 const MODEL_MS = 200;
 const ROUNDS = 50;
 const TARGETS = new Map([
