@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve, sep } from 'node:path';
 import { parse } from 'yaml';
 
+/** Spelt again here, because loading the schemas would slow the start of every command. */
 export const KINDS: CatalogKind[] = [
   'secrets',
   'providers',
