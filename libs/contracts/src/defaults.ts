@@ -27,10 +27,6 @@ export function defaultChatModel(snapshot: Snapshot): string | undefined {
   );
 }
 
-export function defaultLightModel(snapshot: Snapshot): string | undefined {
-  return snapshot.defaults.light_model ?? defaultChatModel(snapshot);
-}
-
 export function defaultKnowledgeBase(snapshot: Snapshot): string | undefined {
   return snapshot.defaults.knowledge_base ?? theOnly(snapshot.knowledgeBases.keys(), 'knowledge_base');
 }
