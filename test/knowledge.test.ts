@@ -1,15 +1,15 @@
 import type { Hit } from '@gearbox/contracts';
-import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ModelServer } from './doubles/model-server';
 import type { Api } from './support/api';
+import { runCli } from './support/cli';
 import { pdfOf, pictureOf } from './support/documents';
 import { gate, never } from './support/gate';
 import { TestBase } from './support/knowledge';
 import { stopProcess, until } from './support/processes';
-import { CLI, Stack } from './support/stack';
+import { Stack } from './support/stack';
 
 let stack: Stack;
 let model: ModelServer;
@@ -472,17 +472,8 @@ describe('gearbox ingest', () => {
       mkdirSync(dirname(join(folder, name)), { recursive: true });
       writeFileSync(join(folder, name), content);
     };
-    const env = {
-      PATH: process.env.PATH,
-      GEARBOX_URL: api.url,
-      GEARBOX_KEY: (await api.withKey({ role: 'admin' })).key,
-    };
-    const ingest = (...flags: string[]) =>
-      new Promise((resolve) =>
-        execFile(process.execPath, [CLI, 'ingest', 'kb', folder, ...flags], { env }, (error, stdout, stderr) =>
-          resolve({ code: error?.code ?? 0, stdout, stderr }),
-        ),
-      );
+    const admin = await api.withKey({ role: 'admin' });
+    const ingest = (...flags: string[]) => runCli(admin, ['ingest', 'kb', folder, ...flags]);
     write('guides/泵 #1.MD', '# Pump');
     write('b.html', '<p>Valve');
     write('.git/notes.txt', 'Hidden');
