@@ -8,6 +8,7 @@ import { ApiModule } from './api.module';
 import { serveConsole } from './console/serve-console';
 import { acceptBodies } from './http/body';
 import { Gate } from './http/gate';
+import { useLeanBind } from './http/lean-bind';
 import { serveOpenApi } from './http/openapi';
 import { ProblemFilter, sendProblem } from './http/problem.filter';
 import { refuseUnknownParameters } from './http/query';
@@ -21,6 +22,7 @@ runService(async () => {
   const hub = new EventHub(opened.engine.store.partitions);
   await hub.start();
 
+  useLeanBind();
   const adapter = new FastifyAdapter({
     forceCloseConnections: true,
     trustProxy: settings.GEARBOX_TRUSTED_PROXIES.length > 0 && settings.GEARBOX_TRUSTED_PROXIES,

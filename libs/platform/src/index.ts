@@ -28,4 +28,5 @@ export * from './throttle';
 export * from './stored-format';
 export * from './tokenizer';
 export * from './tracer';
+export * from './transient-map';
 export * from './service';

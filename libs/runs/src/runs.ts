@@ -11,7 +11,7 @@ import {
   type RetryRun,
   type Run,
 } from '@gearbox/contracts';
-import type { Outbound } from '@gearbox/platform';
+import { type Outbound, TransientMap } from '@gearbox/platform';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { auditDecision, decideApproval } from './approvals';
 import { createRun, type Origin } from './create-run';
@@ -53,7 +53,8 @@ const NO_NEWS: StatusNews = { next: () => Promise.resolve(false), stop() {} };
 /** What callers do with runs. */
 export class Runs {
   private readonly store: RunStore;
-  private readonly waits = new Set<() => void>();
+  private readonly waits = new TransientMap<number, () => void>();
+  private waitsBegun = 0;
 
   constructor(
     private readonly engine: Engine,
@@ -259,7 +260,7 @@ export class Runs {
 
   /** Answers every wait now, so that a process can leave without dropping a caller who does not know its run's id yet. */
   endWaits(): void {
-    for (const timeUp of this.waits) timeUp();
+    for (const timeUp of this.waits.values()) timeUp();
   }
 
   private async change<Result>(
@@ -290,7 +291,8 @@ export class Runs {
       wake?.();
     };
     const timer = setTimeout(timeUp, waitMs);
-    this.waits.add(timeUp);
+    const number = ++this.waitsBegun;
+    this.waits.set(number, timeUp);
     const stopListening = this.hub.listen(address, 'status', (entry) => {
       if (entry && !/^run\.(finished|waiting) /m.test(entry[1])) return;
       hasNews = true;
@@ -303,7 +305,7 @@ export class Runs {
         return hasTimeLeft;
       },
       stop: () => {
-        this.waits.delete(timeUp);
+        this.waits.delete(number);
         clearTimeout(timer);
         stopListening();
       },

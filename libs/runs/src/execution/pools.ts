@@ -1,5 +1,6 @@
 import type { Pool } from '@gearbox/contracts';
 import type { Steps } from '@gearbox/graph';
+import { TransientMap } from '@gearbox/platform';
 import { type JobJson, setDefaultBackendFactory, type WorkerOptions } from 'bullmq';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Engine } from '../engine/engine';
@@ -35,9 +36,9 @@ export class Pools implements BackendHost {
   private readonly runner: StepRunner;
   private readonly pools: Map<string, PoolSlots>;
   /** By the run's key, its latest epoch that this worker has met. */
-  private readonly runs = new Map<string, LiveRun>();
+  private readonly runs = new TransientMap<string, LiveRun>();
   /** Jobs on their way from the backend to their processor, by job id. */
-  private readonly claims = new Map<string, Arrival[]>();
+  private readonly claims = new TransientMap<string, Arrival[]>();
   private readonly janitor = setInterval(() => this.forgetIdleRuns(), IDLE_RUN_MS).unref();
   private readonly renewer = setInterval(() => this.renewLocks(), RENEWAL_CHECK_MS).unref();
   private readonly renewalsUnderWay = new Set<Partition>();
@@ -54,7 +55,9 @@ export class Pools implements BackendHost {
       [...slots].map(([pool, count]) => [pool, new PoolSlots(pool, count, engine.store.partitions.all)]),
     );
     setDefaultBackendFactory(batchBackend(this));
-    engine.store.onReconnect(() => this.runs.forEach(({ cache }) => cache.clear()));
+    engine.store.onReconnect(() => {
+ for (const { cache } of this.runs.values()) cache.clear();
+});
   }
 
   get isReady(): boolean {

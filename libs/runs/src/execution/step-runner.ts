@@ -1,6 +1,6 @@
 import { type Json, type ModelCall, type StepKind, stepTraitsOf, stringifyJson } from '@gearbox/contracts';
 import { sizeOf, type Step, type Steps } from '@gearbox/graph';
-import { randomHex } from '@gearbox/platform';
+import { randomHex, TransientMap } from '@gearbox/platform';
 import { allowForThrottling } from '../engine/clock';
 import { type Driver, UNKNOWN_KIND_MS } from '../engine/driver';
 import type { Engine } from '../engine/engine';
@@ -38,7 +38,7 @@ const ended = ({ pool, id, lane, fence }: Lease, again: Lease['again']): Lease =
 /** Runs one job from its claim to its commit. */
 export class StepRunner {
   /** By job id. */
-  readonly attempts = new Map<string, Attempt>();
+  readonly attempts = new TransientMap<string, Attempt>();
   private readonly recordings: Recordings;
   private readonly admission: Admission;
 

@@ -1,4 +1,4 @@
-import { LuaScript, randomHex } from '@gearbox/platform';
+import { LuaScript, randomHex, TransientMap } from '@gearbox/platform';
 import { CATCH_UP_CHANNEL, keys, RUN_ID_LENGTH, type RunAddress } from './keys';
 import { RECORD_SEPARATOR } from './live-events';
 import type { Partition, Partitions } from './partitions';
@@ -17,7 +17,7 @@ export type Listener = (news?: News) => void;
 /** An API process's one subscription to each partition, however many clients it serves. Pub/sub may lose messages; the stream has them all. */
 export class EventHub {
   private readonly channel = `gb:watch:${randomHex(10)}`;
-  private readonly listeners = new Map<string, Map<Listener, Wants>>();
+  private readonly listeners = new TransientMap<string, Map<Listener, Wants>>();
 
   constructor(private readonly partitions: Partitions) {}
 
