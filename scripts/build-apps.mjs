@@ -12,9 +12,9 @@ function removeOutputWithoutSource() {
     if (!existsSync(join(ROOT, relative('dist', output).replace(/\.js$/, '.ts')))) rmSync(join(ROOT, output));
 }
 
-/** swc re-exports through a chain of getters, which every call into a library would run. No export ever changes. */
-function flattenEntryPoints() {
-  for (const file of filesIn('dist/libs').filter((name) => name.endsWith(join('src', 'index.js'))))
+/** swc exports through getters, which every call into another file would run. No export ever changes. */
+function flattenExports() {
+  for (const file of filesIn('dist/libs').filter((name) => name.endsWith('.js')))
     appendFileSync(
       join(ROOT, file),
       "\nmodule.exports = Object.defineProperty({ ...exports }, '__esModule', { value: true });\n",
@@ -28,7 +28,7 @@ export function buildApps() {
   return buildIfStale('apps', ['libs', ...apps.map(({ root }) => root)], () => {
     removeOutputWithoutSource();
     runTool('@nestjs/cli/bin/nest.js', ['build'], { stdio: ['ignore', 'ignore', 'inherit'] });
-    flattenEntryPoints();
+    flattenExports();
     chmodSync(join(ROOT, readJson('package.json').bin.gearbox), 0o755);
   });
 }

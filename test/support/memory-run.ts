@@ -153,14 +153,15 @@ export class MemoryRun implements Backend {
     return names.map((name) => this.fields.get(name) ?? false);
   }
 
-  async commit({ fields = [], values = [], sets = [], deletes = [], lines, jobs = [], drops = [], endsEpoch }: Commit) {
+  async commit({ sets, lines, jobs, extras = {} }: Commit) {
+    const { fields = [], values = [], deletes = [], drops = [], endsEpoch } = extras;
     const current = await this.read('run', fields);
     if (current.some((value, index) => value !== values[index])) return { values: current };
     for (let index = 0; index < sets.length; index += 2) this.fields.set(sets[index]!, sets[index + 1]!);
     for (const name of deletes) this.fields.delete(name);
-    for (const [, name, json] of lines?.matchAll(/^(\S+) (.*)$/gm) ?? [])
+    for (const [, name, json] of lines.matchAll(/^(\S+) (.*)$/gm))
       this.events.push({ name: name!, data: JSON.parse(json!) });
-    const paths = [...(endsEpoch ? [] : this.queued), ...jobs.map(([, , , , , path]) => path)];
+    const paths = [...(endsEpoch ? [] : this.queued), ...jobs.map(({ data }) => data.path)];
     this.queued = paths.filter((path) => !drops.some(({ id }) => id === `run-0-${path}`));
     return true as const;
   }

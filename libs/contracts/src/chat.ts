@@ -172,12 +172,15 @@ export function historyNotes(history: ChatInput['history'] = []): string[] {
   );
 }
 
+export const namesNotes = ({ history, closing, tools_note }: ChatInput): boolean =>
+  Boolean(history ?? closing ?? tools_note);
+
 /** The request that a turn's input stands for. */
 export async function assembleRequest(
   input: ChatInput,
   load: (notes: string[]) => Promise<unknown[]>,
 ): Promise<ChatRequest & Pick<ChatInput, 'files'>> {
-  if (!input.history && !input.closing && !input.tools_note) return input;
+  if (!namesNotes(input)) return input;
   const { history, closing = [], tools_note, ...request } = input;
   const notes = await load([...historyNotes(history), ...(tools_note ? [tools_note] : [])]);
   const tools = tools_note ? (notes.pop() as ToolSpec[]) : request.tools;

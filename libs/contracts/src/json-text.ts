@@ -51,6 +51,7 @@ export function mapScalars(value: unknown, map: (scalar: unknown) => unknown): u
 }
 
 const wrap = (scalar: unknown): unknown => (typeof scalar === 'bigint' ? MARK + scalar : scalar);
+const wrapDigits = (digits: string): string => `"${MARK}${digits}"`;
 const unwrap = (scalar: unknown): unknown =>
   typeof scalar === 'string' && scalar.startsWith(MARK) ? jsonInteger(scalar.slice(MARK.length)) : scalar;
 
@@ -60,7 +61,7 @@ export const unwrapIntegersInText = (text: string): string =>
   text.includes(MARK) ? text.replace(WRAPPED, '$1') : text;
 
 /** For JSON, or whole lines of it, that a library will read. What it gives goes through `unwrapIntegers`. */
-export const wrapIntegersInText = (json: string): string => replaceLongIntegers(json, (digits) => `"${MARK}${digits}"`);
+export const wrapIntegersInText = (json: string): string => replaceLongIntegers(json, wrapDigits);
 export const unwrapIntegers = <Value>(value: Value): Value => mapScalars(value, unwrap) as Value;
 
 /** `JSON.parse`, with every digit of an integer kept. */
@@ -73,15 +74,18 @@ export function parseJson(text: string): unknown {
 
 type Replacer = (key: string, value: unknown) => unknown;
 
+/** Written in full, a large double would pass for an exact integer and be read back as one. */
+const withExponent = (digits: string): string => Number(digits).toExponential();
+
+const write = (value: unknown, replacer?: Replacer, indent?: number): string =>
+  replaceLongIntegers(JSON.stringify(value, replacer, indent), withExponent);
+
 /** `JSON.stringify`, which also writes a bigint. */
 export function stringifyJson(value: unknown, replacer?: Replacer | null, indent?: number): string {
-  // A large double gets an exponent. Written in full, it would pass for an exact integer and be read back as one.
-  const write = (replace?: Replacer): string =>
-    replaceLongIntegers(JSON.stringify(value, replace, indent), (digits) => Number(digits).toExponential());
   try {
-    return write(replacer ?? undefined);
+    return write(value, replacer ?? undefined, indent);
   } catch {
     // Any fault but a bigint is thrown again.
-    return unwrapIntegersInText(write((key, member) => wrap(replacer ? replacer(key, member) : member)));
+    return unwrapIntegersInText(write(value, (key, member) => wrap(replacer ? replacer(key, member) : member), indent));
   }
 }

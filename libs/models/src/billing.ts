@@ -42,18 +42,28 @@ async function estimate(
   };
 }
 
-/** What a request cost: the vendor's own figures if it finished and gave them, else an estimate. */
-export async function bill(
+/** What a request cost: the vendor's own figures if it finished and gave them, else an estimate, which takes a while. */
+export function bill(
   outgoing: VendorRequest,
-  operation: ModelCall['operation'],
-  input: InputSize,
+  { name, input }: { name: ModelCall['operation']; input: InputSize },
   failure?: VendorError,
-): Promise<ModelCall> {
+): ModelCall | Promise<ModelCall> {
   const duration = Date.now() - outgoing.startedAt;
   // The answer to a prompt that was cut is of no use, but it came whole.
   const hasBrokenOff = failure !== undefined && failure.kind !== 'too_long';
-  const isEstimated = outgoing.isBillable && (!outgoing.usage || hasBrokenOff);
-  const usage = isEstimated ? await estimate(outgoing, input) : (outgoing.usage ?? { input: 0, output: 0 });
+  const callWith = (usage: TokenUsage): ModelCall => describeCall(outgoing, name, duration, usage, failure);
+  if (!outgoing.isBillable || (outgoing.usage && !hasBrokenOff))
+    return callWith(outgoing.usage ?? { input: 0, output: 0 });
+  return estimate(outgoing, input).then((usage) => ({ ...callWith(usage), estimated: true }));
+}
+
+function describeCall(
+  outgoing: VendorRequest,
+  operation: ModelCall['operation'],
+  duration: number,
+  usage: TokenUsage,
+  failure: VendorError | undefined,
+): ModelCall {
   const { provider, model, id, vendor } = outgoing.candidate;
   const call: ModelCall = {
     provider: provider.name,
@@ -65,11 +75,10 @@ export async function bill(
     input_tokens: usage.input,
     output_tokens: usage.output,
     cost_usd: costOf(model, usage),
-    ...tokenDetailsOf(usage),
   };
+  Object.assign(call, tokenDetailsOf(usage));
   if (id !== model.name) call.model_id = id;
   if (vendor.telemetryName !== VENDORS[provider.protocol].telemetryName) call.vendor = vendor.telemetryName;
-  if (isEstimated) call.estimated = true;
   if (failure) call.error = failure.message;
   return call;
 }

@@ -18,7 +18,8 @@ const PARTS_OF_WINDOW = [0.7, 0.35, 0.15];
 
 async function takeTurn(request: ChatRequest, outgoing: VendorRequest): Promise<ChatTurn> {
   const { candidate, context } = outgoing;
-  const adapter = await adapterFor(candidate.provider.protocol);
+  const found = adapterFor(candidate.provider.protocol);
+  const adapter = found instanceof Promise ? await found : found;
   const names = new ToolNames(request);
   const { fitted, leftOut } = fitRequest(request, outgoing, adapter, names);
   const reply = await adapter.stream(fitted, outgoing);

@@ -12,19 +12,22 @@ export class Batcher<Item, Result> {
   constructor(
     private readonly send: (items: Item[]) => Promise<Result[]>,
     private readonly maxItems = 2000,
+    private readonly sendsBackToBack = false,
   ) {}
 
-  add(item: Item): Promise<Result> {
+  /** @param isAlone no other item can come in this turn, so it need not wait for the turn's end */
+  add(item: Item, isAlone = false): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.waiting.push({ item, resolve, reject });
-      this.schedule();
+      this.schedule(isAlone);
     });
   }
 
-  private schedule(): void {
+  private schedule(atOnce = false): void {
     if (this.isBusy || this.waiting.length === 0) return;
     this.isBusy = true;
-    setImmediate(() => void this.flush());
+    if (atOnce) void this.flush();
+    else setImmediate(() => void this.flush());
   }
 
   private async flush(): Promise<void> {
@@ -36,6 +39,7 @@ export class Batcher<Item, Result> {
       for (const { reject } of batch) reject(error);
     }
     this.isBusy = false;
-    this.schedule();
+    // Those that came meanwhile have waited already, and go out before the results are worked on.
+    this.schedule(this.sendsBackToBack);
   }
 }

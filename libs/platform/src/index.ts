@@ -1,6 +1,7 @@
 export * from './authenticator';
 export * from './batcher';
 export * from './blobs';
+export * from './end-of-turn';
 export * from './exact-fetch';
 export * from './database';
 export * from './files/data-urls';

@@ -9,6 +9,7 @@ import {
   type Outcome,
   outputOf,
   type Success,
+  type Template,
   UNTIL_HOLDS,
 } from '@gearbox/graph';
 import { typeOf } from '../nodes/node-types';
@@ -44,15 +45,15 @@ async function childFor(compiled: CompiledNode, frame: Frame): Promise<Child> {
     const task = await type.task(node, { compiled, frame, values, outcomes });
     frame.scope.meter.hold(task.input, 'The nodes that start together are given');
     const timeoutMs = timeout_seconds && timeout_seconds * 1000;
-    return { name, task, caught, retries, ...((timeoutMs && type.timeout?.(timeoutMs, task)) || { timeoutMs }) };
+    const timeouts = timeoutMs && type.timeout?.(timeoutMs, task);
+    return timeouts ? { name, task, caught, retries, ...timeouts } : { name, task, caught, retries, timeoutMs };
   } catch (error) {
     if (!(error instanceof GearboxError)) throw error;
     return { name, caught, error: { code: error.code, message: error.message } };
   }
 }
 
-async function showThinking({ node, templates: { thinking } }: CompiledNode, frame: Frame): Promise<void> {
-  if (!thinking) return;
+async function showThinking(id: string, thinking: Template, frame: Frame): Promise<void> {
   const { values } = await frame.read(thinking.names);
   let text: string;
   try {
@@ -62,7 +63,7 @@ async function showThinking({ node, templates: { thinking } }: CompiledNode, fra
     if (!(error instanceof GearboxError)) throw error;
     text = error.message;
   }
-  if (text !== '') frame.scope.think(text, childPath(frame.path, node.id));
+  if (text !== '') frame.scope.think(text, childPath(frame.path, id));
 }
 
 async function lastOutcome(frame: Frame): Promise<Outcome> {
@@ -99,14 +100,19 @@ export const graphComposite: Composite<WholeGraphInput | RoundInput, undefined> 
   async advance(input, { name, outcome }, scope) {
     const frame = await Frame.open(input, scope);
     const settled = frame.graph.nodes.get(name) as CompiledNode;
-    if (outcome.status !== 'skipped') await showThinking(settled, frame);
-    const isLastOf = async (join: string, count: number): Promise<boolean> =>
-      count === 1 || (await scope.countUp(join)) >= count;
+    const { thinking } = settled.templates;
+    if (thinking && outcome.status !== 'skipped') await showThinking(name, thinking, frame);
 
-    if (settled.successors.length === 0) return (await isLastOf('', frame.graph.sinkCount)) ? finish(frame) : {};
+    if (settled.successors.length === 0) {
+      const { sinkCount } = frame.graph;
+      return sinkCount === 1 || (await scope.countUp('')) >= sinkCount ? await finish(frame) : {};
+    }
     const ready: CompiledNode[] = [];
-    for (const successor of settled.successors)
-      if (await isLastOf(successor.node.id, successor.waitsFor.length)) ready.push(successor);
+    for (const successor of settled.successors) {
+      const { length } = successor.waitsFor;
+      if (length === 1 || (await scope.countUp(successor.node.id)) >= length) ready.push(successor);
+    }
+    if (ready.length <= 1) return { start: ready[0] ? [await childFor(ready[0], frame)] : [] };
     return { start: await Promise.all(ready.map((node) => childFor(node, frame))) };
   },
 

@@ -1,6 +1,6 @@
 import type { ChatMessage, ChatRequest } from '@gearbox/contracts';
 import { type Flow, outputOf, step } from '@gearbox/graph';
-import { mostTokensIn, SUMMARISE_ABOVE_TOKENS } from './limits';
+import { isLimited, mostTokensIn, SUMMARISE_ABOVE_TOKENS } from './limits';
 import { type Prompt, promptText } from './prompt';
 import { summarise } from './summarise';
 
@@ -13,8 +13,9 @@ const PART_BESIDE_TOOLS = 0.6;
 /** Whether the prompt's data is sure to fit without being counted. */
 export function surelyFits(prompt: Prompt, rest: ChatRequest, cap: number, dataTokens: number): boolean {
   const data = prompt.reduce((sum, piece) => sum + (typeof piece === 'string' ? 0 : mostTokensIn(piece.data)), 0);
-  const free = cap - mostTokensIn([rest, prompt.filter((piece) => typeof piece === 'string')]);
-  return data === 0 || data <= Math.min(dataTokens, free * (rest.tools ? PART_BESIDE_TOOLS : 1));
+  if (data === 0) return true;
+  const free = isLimited(cap) ? cap - mostTokensIn([rest, prompt.filter((piece) => typeof piece === 'string')]) : cap;
+  return data <= Math.min(dataTokens, free * (rest.tools ? PART_BESIDE_TOOLS : 1));
 }
 
 /** The prompt with its largest data summarised, if there is more of it than fits or than `dataTokens`. `rest` is the request that it will join. */

@@ -7,6 +7,8 @@ const ANSWER_TOKENS = 4096;
 /** Stands for no limit. Infinity would not survive as JSON. */
 const UNLIMITED = Number.MAX_SAFE_INTEGER;
 
+export const isLimited = (window: number): boolean => window < UNLIMITED / 2;
+
 /** No token is shorter than a byte, so whatever fits by this count needs no exact one. */
 export const mostTokensIn = (value: unknown): number =>
   Buffer.byteLength(typeof value === 'string' ? value : stringifyJson(value));

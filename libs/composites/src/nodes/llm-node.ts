@@ -15,7 +15,7 @@ async function llmTask(node: NodeOf<'llm'>, ready: ReadyNode): Promise<Task> {
   const { frame } = ready;
   const system = renderText(ready, 'system');
   const messages: ChatMessage[] = system ? [{ role: 'system', content: system }] : [];
-  const request: ChatRequest = { model, messages, ...samplingOf(node), output_schema };
+  const request: ChatRequest = Object.assign({ model, messages }, samplingOf(node), { output_schema });
   const prompt = await renderPrompt(ready);
   const cap = inputWindow(frame.scope.snapshot, model, max_tokens);
 
@@ -28,7 +28,8 @@ async function llmTask(node: NodeOf<'llm'>, ready: ReadyNode): Promise<Task> {
   // Its task may need every word, as a translation does, so it is sent all that fits.
   if (recall || attached || !surelyFits(prompt, request, cap, cap))
     return answerWithMemory.task({ request, prompt, cap, dataTokens: cap, recall, attached });
-  return answerTask({ ...request, messages: [...messages, { role: 'user', content: promptText(prompt) }] });
+  messages.push({ role: 'user', content: promptText(prompt) });
+  return answerTask(request);
 }
 
 export const llmNode: NodeType<'llm'> = {

@@ -1,4 +1,5 @@
 import { parseJson, stringifyJson } from '@gearbox/contracts';
+import { endOfTurn } from '@gearbox/platform';
 import { StringDecoder } from 'node:string_decoder';
 import type { Dispatcher } from 'undici';
 import type { VendorRequest } from '../vendor-request';
@@ -108,6 +109,7 @@ export async function post(outgoing: VendorRequest, route: string, body: object,
     outgoing.setup.outbound.dispatcher(provider.trusted).dispatch(request, handler);
   });
   handler?.release();
+  await endOfTurn();
 }
 
 export function parseResponse<Body>(text: string): Body {

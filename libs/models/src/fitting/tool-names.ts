@@ -17,7 +17,8 @@ export class ToolNames {
   private readonly wireNames = new Map<string, string>();
   private readonly ownNames = new Map<string, string>();
 
-  constructor({ tools = [] }: ChatRequest) {
+  constructor({ tools }: ChatRequest) {
+    if (!tools) return;
     const names = new Set(tools.map(({ name }) => name));
     for (const name of names) if (VALID_NAME.test(name)) this.pair(name, name);
     const invalid = [...names].filter((name) => !VALID_NAME.test(name)).sort();

@@ -137,7 +137,8 @@ export class Dispatch<Result> {
       } catch (error) {
         failure = error as VendorError;
       }
-      const call = await bill(outgoing, operation.name, operation.input, failure);
+      const billed = bill(outgoing, operation, failure);
+      const call = billed instanceof Promise ? await billed : billed;
       context.spend(call);
       if (!failure) return { outgoing, call, result };
 

@@ -17,21 +17,21 @@ export function sightOf(among: readonly Candidate[]): 'yes' | 'maybe' | 'no' {
   return isInDoubt ? 'maybe' : 'no';
 }
 
-export async function fitCheckFor(
+/** A promise only if the input is so long that its tokens must be counted. */
+export function fitCheckFor(
   request: ChatRequest,
   input: InputSize,
   among: readonly Candidate[],
   learnedWindowOf: WindowOf,
-): Promise<FitCheck> {
+): FitCheck | Promise<FitCheck> {
   const outputTokens = request.max_tokens ?? 1;
   const mayNotFit = among.some((candidate) => {
     const window = learnedWindowOf(candidate) ?? candidate.model.context_tokens;
     return window && input.upperBound + outputTokens > window;
   });
-  const inputTokens = mayNotFit ? await input.count() : 0;
   const needsVision = hasImages(request);
   const isUnclaimed = needsVision && sightOf(among) === 'maybe';
-  return (candidate) => {
+  const check = (candidate: Candidate, inputTokens: number): Miss | undefined => {
     const { capabilities, model } = candidate;
     const lacks = (capability: string): Miss => new Miss(candidate, 'unfit', `it lacks the capability "${capability}"`);
     if (request.tools?.length && !capabilities.has('tools')) return lacks('tools');
@@ -53,6 +53,8 @@ export async function fitCheckFor(
       { window },
     );
   };
+  if (!mayNotFit) return (candidate) => check(candidate, 0);
+  return input.count().then((tokens) => (candidate) => check(candidate, tokens));
 }
 
 /** By the likely price of this very call. Unpriced models come last. */

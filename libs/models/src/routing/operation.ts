@@ -13,7 +13,7 @@ export interface Operation<Result> {
   name: ModelCall['operation'];
   candidates: readonly Candidate[];
   fastestFirst?: boolean;
-  fitCheck?: (learnedWindowOf: WindowOf) => Promise<FitCheck>;
+  fitCheck?: (learnedWindowOf: WindowOf) => FitCheck | Promise<FitCheck>;
   input: InputSize;
   maxTokens?: number;
   asksToThink?: boolean;

@@ -34,14 +34,17 @@ export class Router {
   }
 
   async route<Result>(operation: Operation<Result>, context: ModelContext): Promise<Result> {
-    const misfit = await operation.fitCheck?.((candidate) => this.learnedOf(candidate).window);
+    const check = operation.fitCheck?.((candidate) => this.learnedOf(candidate).window);
+    const misfit = check instanceof Promise ? await check : check;
     let misses: Miss[] = [];
     const fitting = operation.candidates.filter((candidate) => {
       const miss = misfit?.(candidate);
       if (miss) misses.push(miss);
       return !miss;
     });
-    let queue = await this.lineUp(fitting, operation.fastestFirst);
+    const refreshing = this.refreshHealth(fitting);
+    if (refreshing.length > 0) await Promise.all(refreshing);
+    let queue = fitting.length > 1 ? await this.lineUp(fitting, operation.fastestFirst) : fitting;
     const startedAt = Date.now();
     for (;;) {
       for (let candidate = queue.shift(); candidate; candidate = queue.shift()) {
@@ -86,14 +89,15 @@ export class Router {
     return this.stateOf(candidate).health;
   }
 
-  /** A candidate whose breaker is open goes to the back rather than out: trying it still beats failing. */
-  private async lineUp(candidates: Candidate[], fastestFirst = false): Promise<Candidate[]> {
+  private refreshHealth(candidates: Candidate[]): Promise<unknown>[] {
     const now = Date.now();
-    const refreshing = candidates
+    return candidates
       .map((candidate) => this.healthOf(candidate).refresh(now))
       .filter((pending) => pending !== undefined);
-    if (refreshing.length > 0) await Promise.all(refreshing);
-    if (candidates.length === 1) return candidates;
+  }
+
+  /** A candidate whose breaker is open goes to the back rather than out: trying it still beats failing. */
+  private async lineUp(candidates: Candidate[], fastestFirst = false): Promise<Candidate[]> {
     // An unmeasured candidate sorts first, which is how it gets measured.
     if (fastestFirst)
       candidates.sort((a, b) => (this.healthOf(a).latencyMs ?? -1) - (this.healthOf(b).latencyMs ?? -1));
@@ -116,8 +120,8 @@ export class Router {
   }
 
   private leaveQueues(misses: Miss[], context: ModelContext): void {
-    for (const { candidate } of ofKind(misses, 'throttled'))
-      candidate.throttle?.leave(this.platform.redis, context.idempotencyKey);
+    for (const { candidate, kind } of misses)
+      if (kind === 'throttled') candidate.throttle?.leave(this.platform.redis, context.idempotencyKey);
   }
 
   /** How long to wait before trying again. Throws the call's error if waiting would not help. */

@@ -172,22 +172,13 @@ test('random graphs, run in random order by two workers with repeated deliveries
     do {
       await workers[roll(2)]!.slots.feeds[0]!.poll();
       for (const worker of workers) {
-        for (const { job, data, feed } of worker.slots.arrivals.splice(0)) {
-          const [jobId, fence, , queuedAt, starts, fields = []] = job;
+        for (const { job, feed } of worker.slots.arrivals.splice(0)) {
+          const { data, fields = [] } = job;
           const run = worker.runs.get(data.run) ?? new LiveRun(worker.engine, data.run, data.epoch);
           worker.runs.set(data.run, run);
           run.cache.prime(fields);
-          worker.slots.release({ data, feed });
-          claims.push({
-            worker,
-            job: {
-              lease: { pool: 'llm', id: jobId, lane: data.lane, fence },
-              data,
-              queuedAt,
-              starts,
-              run,
-            },
-          });
+          worker.slots.release({ job, feed });
+          claims.push({ worker, job: { ...job, run } });
         }
       }
       // As BullMQ does when a lock lapses. The first holder goes on regardless.

@@ -38,6 +38,7 @@ import {
   compositeOf,
   deferMove,
   jobAddress,
+  knownTask,
   type Move,
   ownLimits,
   pendingMoves,
@@ -64,7 +65,7 @@ export const UNKNOWN_KIND_MS = 2000;
 export class Driver implements RunContext {
   /** Set once the run is to end with this commit. */
   ending: Ending | undefined;
-  private readonly agenda: (() => Promise<void>)[] = [];
+  private readonly agenda: { composite: string; work: () => Promise<void> | undefined }[] = [];
   private hasBegunWaiting = false;
   private starts = 0;
   private bytes = 0;
@@ -101,14 +102,15 @@ export class Driver implements RunContext {
 
   /** Gives a task its outcome, and tells its parent. */
   async settle(path: string, result: Outcome): Promise<void> {
-    const task = result.status === 'skipped' ? undefined : await taskAt(this, path);
+    const task = result.status === 'skipped' ? undefined : (knownTask(this, path) ?? (await taskAt(this, path)));
     const hasPassages = result.status === 'succeeded' && task && stepTraitsOf(task)?.givesPassages;
-    await recordOutcome(
+    const recording = recordOutcome(
       this,
       path,
       task,
       hasPassages ? await numberPassages(this.tx, path, result, hasPassages, task.rehearsal?.path) : result,
     );
+    if (recording) await recording;
     if (path === '') this.ending ??= { status: 'succeeded' };
     else this.schedule(parentPath(path), () => this.move(parentPath(path), lastSegment(path)));
   }
@@ -171,8 +173,11 @@ export class Driver implements RunContext {
 
   /** Follows what has happened as far as it leads. */
   async drain(): Promise<void> {
-    for (let [index, sliceEnds] = [0, Date.now() + SLICE_MS]; index < this.agenda.length; index++) {
-      await this.agenda[index]?.();
+    let sliceEnds = Date.now() + SLICE_MS;
+    for (const { composite, work } of this.agenda) {
+      // Work is dropped if its composite settles first, as when a sibling's failure stops it.
+      const working = this.tx.hasWritten(field.outcome(composite)) ? undefined : work();
+      if (working) await working;
       if (Date.now() > sliceEnds) sliceEnds = await setImmediate().then(() => Date.now() + SLICE_MS);
     }
     this.agenda.length = 0;
@@ -191,7 +196,7 @@ export class Driver implements RunContext {
     }
     if (this.ending) await endRun(this, this.ending);
     else if (this.hasBegunWaiting) await stepAside(this);
-    return this.tx.commit();
+    return await this.tx.commit();
   }
 
   private enqueue(path: string, { kind }: TaskRecord, traits: StepTraits, attempts: number): void {
@@ -210,9 +215,8 @@ export class Driver implements RunContext {
     return composite?.tolerates?.(parent.input, new CompositeScope(this, parentPath(path), parent)) ?? true;
   }
 
-  /** Work for a composite is dropped if that composite settles first, as when a sibling's failure stops it. */
-  private schedule(composite: string, work: () => Promise<void>): void {
-    this.agenda.push(() => (this.tx.hasWritten(field.outcome(composite)) ? Promise.resolve() : work()));
+  private schedule(composite: string, work: () => Promise<void> | undefined): void {
+    this.agenda.push({ composite, work });
   }
 
   private async moveLater(path: string, move: Move, delayMs: number): Promise<void> {
@@ -229,7 +233,7 @@ export class Driver implements RunContext {
 
   /** Starts a composite, or tells it that a child has settled. */
   private async move(path: string, child: Move): Promise<void> {
-    const task = await taskAt(this, path);
+    const task = knownTask(this, path) ?? (await taskAt(this, path));
     const composite = compositeOf(task);
     // A process that did not know a step's kind has left its start to this one.
     if (!composite) return stepTraitsOf(task) ? this.launch(path, task) : this.moveLater(path, child, UNKNOWN_KIND_MS);
@@ -244,7 +248,8 @@ export class Driver implements RunContext {
     try {
       if (child === null) next = await composite.start(task.input, scope);
       else {
-        const outcome = await this.tx.loadOne<Outcome>(field.outcome(childPath(path, child)));
+        const name = field.outcome(childPath(path, child));
+        const outcome = this.tx.known<Outcome>(name) ?? (await this.tx.loadOne<Outcome>(name));
         next = await composite.advance(task.input, { name: child, outcome }, scope);
       }
     } catch (error) {
@@ -267,7 +272,7 @@ export class Driver implements RunContext {
     for (const started of next.start ?? []) this.schedule(path, () => this.startChild(path, task, started));
   }
 
-  private async startChild(parent: string, parentTask: TaskRecord, child: Child): Promise<void> {
+  private startChild(parent: string, parentTask: TaskRecord, child: Child): Promise<void> | undefined {
     const path = childPath(parent, child.name);
     if ('skipped' in child) return this.settle(path, { status: 'skipped' });
     const task = childRecord(parent, parentTask, child, this.tx.now);
@@ -276,7 +281,13 @@ export class Driver implements RunContext {
     const traits = stepTraitsOf(task);
     if (!traits) return this.launch(path, task);
     this.tx.countSteps(1);
-    const excess = task.appLimits && !this.ending && (await countAppStep(this, task));
+    if (task.appLimits && !this.ending) return this.enqueueWithinLimits(path, task, traits);
+    this.enqueue(path, task, traits, 0);
+    return undefined;
+  }
+
+  private async enqueueWithinLimits(path: string, task: TaskRecord, traits: StepTraits): Promise<void> {
+    const excess = await countAppStep(this, task);
     if (excess) await this.fail(excess.node, excess);
     else this.enqueue(path, task, traits, 0);
   }

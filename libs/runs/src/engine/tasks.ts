@@ -3,6 +3,7 @@ import { COMPOSITES } from '@gearbox/composites';
 import { stepTraitsOf, type StepTraits } from '@gearbox/contracts';
 import { type AppLimits, type Composite, isWait, type Outcome, outputOf, type Success } from '@gearbox/graph';
 import { jobId } from '../store/keys';
+import { packAttempt } from '../store/packed-attempt';
 import type { JobAddress } from '../store/protocol';
 import { field, nodeOf, type RunState, spendingOf, type StoredOutcome, type TaskRecord } from '../store/records';
 import { startAppClock, stopAppClock } from './clock';
@@ -16,6 +17,9 @@ export const compositeOf = ({ kind }: Pick<TaskRecord, 'kind'>): Composite<unkno
   COMPOSITES.get(kind);
 
 export const taskAt = ({ tx }: RunContext, path: string): Promise<TaskRecord> => tx.loadOne(field.task(path));
+
+/** For the paths that every step takes, where even an await that has nothing to wait for shows in a profile. */
+export const knownTask = ({ tx }: RunContext, path: string): TaskRecord | undefined => tx.known(field.task(path));
 
 export async function stateOf({ tx }: RunContext): Promise<RunState> {
   return (await tx.read<RunState>(field.state)) as RunState;
@@ -51,28 +55,34 @@ export function announceOutcome({ tx }: RunContext, node: string, outcome: Outco
   tx.emit('step.finished', { node, status: outcome.status, output: outputOf(outcome), error, stop_reason, warnings });
 }
 
-/** A node that was skipped has no task. */
-export async function recordOutcome(
+const hasWarnings = (outcome: Outcome): outcome is Outcome & Success =>
+  outcome.status === 'succeeded' && Boolean(outcome.warnings || outcome.stop_reason);
+
+async function followOutcome(run: RunContext, path: string, task: TaskRecord, outcome: Outcome): Promise<void> {
+  if (hasWarnings(outcome)) await noteWarnings(run.tx, nodeOf(path, task), outcome);
+  if (stepTraitsOf(task) || isWait(task)) return;
+  if (task.timeoutMs) run.tx.clearTimer('timeout', path);
+  if (ownLimits(path, task)?.timeoutMs) await stopAppClock(run, path);
+  for (const observer of run.services.observers) observer.compositeEnded?.(run, path, task, outcome);
+}
+
+/** A node that was skipped has no task. Most steps leave nothing to wait for. */
+export function recordOutcome(
   run: RunContext,
   path: string,
   task: TaskRecord | undefined,
   outcome: Outcome,
-): Promise<void> {
+): Promise<void> | undefined {
   const { tx } = run;
   tx.write(field.outcome(path), Object.assign({}, outcome, { at: tx.now }) satisfies StoredOutcome);
   if (path !== '') announceOutcome(run, path, outcome);
-  if (task && outcome.status === 'succeeded' && (outcome.warnings || outcome.stop_reason))
-    await noteWarnings(tx, nodeOf(path, task), outcome);
-  if (!task || stepTraitsOf(task) || isWait(task)) return;
-  if (task.timeoutMs) tx.clearTimer('timeout', path);
-  if (ownLimits(path, task)?.timeoutMs) await stopAppClock(run, path);
-  for (const observer of run.services.observers) observer.compositeEnded?.(run, path, task, outcome);
+  return task && (hasWarnings(outcome) || !stepTraitsOf(task)) ? followOutcome(run, path, task, outcome) : undefined;
 }
 
 /** An attempt's cost commits with its record, so the totals and the records cannot drift apart. */
 export function recordAttempt(run: RunContext, attempt: FinishedAttempt): void {
   const { spanId, record } = attempt;
-  run.tx.write(field.attempt(record.path, spanId), record);
+  run.tx.write(field.attempt(record.path, spanId), packAttempt(record));
   if (record.calls) run.tx.spend(spendingOf(record.calls));
   for (const observer of run.services.observers) observer.attemptEnded?.(run, attempt);
 }

@@ -19,8 +19,8 @@ import type { Engine } from '../engine/engine';
 import { noteUnsafeCall } from '../engine/turn-notes';
 import { AttemptFiles } from '../files/step-files';
 import { loadNotes } from '../store/notes';
-import type { Lease } from '../store/protocol';
-import { field, type JobData, nodeOf, type RunHeader, type TaskRecord } from '../store/records';
+import type { TakenJob } from '../store/protocol';
+import { field, nodeOf, type RunHeader, type TaskRecord } from '../store/records';
 import { StorageError } from '../store/storage-error';
 import { StepBudget } from './budget';
 import type { LiveRun, Report } from './live-run';
@@ -37,11 +37,7 @@ const reasonFor = (interruption: Interruption): GearboxError =>
     ? new GearboxError('timeout', 'The step ran out of time.')
     : new GearboxError('cancelled', 'The step was stopped.');
 
-export interface ClaimedJob {
-  lease: Lease;
-  data: JobData;
-  queuedAt: number;
-  starts: number;
+export interface ClaimedJob extends Omit<TakenJob, 'fields'> {
   run: LiveRun;
 }
 

@@ -6,7 +6,7 @@ import type { Engine } from '../engine/engine';
 import { runErrorOf } from '../engine/errors';
 import type { FieldCache } from '../store/field-cache';
 import type { RunAddress } from '../store/keys';
-import type { Lease } from '../store/protocol';
+import type { JobEnding, Lease } from '../store/protocol';
 import { field, type RunHeader } from '../store/records';
 import { RunTransaction } from '../store/run-transaction';
 import { StorageError } from '../store/storage-error';
@@ -16,6 +16,7 @@ const STORAGE_RETRY_MS = 1000;
 /** Something that an attempt has to tell its run. */
 export interface Report {
   lease: Lease;
+  ending?: JobEnding;
   /** What it does while the attempt still holds its job. */
   apply(driver: Driver): void | Promise<void>;
   /** What little it does once the job is another's, or the run has moved on. */
@@ -38,7 +39,7 @@ export class LiveRun {
   opened: OpenedRun | undefined;
   /** The run has left Redis. */
   private isGone = false;
-  private readonly lostFences = new Set<string>();
+  private lostLeases: Set<Lease> | undefined;
   private readonly batcher = new Batcher<Report, boolean>((reports) => this.commitAll(reports));
   private opening: Promise<OpenedRun | undefined> | undefined;
 
@@ -65,7 +66,7 @@ export class LiveRun {
 
   /** Resolves once it is durable: true if it was in time, false if it was late. It waits out any outage. */
   report(report: Report): Promise<boolean> {
-    return this.batcher.add(report);
+    return this.batcher.add(report, this.users === 1);
   }
 
   /** Commits a step's output, which needs no turn among the reports. Gives nothing if it is too late. */
@@ -96,7 +97,7 @@ export class LiveRun {
   private async commitAll(reports: Report[]): Promise<boolean[]> {
     let applied: Report[] | undefined;
     while (!applied) {
-      const timely = this.isOver ? [] : reports.filter(({ lease }) => !this.lostFences.has(lease.fence));
+      const timely = this.isOver ? [] : reports.filter(({ lease }) => !this.lostLeases?.has(lease));
       applied = timely.length === 0 ? [] : await this.commitInTime(timely);
     }
     if (applied.length === reports.length) return reports.map(() => true);
@@ -113,7 +114,7 @@ export class LiveRun {
         for (const report of reports) {
           // A report before this one may have stopped this one's step.
           if (driver.tx.hasDropped(report.lease)) continue;
-          driver.tx.hold(report.lease);
+          driver.tx.hold(report.lease, report.ending);
           await report.apply(driver);
           await driver.drain();
           applied.push(report);
@@ -131,8 +132,8 @@ export class LiveRun {
 
   private async commitLate(reports: Report[]): Promise<void> {
     const work = async (driver: Driver): Promise<void> => {
-      for (const { lease, applyLate } of reports) {
-        driver.tx.hold(lease);
+      for (const { lease, ending, applyLate } of reports) {
+        driver.tx.hold(lease, ending);
         await applyLate?.(driver);
       }
     };
@@ -177,7 +178,7 @@ export class LiveRun {
       }
       this.isOver ||= verdict.isOver === true;
       this.isGone ||= verdict.isOver === true && epoch === undefined;
-      for (const fence of verdict.lost ?? []) this.lostFences.add(fence);
+      for (const lease of driver.tx.lostIn(verdict)) (this.lostLeases ??= new Set()).add(lease);
     } catch (error) {
       if (!(error instanceof StorageError)) throw error;
       await this.waitForStorage(error);

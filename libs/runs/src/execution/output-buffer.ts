@@ -1,3 +1,4 @@
+import { endOfTurn } from '@gearbox/platform';
 import type { OutputEvent, OutputWriter } from './output-writer';
 
 const COALESCE_MS = 25;
@@ -12,6 +13,14 @@ function beat(): void {
   const buffers = due;
   due = [];
   lastBeatSize = buffers.length;
+  for (const buffer of buffers) buffer.flush();
+}
+
+let firstPieces: OutputBuffer[] = [];
+
+function flushFirstPieces(): void {
+  const buffers = firstPieces;
+  firstPieces = [];
   for (const buffer of buffers) buffer.flush();
 }
 
@@ -34,7 +43,7 @@ export class OutputBuffer {
     if (this.isScheduled) return;
     if (this.hasSentText || event[0] !== 'step.delta') return this.awaitBeat();
     // An answer that is complete within this turn of the event loop needs no commit but its last.
-    setImmediate(() => this.flush());
+    if (firstPieces.push(this) === 1) void endOfTurn().then(() => process.nextTick(flushFirstPieces));
     this.isScheduled = true;
   }
 

@@ -1,8 +1,7 @@
-import { parseJson, type Pool } from '@gearbox/contracts';
+import type { Pool } from '@gearbox/contracts';
 import type { JobConsumer } from '../store/commit-batcher';
 import type { Partition } from '../store/partitions';
 import type { JobDelivery, JobRequest, TakenJob } from '../store/protocol';
-import type { JobData } from '../store/records';
 
 const HEARTBEAT_MS = 1000;
 /** A cluster's partition that has no jobs hears only every third heartbeat. */
@@ -11,7 +10,6 @@ const QUIET_BEATS = 3;
 /** A job that is this worker's. It holds a slot until it is released. */
 export interface Arrival {
   job: TakenJob;
-  data: JobData;
   feed: Feed;
 }
 
@@ -88,6 +86,8 @@ export class PoolSlots {
     readonly pool: Pool,
     readonly count: number,
     partitions: Partition[],
+    /** Hears of each job as it arrives, and so in the order in which a batch took them. */
+    private readonly onJob?: (job: TakenJob) => void,
   ) {
     this.feeds = partitions.map((partition) => new Feed(this, partition));
   }
@@ -127,7 +127,8 @@ export class PoolSlots {
 
   take(feed: Feed, jobs: TakenJob[]): void {
     for (const job of jobs) {
-      const arrival = { job, data: parseJson(job[2]) as JobData, feed };
+      const arrival = { job, feed };
+      this.onJob?.(job);
       this.hold(arrival, 1);
       this.arrivals.push(arrival);
     }
@@ -136,7 +137,7 @@ export class PoolSlots {
     this.refill();
   }
 
-  release(arrival: Pick<Arrival, 'data' | 'feed'>): void {
+  release(arrival: Arrival): void {
     this.hold(arrival, -1);
     for (const feed of this.feeds) feed.isServed = false;
     this.refill();
@@ -179,7 +180,8 @@ export class PoolSlots {
     void this.hungriest(this.feeds.filter(({ isServed }) => !isServed))?.poll();
   }
 
-  private hold({ data: { lane }, feed }: Pick<Arrival, 'data' | 'feed'>, change: number): void {
+  private hold({ job, feed }: Arrival, change: number): void {
+    const { lane } = job.lease;
     this.held += change;
     feed.held += change;
     const ofLane = (this.heldByLane.get(lane) ?? 0) + change;

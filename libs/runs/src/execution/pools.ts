@@ -4,9 +4,11 @@ import { TransientMap } from '@gearbox/platform';
 import { type JobJson, setDefaultBackendFactory, type WorkerOptions } from 'bullmq';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Engine } from '../engine/engine';
-import { LOCK_MS, UNLOCKED_MS } from '../store/commit-batcher';
+import { LOCK_MS, UNLOCKED_MS } from '../store/batch';
 import { QUEUE_PREFIX, RUN_ID_LENGTH } from '../store/keys';
 import type { Partition } from '../store/partitions';
+import type { TakenJob } from '../store/protocol';
+import type { JobData } from '../store/records';
 import type { Metrics } from '../telemetry/metrics';
 import type { Attempt, ClaimedJob } from './attempt';
 import { type Arrival, PoolSlots } from './pool-slots';
@@ -51,13 +53,15 @@ export class Pools implements BackendHost {
     slots: Map<Pool, number>,
   ) {
     this.runner = new StepRunner(engine, steps, metrics);
+    // A run's fields may come with only the first of its jobs, which need not be the first to start.
+    const prime = ({ data, fields }: TakenJob): void => fields && this.runOf(data).cache.prime(fields);
     this.pools = new Map(
-      [...slots].map(([pool, count]) => [pool, new PoolSlots(pool, count, engine.store.partitions.all)]),
+      [...slots].map(([pool, count]) => [pool, new PoolSlots(pool, count, engine.store.partitions.all, prime)]),
     );
     setDefaultBackendFactory(batchBackend(this));
     engine.store.onReconnect(() => {
- for (const { cache } of this.runs.values()) cache.clear();
-});
+      for (const { cache } of this.runs.values()) cache.clear();
+    });
   }
 
   get isReady(): boolean {
@@ -100,7 +104,7 @@ export class Pools implements BackendHost {
     let arrival = claims.shift();
     if (claims.length === 0) this.claims.delete(jobId);
     for (; arrival; arrival = slots.arrivals.shift()) {
-      const job = this.claimed(pool, arrival);
+      const job = this.claimed(arrival.job);
       try {
         await this.runner.run(job);
       } catch (error) {
@@ -120,24 +124,25 @@ export class Pools implements BackendHost {
   next({ arrivals, pool }: PoolSlots): JobJson | null {
     const arrival = arrivals.shift();
     if (!arrival) return null;
-    const [id, , , timestamp] = arrival.job;
+    const {
+      lease: { id },
+      queuedAt: timestamp,
+    } = arrival.job;
     this.claims.set(id, [...(this.claims.get(id) ?? []), arrival]);
     return { id, name: pool, opts: {}, timestamp } as JobJson;
   }
 
-  private claimed(pool: Pool, { job: [id, fence, , queuedAt, starts, fields], data }: Arrival): ClaimedJob {
-    const known = this.runs.get(data.run);
-    const run = known?.epoch === data.epoch ? known : new LiveRun(this.engine, data.run, data.epoch);
-    if (run.epoch > (known?.epoch ?? -1)) this.runs.set(data.run, run);
+  private runOf({ run: key, epoch }: JobData): LiveRun {
+    const known = this.runs.get(key);
+    const run = known?.epoch === epoch ? known : new LiveRun(this.engine, key, epoch);
+    if (epoch > (known?.epoch ?? -1)) this.runs.set(key, run);
+    return run;
+  }
+
+  private claimed({ lease, data, queuedAt, starts }: TakenJob): ClaimedJob {
+    const run = this.runOf(data);
     run.users++;
-    if (fields) run.cache.prime(fields);
-    return {
-      lease: { pool, id, lane: data.lane, fence },
-      data,
-      queuedAt,
-      starts: starts + (data.lostStarts ?? 0),
-      run,
-    };
+    return { lease, data, queuedAt, starts, run };
   }
 
   /** Also the poll that stops work when an abort message was missed. */

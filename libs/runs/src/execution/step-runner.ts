@@ -9,7 +9,6 @@ import { answerLate } from '../engine/late-answer';
 import { tallyAttempt } from '../engine/rehearsal';
 import { recordAttempt } from '../engine/tasks';
 import { Recordings } from '../replay/recordings';
-import type { Lease } from '../store/protocol';
 import { type AttemptRecord, field, type JobData, type TaskRecord } from '../store/records';
 import type { Metrics } from '../telemetry/metrics';
 import { answerOnStage, toolCalledBy } from '../testing/staged-answers';
@@ -26,14 +25,11 @@ const MOST_CRASHES = 8;
 const SUSPECT_CRASHES = 3;
 const SCATTER_MS = 5000;
 
-const ended = ({ pool, id, lane, fence }: Lease, again: Lease['again']): Lease => ({
-  pool,
-  id,
-  lane,
-  fence,
-  ends: true,
-  again,
-});
+/** Goes on at once if there is nothing to wait for. */
+const after = (
+  first: Promise<unknown> | undefined,
+  next: () => Promise<void> | undefined,
+): Promise<void> | undefined => (first ? first.then(next) : next());
 
 /** Runs one job from its claim to its commit. */
 export class StepRunner {
@@ -86,8 +82,8 @@ export class StepRunner {
   /** Delays a job that has not begun. A worker that was lost with it before is still to be accounted for. */
   private async putBack({ run, lease, data, starts }: ClaimedJob, delayMs: number): Promise<void> {
     const later: JobData = { ...data, wasPutBack: true, lostStarts: starts - 1 || undefined };
-    const again = { data: stringifyJson(later), at: Math.ceil(Date.now() + delayMs) };
-    await run.report({ lease: ended(lease, again), apply() {} });
+    const ending = { data: stringifyJson(later), at: Math.ceil(Date.now() + delayMs) };
+    await run.report({ lease, ending, apply() {} });
   }
 
   /** Accounts for the attempt that a lost worker left. Gives a result if the step must not simply run again now. */
@@ -199,23 +195,23 @@ export class StepRunner {
       if (status !== 'postponed' || calls.length > 0) recordAttempt(driver, { spanId, task, record, output });
     };
     const isOutcomeKnown = wasSent && error?.code !== 'outcome_unknown';
+    const settle = (driver: Driver): Promise<void> | undefined => {
+      keep(driver);
+      if (isOutcomeKnown) {
+        driver.tx.write(field.sent(path), undefined);
+        driver.tx.markAnswered(path);
+      }
+      if (again) return again.isThrottled ? allowForThrottling(driver, again.delayMs) : undefined;
+      return error
+        ? driver.fail(path, error)
+        : driver.settle(path, { status: 'succeeded', output, warnings, stop_reason, files: attempt.files.kept });
+    };
+    const tally = ({ tx }: Driver): Promise<void> | undefined =>
+      task.rehearsal && tallyAttempt(tx, task.rehearsal, record, again ? undefined : toolCalledBy(task));
     await job.run.report({
-      lease: ended(job.lease, again && { data: stringifyJson(again.data), at: Math.ceil(endedAt + again.delayMs) }),
-      async apply(driver) {
-        const adding = attempt.writer.addRest(driver.tx);
-        if (adding) await adding;
-        keep(driver);
-        if (task.rehearsal)
-          await tallyAttempt(driver.tx, task.rehearsal, record, again ? undefined : toolCalledBy(task));
-        if (isOutcomeKnown) {
-          driver.tx.write(field.sent(path), undefined);
-          driver.tx.markAnswered(path);
-        }
-        if (again) return again.isThrottled ? allowForThrottling(driver, again.delayMs) : undefined;
-        return error
-          ? driver.fail(path, error)
-          : driver.settle(path, { status: 'succeeded', output, warnings, stop_reason, files: attempt.files.kept });
-      },
+      lease: job.lease,
+      ending: again ? { data: stringifyJson(again.data), at: Math.ceil(endedAt + again.delayMs) } : true,
+      apply: (driver) => after(attempt.writer.addRest(driver.tx), () => after(tally(driver), () => settle(driver))),
       async applyLate(driver) {
         keep(driver);
         if (wasSent && status === 'succeeded') await answerLate(driver, path, attempt.node, output);

@@ -1,40 +1,48 @@
 import type { Tenant, UsageGroup, UsageQuery, UsageRow } from '@gearbox/contracts';
-import type { RunContext, RunObserver } from '../engine/run-context';
+import { LRUCache } from 'lru-cache';
+import type { RunObserver } from '../engine/run-context';
 import { dayOf } from '../store/keys';
-import { field, NANO, spendingOf } from '../store/records';
+import { field, NANO, type RunHeader, spendingOf } from '../store/records';
 import type { RunStore } from '../store/run-store';
 import { readUserUsage } from './user-usage';
 
-type Metric = 'runs' | 'input' | 'output' | 'nanoUsd' | 'unpriced';
+const METRICS = ['runs', 'input', 'output', 'nanoUsd', 'unpriced'] as const;
+type Metric = (typeof METRICS)[number];
 /** The row that counts a run once, however many models it uses. */
 const NO_MODEL = '';
 
 const SEPARATOR = '\t\0';
 
-/** All of a run's usage goes to the day it began, so that a day's total is the sum of that day's runs. */
-function count({ tx, header }: RunContext, model: string, metric: Metric, amount: number): void {
-  if (header.isHidden || amount === 0) return;
-  tx.countUsage(
-    dayOf(header.createdAt),
-    `${metric} ${header.app ?? `(${header.kind})`} ${header.key} ${model}`,
-    amount,
-  );
-}
+/** Every model call is counted, nearly always under names that have been used before. */
+const fieldNames = new LRUCache<string, Record<Metric, string>>({
+  max: 1000,
+  memoMethod: (row) =>
+    Object.fromEntries(METRICS.map((metric) => [metric, `${metric} ${row}`])) as Record<Metric, string>,
+});
 
+const fieldsFor = ({ app, kind, key }: RunHeader, model: string): Record<Metric, string> =>
+  fieldNames.memo(`${app ?? `(${kind})`} ${key} ${model}`);
+
+/** All of a run's usage goes to the day it began, so that a day's total is the sum of that day's runs. */
 export const USAGE: RunObserver = {
-  runStarted(run) {
-    count(run, NO_MODEL, 'runs', 1);
-    if (!run.header.isHidden) run.tx.countUsageDay(dayOf(run.header.createdAt));
+  runStarted({ tx, header }) {
+    if (header.isHidden) return;
+    const day = dayOf(header.createdAt);
+    tx.usageOn(day)(fieldsFor(header, NO_MODEL).runs, 1);
+    tx.countUsageDay(day);
   },
 
-  attemptEnded(run, { record: { calls = [] } }) {
+  attemptEnded({ tx, header }, { record: { calls } }) {
+    if (!calls || header.isHidden) return;
+    const count = tx.usageOn(dayOf(header.createdAt));
     for (const call of calls) {
-      const { inputTokens, outputTokens, nanoUsd, unpricedCalls } = spendingOf([call]);
-      count(run, call.model, 'input', inputTokens);
-      count(run, call.model, 'output', outputTokens);
-      count(run, call.model, 'nanoUsd', nanoUsd);
-      count(run, call.model, 'unpriced', unpricedCalls);
-      if (run.tx.markOnce(field.usedModel(call.model))) count(run, call.model, 'runs', 1);
+      const { runs, input, output, nanoUsd, unpriced } = fieldsFor(header, call.model);
+      const spent = spendingOf([call]);
+      count(input, spent.inputTokens);
+      count(output, spent.outputTokens);
+      count(nanoUsd, spent.nanoUsd);
+      count(unpriced, spent.unpricedCalls);
+      if (tx.markOnce(field.usedModel(call.model))) count(runs, 1);
     }
   },
 };

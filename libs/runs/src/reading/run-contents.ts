@@ -1,6 +1,7 @@
 import { placeOf } from '../store/archives';
 import type { RunAddress } from '../store/keys';
 import { loadNotes } from '../store/notes';
+import { type PackedAttempt, unpackAttempt } from '../store/packed-attempt';
 import {
   ATTEMPT_PREFIX,
   type AttemptRecord,
@@ -69,10 +70,11 @@ export class RunContents {
   /** In the order they started, each with the id of its span. */
   async attempts(): Promise<(AttemptRecord & { id: string })[]> {
     const records = await Promise.all(
-      this.namesUnder(ATTEMPT_PREFIX).map(async (name) => ({
-        id: name.slice(name.lastIndexOf(' ') + 1),
-        ...((await this.value(ATTEMPT_PREFIX + name)) as AttemptRecord),
-      })),
+      this.namesUnder(ATTEMPT_PREFIX).map(async (name) => {
+        const gap = name.lastIndexOf(' ');
+        const stored = (await this.value(ATTEMPT_PREFIX + name)) as PackedAttempt;
+        return { id: name.slice(gap + 1), ...unpackAttempt(name.slice(0, gap), stored) };
+      }),
     );
     return records.sort(
       (a, b) => a.startedAt - b.startedAt || PATH_ORDER.compare(a.path, b.path) || a.attempt - b.attempt,

@@ -20,7 +20,7 @@ import type { FieldCache } from '../store/field-cache';
 import type { StoredSummary } from '../store/history/run-history';
 import type { RunAddress } from '../store/keys';
 import type { Field } from '../store/protocol';
-import { LARGEST_INLINE_BYTES } from '../store/large-values';
+import { LARGEST_INLINE_BYTES, sizeOfStored } from '../store/large-values';
 import {
   field,
   type RunCounters,
@@ -42,6 +42,7 @@ const TOO_LARGE: NodeState = {
   warnings: ['The run is too large to show this output. It is in its steps and events.'],
 };
 const BODY = [field.input, field.outcome(''), field.task(''), field.decided];
+const SHOWN = [...BODY, field.warnings, field.delivery, field.feedback];
 
 const cancelledInCall = (node: string): RunError => ({
   code: 'outcome_unknown',
@@ -52,6 +53,20 @@ const cancelledInCall = (node: string): RunError => ({
 
 const warningText = ({ node, message }: RunWarnings['entries'][number]): string =>
   node ? `${node}: ${message}` : message;
+
+const withoutId = ({ id: _id, ...delivery }: StoredDelivery): Delivery => delivery as Delivery;
+
+function withInnerWarnings(id: string, node: NodeState, { entries }: RunWarnings): NodeState {
+  const own = node.warnings ?? [];
+  const inner = entries.filter(
+    (entry) => isWithin(entry.node, id) && !own.some((text) => text.endsWith(entry.message)),
+  );
+  if (inner.length === 0) return node;
+  return {
+    ...node,
+    warnings: [...own, ...inner.map((entry) => (entry.node === id ? entry.message : warningText(entry)))],
+  };
+}
 
 /** A run as of one read. */
 export class RunView {
@@ -88,7 +103,7 @@ export class RunView {
   }
 
   private static async of(store: RunStore, cache: FieldCache, storedSummary: Field[] = []): Promise<RunView> {
-    const [header, state] = [await cache.value(field.header), await cache.value(field.state)];
+    const [header, state] = await cache.valuesOf([field.header, field.state]);
     return new RunView(
       store,
       cache,
@@ -136,10 +151,6 @@ export class RunView {
     return end || names.length === 0 ? undefined : [...new Set(names)];
   }
 
-  private async warnings(): Promise<RunWarnings | undefined> {
-    return this.cache.value(field.warnings) as RunWarnings | undefined;
-  }
-
   get lastEventId(): number {
     return this.counters.events;
   }
@@ -185,58 +196,59 @@ export class RunView {
   }
 
   async withoutNodes(): Promise<Run> {
-    const [input = null, outcome] = (await this.load(BODY.slice(0, 2))) as [
-      Json | undefined,
-      StoredOutcome | undefined,
-    ];
-    const output = outcome && this.status === 'succeeded' ? outputOf(outcome) : null;
-    const { stop_reason, entries } = (await this.warnings()) ?? {};
-    const { id: _id, ...delivery } = (await this.delivery()) ?? {};
-    return Object.assign(this.summary(), {
-      input,
-      attachments: this.header.attachments,
-      output,
-      citations: this.state.end?.citations ?? [],
-      stop_reason,
-      warnings: entries?.map(warningText),
-      decisions: await this.decisions(),
-      feedback: await this.feedback(),
-      awaited_signals: this.awaitedSignals,
-      delivery: 'status' in delivery ? (delivery as Delivery) : undefined,
-    });
+    return (await this.show())[0];
   }
 
   async whole(): Promise<Run> {
-    const [run, graph] = await Promise.all([this.withoutNodes(), this.graph()]);
-    const [root] = await this.load<TaskRecord>([field.task('')]);
+    const [run, root, warnings] = await this.show();
+    const graph = await this.graphOf(root);
     const ids =
       graph?.nodes.map(({ id }) => id) ?? (root?.kind === 'single' ? [(root.input as { name: string }).name] : []);
-    await this.fetch(ids.map(field.outcome));
+    const names = ids.map(field.outcome);
+    await this.fetch(names);
     let room = MOST_SHOWN_BYTES;
-    const fits = ids.map((id) => {
-      const size = this.cache.sizeOf([field.outcome(id)]);
+    const shown = names.filter((name) => {
+      const size = sizeOfStored(this.cache.stored(name) || '');
       return size <= LARGEST_INLINE_BYTES || (room -= size) >= 0;
     });
-    const outcomes = await Promise.all(
-      ids.map(async (id, index) =>
-        fits[index] ? (this.cache.value(field.outcome(id)) as StoredOutcome | undefined) : undefined,
-      ),
-    );
-    const open = ids.filter((_, index) => !outcomes[index]);
-    await this.fetch(open.map(field.task));
+    const outcomes = (await this.cache.valuesOf(shown)) as (StoredOutcome | undefined)[];
+    const open = ids.filter((_, index) => !this.cache.stored(names[index] as string));
+    if (open.length > 0) await this.fetch(open.map(field.task));
+    let next = 0;
     run.nodes = Object.fromEntries(
-      ids.map((id, index) => [id, fits[index] ? this.nodeState(id, outcomes[index]) : { ...TOO_LARGE }]),
+      ids.map((id, index) => {
+        const node = names[index] === shown[next] ? this.nodeState(id, outcomes[next++]) : { ...TOO_LARGE };
+        return [id, warnings ? withInnerWarnings(id, node, warnings) : node];
+      }),
     );
-    const { entries = [] } = (await this.warnings()) ?? {};
-    for (const [id, node] of entries.length > 0 ? Object.entries(run.nodes) : []) {
-      const own = node.warnings ?? [];
-      const inner = entries.filter(
-        (entry) => isWithin(entry.node, id) && !own.some((text) => text.endsWith(entry.message)),
-      );
-      if (inner.length > 0)
-        node.warnings = [...own, ...inner.map((entry) => (entry.node === id ? entry.message : warningText(entry)))];
-    }
     return run;
+  }
+
+  /** The run without its nodes, and what they are worked out from. */
+  private async show(): Promise<[Run, root: TaskRecord | undefined, RunWarnings | undefined]> {
+    await this.fetch(BODY);
+    const [input = null, outcome, root, decided, warnings, stored, feedback] = (await this.cache.valuesOf(SHOWN)) as [
+      Json?,
+      StoredOutcome?,
+      TaskRecord?,
+      string[]?,
+      RunWarnings?,
+      StoredDelivery?,
+      Feedback?,
+    ];
+    const run = Object.assign(this.summary(), {
+      input,
+      attachments: this.header.attachments,
+      output: outcome && this.status === 'succeeded' ? outputOf(outcome) : null,
+      citations: this.state.end?.citations ?? [],
+      stop_reason: warnings?.stop_reason,
+      warnings: warnings?.entries.map(warningText),
+      decisions: decided && (await this.decisions()),
+      feedback,
+      awaited_signals: this.awaitedSignals,
+      delivery: stored && withoutId(stored),
+    });
+    return [run, root, warnings];
   }
 
   async decisions(): Promise<Run['decisions']> {
@@ -248,6 +260,10 @@ export class RunView {
   /** Undefined for a run that is no graph, such as a search. */
   async graph(): Promise<Graph | undefined> {
     const [root] = await this.load<TaskRecord>([field.task('')]);
+    return this.graphOf(root);
+  }
+
+  private async graphOf(root: TaskRecord | undefined): Promise<Graph | undefined> {
     return root && isGraphTask(root) ? definitionOf(root.input, await this.store.snapshotOf(this.header)) : undefined;
   }
 
@@ -303,6 +319,6 @@ export class RunView {
 
   async load<Value>(fields: string[]): Promise<(Value | undefined)[]> {
     await this.fetch(fields);
-    return Promise.all(fields.map((name) => this.cache.value(name) as Promise<Value | undefined>));
+    return this.cache.valuesOf(fields) as (Value | undefined)[];
   }
 }

@@ -83,8 +83,13 @@ export class FieldCache {
         'limit_exceeded',
         `A node may read ${MOST_LOADED_BYTES / 2 ** 20} MB of other nodes' outputs.`,
       );
+    return this.valuesOf(fields) as Value[];
+  }
+
+  /** A promise only where one of them is a blob. */
+  valuesOf(fields: string[]): unknown[] | Promise<unknown[]> {
     const values = fields.map((field) => this.value(field));
-    return (values.some((value) => value instanceof Promise) ? Promise.all(values) : values) as Value[];
+    return values.some((value) => value instanceof Promise) ? Promise.all(values) : values;
   }
 
   /** Of those that are known. */

@@ -1,8 +1,8 @@
-// What batch.lua takes and gives. `false` stands for a missing value, as it does in Redis's Lua.
-// What every step sends is in lists, which cost Redis less to unpack than named members.
+// What a batch commits, reads and takes. `false` stands for a missing value, as it does in Redis's Lua.
 // Keys and channels are named without their partition's prefix, which the script adds.
 import type { Pool } from '@gearbox/contracts';
 import type { RedisCommand } from '@gearbox/platform';
+import type { JobData } from './records';
 
 export type Stored = string | false;
 export type Field = [name: string, stored: string];
@@ -18,9 +18,19 @@ export interface JobAddress {
 
 /** A worker's hold on a job. It is lost when another worker takes the job, not when its lock lapses. */
 export interface Lease extends JobAddress {
+  /** Names the batch that took the job. */
   fence: string;
-  ends?: boolean;
-  again?: { data: string; at: number };
+  takenAt: number;
+}
+
+/** True finishes a job. Otherwise it is to run again at this time, with this data. */
+export type JobEnding = true | { data: string; at: number };
+
+export interface NewJob {
+  pool: Pool;
+  id: string;
+  kind: string;
+  data: JobData;
 }
 
 /** Takes an idempotency key, and clears away some claims whose runs began before `expiredBefore`. */
@@ -39,30 +49,44 @@ export interface Floor {
   channels: string[];
 }
 
+/** What nearly every step commits. */
 export interface Commit {
   run: string;
+  /** Undefined for a late commit, which applies although its leases are lost or its run has moved on. */
+  epoch: number | undefined;
+  holds: { lease: Lease; ending: JobEnding | undefined }[];
+  jobs: NewJob[];
+  /** Names and values in turn. */
+  sets: string[];
+  lines: string;
+  events: number;
+  /** How much more of Redis's memory the run holds, and whose share that is. */
+  bytes: number;
+  workspace: string;
+  steps: number;
+  maxSteps: number | undefined;
+  spending: [input: number, output: number, nanoUsd: number, unpricedCalls: number, estimatedCalls: number] | undefined;
+  /** What to add to fields of other hashes. */
+  counts: { key: string; name: string; amount: number }[];
+  extras: CommitExtras | undefined;
+}
+
+export interface CommitExtras {
   isNew?: boolean;
   watcher?: string;
 
-  /** Absent for a late commit, which applies although its leases are lost or its run has moved on. */
-  epoch?: number;
-  leases?: [pool: Pool, id: string, lane: string, fence: string, end: boolean | NonNullable<Lease['again']>][];
   /** These fields must still have these values. */
   fields?: string[];
   values?: Stored[];
   guards?: [key: string, field: string, value: Stored][];
-  maxSteps?: number;
   /** Its events were sent under a floor, which must still stand at this id. */
   leavesFloor?: number;
 
   /** Each has one key, as its first argument. */
   commands?: RedisCommand[];
-  sets?: string[];
   deletes?: string[];
   /** Changes to the field `unanswered`, which steps side by side would otherwise conflict on. False takes a path out. */
   unanswered?: Record<string, string | false>;
-  lines?: string;
-  events?: number;
   /** How many ids to set aside, if the run has nothing else at work. */
   wantsFloor?: number;
   /** Like jobs, these may add events to the run at any time. */
@@ -72,24 +96,17 @@ export interface Commit {
   removes?: boolean;
   /** Wakes the clients that wait for the run rather than stream it. */
   hasNewStatus?: boolean;
-  steps?: number;
-  /** How much more of Redis's memory the run holds, and whose share that is. */
-  bytes?: number;
-  workspace?: string;
   claim?: Claim;
-  spending?: [input: number, output: number, nanoUsd: number, unpricedCalls: number, estimatedCalls: number];
-  jobs?: [pool: Pool, id: string, lane: string, name: string, data: string, path: string, attempts: number][];
   drops?: JobAddress[];
   /** Adds the run's whole cost, and its calls without a price, to two fields of a hash. */
   countsCost?: { key: string; usd: string; unpriced: string; weight: number };
-  /** A hash, its field and what to add to it, in turn. */
-  counts?: (string | number)[];
 }
 
 export interface Conflict {
   /** The run is in another epoch, or gone. */
   isOver?: true;
-  lost?: string[];
+  /** Which of its `holds` are on jobs that have gone to another worker, or are gone. */
+  lost?: number[];
   /** What `fields` hold now. */
   values?: Stored[];
   steps?: number;
@@ -119,16 +136,15 @@ export interface JobRequest {
   slots?: number;
 }
 
-export type TakenJob = [
-  id: string,
-  fence: string,
-  data: string,
-  queuedAt: number,
+export interface TakenJob {
+  lease: Lease;
+  data: JobData;
+  queuedAt: number;
   /** Above 1, the worker that had it before was lost. */
-  starts: number,
-  /** Names and values in turn, from the run's hash. None for a job that this batch made. */
-  fields?: string[],
-];
+  starts: number;
+  /** Names and values in turn, from the run's hash. None if this process has them already. */
+  fields: string[] | undefined;
+}
 
 export interface JobDelivery {
   jobs: TakenJob[];
@@ -137,24 +153,4 @@ export interface JobDelivery {
   hasMore?: boolean;
   /** The pool has jobs here, waiting or under way. */
   isBusy?: boolean;
-}
-
-export interface BatchRequest {
-  format: string;
-  prefix: string;
-  owner: string;
-  batch: number;
-  now: number;
-  lockMs: number;
-  /** A job has no lock while it is younger than this. */
-  unlockedMs: number;
-  commits: Commit[];
-  jobRequests: JobRequest[];
-  reads: [key: string, fields: string[]][];
-}
-
-export interface BatchReply {
-  commits: Verdict[];
-  deliveries: JobDelivery[];
-  reads: Stored[][];
 }

@@ -14,7 +14,7 @@ local now = string.format('%d', request.now)
 local pools = {}
 
 local function placed(key)
-  return request.prefix .. key
+  return request.prefix == '' and key or request.prefix .. key
 end
 
 local MOST_ARGUMENTS = 2000
@@ -31,6 +31,12 @@ local function callInPieces(command, key, arguments)
   return replies
 end
 
+local function setSlots(pool, slots)
+  pool.shares.slots = slots
+  -- An eighth of the slots stays free for a lane that has nothing queued yet.
+  pool.usable = math.max(1, slots - math.ceil(slots / 8))
+end
+
 local function poolNamed(name)
   local pool = pools[name]
   if pool then return pool end
@@ -40,20 +46,19 @@ local function poolNamed(name)
   pool = {
     name = name, prefix = prefix, stored = stored, shares = shares, queued = 0, laneCount = 0, freed = 0,
     -- What this batch adds is written at its end, so that a job which it also takes is written once.
-    fresh = {}, pushed = {}, activated = {},
+    fresh = {}, pushed = {}, nextPushed = 1, activated = {},
   }
   for _, lane in pairs(shares.lanes) do
     pool.queued = pool.queued + lane.queued
     pool.laneCount = pool.laneCount + 1
   end
+  setSlots(pool, shares.slots)
   pools[name] = pool
   return pool
 end
 
 local function hasRoom(pool, lane)
-  -- An eighth of the slots stays free for a lane that has nothing queued yet.
-  local usable = math.max(1, pool.shares.slots - math.ceil(pool.shares.slots / 8))
-  return pool.queued < usable or lane.queued < math.max(1, math.floor(usable / pool.laneCount))
+  return pool.queued < pool.usable or lane.queued < math.max(1, math.floor(pool.usable / pool.laneCount))
 end
 
 local function push(pool, lane, id)
@@ -88,9 +93,11 @@ local function unpark(pool)
   until not moved
 end
 
-local function enqueue(run, poolName, id, lane, name, data, path, attempts)
+local function enqueue(run, number, poolName, id, lane, name, data, path, attempts)
   local pool = poolNamed(poolName)
-  pool.fresh[id] = { run = run, epoch = run.counters.epoch, lane = lane, name = name, data = data, path = path, attempts = attempts }
+  pool.fresh[id] = {
+    number = number, run = run, epoch = run.counters.epoch, lane = lane, name = name, data = data, path = path, attempts = attempts,
+  }
   admit(pool, lane, id)
 end
 
@@ -108,32 +115,28 @@ end
 local MANY_JOBS, MOMENT_MS = 512, 1000
 
 -- Removes a job that has been taken. It is active, or back in `wait` because its lock lapsed.
-local function remove(pool, laneName, id, key, takenAt)
-  local age = request.now - takenAt
+local function remove(pool, laneName, id, key, age)
   local from = pool.queued > MANY_JOBS and age < MOMENT_MS and '1' or '-1'
   if call('LREM', pool.prefix .. 'active', from, id) == 0 then call('LREM', pool.prefix .. 'wait', '-1', id) end
   leaveLane(pool, laneName)
   if age < request.unlockedMs then call('DEL', key) else call('DEL', key, key .. ':lock') end
 end
 
--- It has `takenAt` only if it is still held.
-local function checkLease(poolName, id, lane, fence, ending)
-  local pool = poolNamed(poolName)
-  local key = pool.prefix .. id
-  local stored = call('HMGET', key, 'fence', 'processedOn')
-  return { pool = pool, id = id, key = key, lane = lane, fence = fence, ending = ending, takenAt = stored[1] == fence and stored[2] }
+local function isHeld(poolName, id, fence)
+  return call('HGET', poolNamed(poolName).prefix .. id, 'fence') == fence
 end
 
--- Ends a lease: the job is finished or, given `again`, delayed.
-local function release(lease)
-  local pool, again = lease.pool, lease.ending ~= true and lease.ending
+-- Ends a lease: the job is finished or, unless `ending` is just true, delayed.
+local function release(poolName, id, lane, _, age, ending)
+  local pool = pools[poolName]
+  local key, again = pool.prefix .. id, ending ~= true and ending
   pool.freed = pool.freed + 1
-  local name = again and call('HGET', lease.key, 'name')
-  remove(pool, lease.lane, lease.id, lease.key, lease.takenAt)
+  local name = again and call('HGET', key, 'name')
+  remove(pool, lane, id, key, age)
   if not again then return end
-  call('HSET', lease.key, 'name', name, 'data', again.data, 'timestamp', string.format('%d', again.at))
+  call('HSET', key, 'name', name, 'data', again.data, 'timestamp', string.format('%d', again.at))
   -- BullMQ keeps the low 12 bits of the score for ordering.
-  call('ZADD', pool.prefix .. 'delayed', string.format('%d', again.at * 4096), lease.id)
+  call('ZADD', pool.prefix .. 'delayed', string.format('%d', again.at * 4096), id)
   pool.hasNewDelay = true
 end
 
@@ -143,7 +146,7 @@ local function drop(job)
   local pool = poolNamed(job.pool)
   local stored = call('HMGET', pool.prefix .. job.id, 'data', 'processedOn')
   if stored[2] then
-    remove(pool, job.lane, job.id, pool.prefix .. job.id, stored[2])
+    remove(pool, job.lane, job.id, pool.prefix .. job.id, request.now - stored[2])
   elseif stored[1] or pool.fresh[job.id] then
     call('HSET', pool.prefix .. job.id, 'dropped', 1)
     if pool.fresh[job.id] then pool.fresh[job.id].isDropped = true end
@@ -166,7 +169,7 @@ local function saveQueue(pool)
   unpark(pool)
   for id, job in pairs(pool.fresh) do call('HSET', pool.prefix .. id, 'name', job.name, 'data', job.data, 'timestamp', now) end
   local left = {}
-  for i = pool.nextPushed or 1, #pool.pushed do left[#left + 1] = pool.pushed[i] end
+  for i = pool.nextPushed, #pool.pushed do left[#left + 1] = pool.pushed[i] end
   if #left > 0 then callInPieces('LPUSH', pool.prefix .. 'wait', left) end
   if #pool.activated > 0 then callInPieces('LPUSH', pool.prefix .. 'active', pool.activated) end
   local shares = cjson.encode(pool.shares)

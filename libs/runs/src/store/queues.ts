@@ -1,6 +1,6 @@
 import { parseJson, type Pool, POOLS, stringifyJson } from '@gearbox/contracts';
 import { LuaScript } from '@gearbox/platform';
-import { LOCK_MS } from './commit-batcher';
+import { LOCK_MS } from './batch';
 import { ABORT_CHANNEL, CATCH_UP_CHANNEL, QUEUE_PREFIX, wakeChannel } from './keys';
 import type { Partition, Partitions } from './partitions';
 import type { Lease } from './protocol';

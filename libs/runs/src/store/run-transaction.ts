@@ -11,7 +11,7 @@ import {
   timerKey,
   timerMember,
 } from './keys';
-import type { Claim, Entry, Field, Floor, JobAddress, Lease, Stored } from './protocol';
+import type { Claim, Conflict, Entry, Field, Floor, JobAddress, JobEnding, Lease, Stored } from './protocol';
 import { field, type JobData, type RunHeader, type Spending } from './records';
 import { approvalEntry, listEntry, userEntry } from './run-lists';
 import { memoryOf, Transaction } from './transaction';
@@ -21,10 +21,12 @@ const DEPARTURE_SECONDS = 600;
 
 /** All that a change to a run can do beside writing its fields. The rest of the library sends Redis no command. */
 export class RunTransaction extends Transaction {
+  private checksSteps = false;
+
   /** The run is new. */
   create(watcher: string | undefined): void {
-    this.draft.isNew = true;
-    this.draft.watcher = watcher;
+    this.extras.isNew = true;
+    this.extras.watcher = watcher;
   }
 
   /** The commit applies only if its tenant's catalog is still at this revision. Not on a cluster. */
@@ -35,36 +37,38 @@ export class RunTransaction extends Transaction {
   /** The commit applies only if the idempotency key still holds what was read. Not on a cluster. */
   claim(claim: Claim, read: Stored): void {
     this.guard(claim.key, claim.field, read);
-    this.draft.claim = claim;
+    this.extras.claim = claim;
   }
 
   /** No job of the epoch starts again, and no commit of it applies. */
   endEpoch(): void {
-    Object.assign(this.draft, { endsEpoch: true, jobs: undefined });
+    this.extras.endsEpoch = true;
+    this.draft.jobs = [];
   }
 
   /** Wakes the clients that wait for the run rather than stream it. */
   announceStatus(): void {
-    this.draft.hasNewStatus = true;
+    this.extras.hasNewStatus = true;
   }
 
   countSteps(count: number): void {
-    this.draft.steps = (this.draft.steps ?? 0) + count;
+    this.draft.steps += count;
+    this.checksSteps = true;
   }
 
   get isNew(): boolean {
-    return this.draft.isNew === true;
+    return this.draft.extras?.isNew === true;
   }
 
   get startsSteps(): boolean {
-    return Boolean(this.draft.steps);
+    return this.draft.steps > 0;
   }
 
   /** False if the steps that this commit counts take the run past its limit. Otherwise the commit checks it again. */
   keepsStepsWithin(maxSteps: number): boolean {
     const { steps } = this.draft;
-    if (steps !== undefined && this.cache.steps + steps > maxSteps) return false;
-    if (steps) this.draft.maxSteps = maxSteps;
+    if (this.checksSteps && this.cache.steps + steps > maxSteps) return false;
+    if (steps > 0) this.draft.maxSteps = maxSteps;
     return true;
   }
 
@@ -88,30 +92,35 @@ export class RunTransaction extends Transaction {
 
   /** From just before an unsafe call is sent. */
   markUnanswered(path: string, node: string): void {
-    (this.draft.unanswered ??= Object.create(null) as Record<string, string>)[path] = node;
+    (this.extras.unanswered ??= Object.create(null) as Record<string, string>)[path] = node;
   }
 
   markAnswered(path: string): void {
-    (this.draft.unanswered ??= Object.create(null) as Record<string, false>)[path] = false;
+    (this.extras.unanswered ??= Object.create(null) as Record<string, false>)[path] = false;
   }
 
-  hold(lease: Lease): void {
-    const { pool, id, lane, fence, ends, again } = lease;
-    (this.draft.leases ??= []).push([pool, id, lane, fence, again ?? ends ?? false]);
+  /** Unless it is late, the commit applies only while the lease is held. */
+  hold(lease: Lease, ending?: JobEnding): void {
+    this.draft.holds.push({ lease, ending });
+  }
+
+  /** The leases that a conflict found to be lost. */
+  lostIn({ lost = [] }: Conflict): Lease[] {
+    return lost.flatMap((index) => this.draft.holds[index]?.lease ?? []);
   }
 
   /** It is never counted down, so no step is given the floor for the rest of the epoch. */
   countDeferredMove(): void {
-    this.draft.deferredMoves = (this.draft.deferredMoves ?? 0) + 1;
+    this.extras.deferredMoves = (this.extras.deferredMoves ?? 0) + 1;
   }
 
   askForFloor(ids: number): void {
-    this.draft.wantsFloor = ids;
+    this.extras.wantsFloor = ids;
   }
 
   /** The commit's events begin with those that were sent live. It conflicts if they can no longer have their ids. */
   leaveFloor({ lastId }: Floor, onLost: () => void): void {
-    this.draft.leavesFloor = lastId;
+    this.extras.leavesFloor = lastId;
     this.onLostFloor = onLost;
   }
 
@@ -120,18 +129,17 @@ export class RunTransaction extends Transaction {
     kind: string,
     { path, epoch, attempts }: Pick<JobData, 'path' | 'epoch' | 'attempts'>,
   ): void {
-    const data = stringifyJson({ run: this.cache.key, lane, path, epoch, attempts } satisfies JobData);
-    (this.draft.jobs ??= []).push([pool, id, lane, kind, data, path, attempts]);
+    this.draft.jobs.push({ pool, id, kind, data: { run: this.cache.key, lane, path, epoch, attempts } });
   }
 
   /** Takes a job out of its queue, and stops the worker that has it. */
   dropJob(job: JobAddress): void {
-    (this.draft.drops ??= []).push(job);
+    (this.extras.drops ??= []).push(job);
     this.command('SPUBLISH', ABORT_CHANNEL, job.id);
   }
 
   hasDropped({ id }: JobAddress): boolean {
-    return this.draft.drops?.some((job) => job.id === id) ?? false;
+    return this.draft.extras?.drops?.some((job) => job.id === id) ?? false;
   }
 
   abortJobs(epoch: number): void {
@@ -173,8 +181,10 @@ export class RunTransaction extends Transaction {
     this.command('ZREM', keys.approvals(this.address.tenant), approvalEntry(this.address.id, path));
   }
 
-  countUsage(day: string, name: string, amount: number): void {
-    this.count(keys.usage(this.address.tenant, day), name, amount);
+  /** Gives the way to add to a day's usage. */
+  usageOn(day: string): (name: string, amount: number) => void {
+    const key = keys.usage(this.address.tenant, day);
+    return (name, amount) => this.count(key, name, amount);
   }
 
   countUsageDay(day: string): void {
@@ -188,7 +198,7 @@ export class RunTransaction extends Transaction {
   /** Adds the run's whole cost, which only the commit script knows, to two of an app's figures. */
   countCost(app: string, names: { usd: string; unpriced: string }, weight: number): void {
     const key = keys.appFigures(this.address.tenant, app);
-    this.draft.countsCost = { key, ...names, weight: weight + (this.draft.countsCost?.weight ?? 0) };
+    this.extras.countsCost = { key, ...names, weight: weight + (this.extras.countsCost?.weight ?? 0) };
   }
 
   /** The ids of a conversation's runs that have not ended, in turn. The commit relies on it. */
@@ -252,6 +262,6 @@ export class RunTransaction extends Transaction {
     if (header.user !== undefined) this.command('ZREM', keys.userRuns(header.tenant), userEntry(header));
     if (header.traceId !== header.id) this.command('SREM', keys.trace(header.tenant, header.traceId), header.id);
     if (restored) this.command('SET', keys.departure(header), restored.commits, 'EX', DEPARTURE_SECONDS);
-    Object.assign(this.draft, { removes: true, workspace: this.workspace });
+    this.extras.removes = true;
   }
 }

@@ -74,9 +74,25 @@ local function changeUnanswered(key, changes)
   if next(unanswered) then call('HSET', key, 'unanswered', cjson.encode(unanswered)) else call('HDEL', key, 'unanswered') end
 end
 
+local COUNTERS = '{"epoch":%d,"events":%d,"steps":%d,"attempts":%d,"commits":%d,"bytes":%d,"inputTokens":%d,'
+  .. '"outputTokens":%d,"nanoUsd":%d,"unpricedCalls":%d,"estimatedCalls":%d%s%s%s}'
+
+local function optional(member, value)
+  return value and string.format(member, value) or ''
+end
+
+-- cjson takes twice as long, as it writes every number as a fraction.
+local function encodeCounters(c)
+  return string.format(
+    COUNTERS, c.epoch, c.events, c.steps, c.attempts, c.commits or 0, c.bytes or 0,
+    c.inputTokens, c.outputTokens, c.nanoUsd, c.unpricedCalls, c.estimatedCalls,
+    optional(',"open":%d', c.open), optional(',"floors":%d', c.floors), optional(',"floorEnd":%d', c.floorEnd)
+  )
+end
+
 local function saveRuns()
   for _, run in pairs(runs) do
-    if run.isChanged then setField(run, 'counters', cjson.encode(run.counters)) end
+    if run.isChanged then setField(run, 'counters', encodeCounters(run.counters)) end
     saveFields(run)
     if run.lines then saveEvents(run) end
   end

@@ -4,9 +4,9 @@ import type { RedisCommand } from '@gearbox/platform';
 import type { FieldCache } from './field-cache';
 import type { RunAddress } from './keys';
 import { type JsonText, sizeOfStored } from './large-values';
-import type { Commit, Conflict, Floor, Stored } from './protocol';
+import type { Commit, CommitExtras, Conflict, Floor, Stored } from './protocol';
 
-const MOST_MERGED_COUNTS = 60;
+const MOST_MERGED_COUNTS = 20;
 /** What Redis needs for a field of a hash, beside its text. */
 const FIELD_BYTES = 64;
 
@@ -37,12 +37,37 @@ export class Transaction {
     epoch: number | undefined,
   ) {
     this.workspace = workspaceOf(address.tenant);
-    this.draft = { run: cache.key, epoch };
+    this.draft = {
+      run: cache.key,
+      epoch,
+      holds: [],
+      jobs: [],
+      sets: [],
+      lines: '',
+      events: 0,
+      bytes: 0,
+      workspace: this.workspace,
+      steps: 0,
+      maxSteps: undefined,
+      spending: undefined,
+      counts: [],
+      extras: undefined,
+    };
+  }
+
+  protected get extras(): CommitExtras {
+    return (this.draft.extras ??= {});
+  }
+
+  /** A field that is written once, if it is at hand. */
+  known<Value>(field: string): Value | undefined {
+    return (this.writes.get(field) ?? (this.writes.has(field) ? undefined : this.cache.parsed(field))) as
+      Value | undefined;
   }
 
   /** Fields that are written once. The commit relies on the absence of any that comes back undefined. */
   load<Value>(fields: string[]): Promise<Value[]> {
-    const values = fields.map((field) => (this.writes.has(field) ? this.writes.get(field) : this.cache.parsed(field)));
+    const values = fields.map((field) => this.known(field));
     return values.includes(undefined) ? this.loadMissing(fields) : Promise.resolve(values as Value[]);
   }
 
@@ -97,8 +122,10 @@ export class Transaction {
   /** Large values are in the blob store, synced, before Redis hears of them. */
   async commit(): Promise<true | Conflict> {
     const { draft, cache } = this;
-    const values = [...this.writes.values()];
-    const encoding = this.encode([...values.map((value) => value ?? null), ...this.eventData]);
+    const values: unknown[] = [];
+    for (const value of this.writes.values()) values.push(value ?? null);
+    for (const data of this.eventData) values.push(data);
+    const encoding = this.encode(values);
     const stored = encoding instanceof Promise ? await encoding : encoding;
     this.completeDraft(stored);
 
@@ -110,9 +137,10 @@ export class Transaction {
       return true;
     }
     if (verdict.hasLostFloor) this.onLostFloor?.();
-    else if (verdict.values) verdict.values.forEach((held, index) => cache.set(draft.fields?.[index] as string, held));
+    else if (verdict.values)
+      verdict.values.forEach((held, index) => cache.set(this.extras.fields?.[index] as string, held));
     else if (verdict.steps !== undefined) cache.steps = verdict.steps;
-    else if (verdict.isStale && draft.fields) cache.clear();
+    else if (verdict.isStale && this.relied) cache.clear();
     return verdict;
   }
 
@@ -124,27 +152,26 @@ export class Transaction {
   }
 
   protected guard(key: string, field: string, value: Stored): void {
-    (this.draft.guards ??= []).push([key, field, value]);
+    (this.extras.guards ??= []).push([key, field, value]);
   }
 
   protected command(...command: RedisCommand): void {
-    (this.draft.commands ??= []).push(command.map(String) as RedisCommand);
+    (this.extras.commands ??= []).push(command.map(String) as RedisCommand);
   }
 
   /** Adds a whole number to a field of another hash. */
   protected count(key: string, name: string, amount: number): void {
     if (amount === 0) return;
-    const counts = (this.draft.counts ??= []);
+    const { counts } = this.draft;
     // Steps that end together count the same things.
-    const at = counts.length < MOST_MERGED_COUNTS ? counts.indexOf(name) : -1;
-    if (counts[at - 1] === key) (counts[at + 1] as number) += amount;
-    else counts.push(key, name, amount);
+    const same = counts.length < MOST_MERGED_COUNTS && counts.find((other) => other.name === name && other.key === key);
+    if (same) same.amount += amount;
+    else counts.push({ key, name, amount });
   }
 
   /** Counts memory of Redis against the run and its workspace. */
   protected grow(bytes: number): void {
-    this.draft.bytes = (this.draft.bytes ?? 0) + bytes;
-    this.draft.workspace = this.workspace;
+    this.draft.bytes += bytes;
   }
 
   protected encode(values: unknown[]): string[] | Promise<string[]> {
@@ -170,31 +197,27 @@ export class Transaction {
   /** @param stored the writes in their order, and then the events */
   private completeDraft(stored: string[]): void {
     const { draft, cache, relied, eventNames } = this;
-    let [index, bytes] = [0, 0];
-    this.writes.forEach((value, field) => {
+    let index = 0;
+    for (const [field, value] of this.writes) {
       const text = stored[index++] as string;
-      if (value === undefined) (draft.deletes ??= []).push(field);
-      else (draft.sets ??= []).push(field, text);
-      bytes += memoryOf(field, value !== undefined && text) - memoryOf(field, cache.stored(field));
-    });
-    if (eventNames.length > 0) {
-      draft.lines = eventNames.map((name) => `${name} ${stored[index++]}`).join('\n');
-      draft.events = eventNames.length;
-      bytes += draft.lines.length;
+      if (value === undefined) (this.extras.deletes ??= []).push(field);
+      else draft.sets.push(field, text);
+      draft.bytes += memoryOf(field, value !== undefined && text) - memoryOf(field, cache.stored(field));
     }
-    if (bytes !== 0) this.grow(bytes);
+    for (const name of eventNames) draft.lines += `${draft.events++ > 0 ? '\n' : ''}${name} ${stored[index++]}`;
+    draft.bytes += draft.lines.length;
     if (!relied) return;
-    draft.fields = [...relied.keys()];
-    draft.values = [...relied.values()];
+    this.extras.fields = [...relied.keys()];
+    this.extras.values = [...relied.values()];
   }
 
   private updateCache(stored: string[]): void {
     let index = 0;
-    this.writes.forEach((value, field) => {
+    for (const [field, value] of this.writes) {
       const text = stored[index++] as string;
       if (value === undefined) this.cache.set(field, false);
       else this.cache.set(field, text, value, sizeOfStored(text));
-    });
-    this.cache.steps += this.draft.steps ?? 0;
+    }
+    this.cache.steps += this.draft.steps;
   }
 }

@@ -30,16 +30,17 @@ local function countSlots(pool, slots)
   local key = pool.prefix .. 'workers'
   call('HSET', key, request.owner, cjson.encode({ slots, request.now }))
   local workers = call('HGETALL', key)
-  pool.shares.slots = 0
+  local total = 0
   for i = 1, #workers, 2 do
     local worker = cjson.decode(workers[i + 1])
     if worker[2] < request.now - request.lockMs then
       call('HDEL', key, workers[i])
       call('SREM', pool.prefix .. 'idle', workers[i])
     else
-      pool.shares.slots = pool.shares.slots + worker[1]
+      total = total + worker[1]
     end
   end
+  setSlots(pool, total)
 end
 
 -- A worker that has gone hears nothing, so the next is tried.

@@ -6,6 +6,7 @@ import {
   type ContentPart,
   fileIdIn,
   LIMITS,
+  namesNotes,
 } from '@gearbox/contracts';
 import type { StepContext } from '@gearbox/graph';
 import { candidatesFor, sightOf } from '@gearbox/models';
@@ -20,6 +21,10 @@ export type ImagesAs = 'bytes' | 'counted' | 'text';
 
 const hasFiles = ({ content }: ChatMessage): boolean =>
   typeof content !== 'string' && content.some(({ type }) => type === 'file');
+
+/** Whether a step's input is its request already. */
+export const isWholeRequest = (input: ChatInput): boolean =>
+  !namesNotes(input) && !input.files && !input.messages.some(hasFiles);
 
 /** Some servers refuse a list of parts, even of text alone. */
 const plainIfText = (parts: ContentPart[]): string | ContentPart[] =>

@@ -8,7 +8,7 @@ import {
 } from '@gearbox/contracts';
 import type { StepContext, Steps } from '@gearbox/graph';
 import { candidatesFor, type ModelGateway, sightOf } from '@gearbox/models';
-import type { PromptFiles } from '../files/prompt-files';
+import { isWholeRequest, type PromptFiles } from '../files/prompt-files';
 import { chatWithStrictCalls } from './strict-calls';
 import { tokenSteps } from './tokens';
 
@@ -24,7 +24,7 @@ function refusedImages(error: unknown, { model, messages }: ChatRequest, { snaps
 }
 
 export function modelSteps(gateway: ModelGateway, files: PromptFiles): Steps<keyof ModelJobs> {
-  async function chat(input: ChatInput, context: StepContext): Promise<ChatTurn> {
+  async function assembleAndChat(input: ChatInput, context: StepContext): Promise<ChatTurn> {
     const request = await files.request(input, context, 'bytes');
     try {
       return await chatWithStrictCalls(gateway, request, context);
@@ -36,6 +36,8 @@ export function modelSteps(gateway: ModelGateway, files: PromptFiles): Steps<key
       return chatWithStrictCalls(gateway, await files.request(input, context, 'text'), context);
     }
   }
+  const chat = (input: ChatInput, context: StepContext): Promise<ChatTurn> =>
+    isWholeRequest(input) ? chatWithStrictCalls(gateway, input, context) : assembleAndChat(input, context);
   return {
     ...tokenSteps(files),
     chat,

@@ -19,12 +19,7 @@ async function faultsOf(
   return context.inTurn(() => calls.map((call) => faultOf(request, call)));
 }
 
-/** A turn whose calls to `strict` tools fit their schemas. Few vendors see to that, so the model gets one turn to mend them. */
-export async function chatWithStrictCalls(
-  gateway: ModelGateway,
-  request: ChatRequest,
-  context: StepContext,
-): Promise<ChatTurn> {
+async function chatAndMend(gateway: ModelGateway, request: ChatRequest, context: StepContext): Promise<ChatTurn> {
   const first = await gateway.chat(request, context);
   const calls = first.message.tool_calls ?? [];
   const faults = await faultsOf(request, calls, context);
@@ -52,4 +47,14 @@ export async function chatWithStrictCalls(
     ...second,
     message: { ...second.message, content: first.message.content + second.message.content, native: undefined },
   };
+}
+
+/** A turn whose calls to `strict` tools fit their schemas. Few vendors see to that, so the model gets one turn to mend them. */
+export function chatWithStrictCalls(
+  gateway: ModelGateway,
+  request: ChatRequest,
+  context: StepContext,
+): Promise<ChatTurn> {
+  const hasStrictTool = request.tools?.some(({ strict }) => strict);
+  return hasStrictTool ? chatAndMend(gateway, request, context) : gateway.chat(request, context);
 }
