@@ -7,6 +7,7 @@ import { startRun } from './engine/start-run';
 import { attachFiles } from './files/attach-files';
 import { dailyBudgetOf, userBudgetOf } from './run-limits';
 import type { Planner, RunPlan } from './run-plan';
+import type { FieldCache } from './store/field-cache';
 import { conversationId, type RunAddress, timeOfRun, timePrefix } from './store/keys';
 import { field, type RunHeader } from './store/records';
 import type { RunStore } from './store/run-store';
@@ -23,6 +24,9 @@ export interface Origin {
   /** Where the API listens, if this process is not one. */
   apiAddress?: string;
 }
+
+/** Only a run that this very call has made comes with its plan and its fields. */
+export type CreatedRun = { id: string; plan: RunPlan; cache: FieldCache } | { id: string; plan?: never; cache?: never };
 
 let lastTime = 0;
 let sequence = 0;
@@ -80,14 +84,14 @@ async function isStillToMake(store: RunStore, address: RunAddress): Promise<bool
   return !(await store.endedRuns.find(address));
 }
 
-/** Stores a run and enqueues its first steps in one commit. A repeated idempotency key gives the earlier run's id, and no plan. */
+/** Stores a run and enqueues its first steps in one commit. A repeated idempotency key gives the earlier run's id. */
 export async function createRun(
   { store, catalog: catalogs, services }: Engine,
   outbound: Outbound,
   caller: Caller,
   origin: Origin,
   planner: Planner,
-): Promise<{ id: string; plan?: RunPlan }> {
+): Promise<CreatedRun> {
   const { idempotency, watcher } = origin;
   const { tenant } = caller;
   const { partitions } = store;
@@ -137,7 +141,8 @@ export async function createRun(
     origin.onId?.(id);
 
     const address = { tenant, id };
-    const tx = new RunTransaction(store.newCache(address), address, undefined);
+    const cache = store.newCache(address);
+    const tx = new RunTransaction(cache, address, undefined);
     tx.create(watcher);
     if (!partitions.isCluster) tx.relyOnCatalog(catalog.headKey, snapshot.revision);
     const driver = new Driver(services, tx, header, pinned, 0);
@@ -147,6 +152,6 @@ export async function createRun(
     if (!(verdict === true || verdict.isOver) || !(await store.confirmField(address, field.counters))) continue;
     await claim?.settle(id);
     // Another request with the same key may have made it, which this process does not watch.
-    return verdict === true ? { id, plan } : { id };
+    return verdict === true ? { id, plan, cache } : { id };
   }
 }

@@ -79,12 +79,12 @@ export class Runs {
       },
     };
     try {
-      const { id, plan } = await createRun(this.engine, this.outbound, caller, origin, planner);
+      const { id, plan, cache } = await createRun(this.engine, this.outbound, caller, origin, planner);
       if (!plan) return await this.read(caller, id, waitMs);
       const nodeIds = plan.graph?.nodes.map((node) => node.id) ?? [];
       for (;;) {
         const hasTimeLeft = await news.next();
-        const view = await RunView.read(this.store, { tenant: caller.tenant, id }, nodeIds);
+        const view = await RunView.readNew(this.store, { tenant: caller.tenant, id }, cache, nodeIds);
         if (!hasTimeLeft || isAtRest(view)) return await view.whole();
       }
     } finally {
@@ -113,13 +113,13 @@ export class Runs {
       reader?.close();
       throw error;
     });
-    if (created.plan && reader) return { ...created, reader };
+    if (created.plan && reader) return { id: created.id, plan: created.plan, reader };
     reader?.close();
-    return { ...created, reader: await this.follow(await this.view(caller, created.id), 0) };
+    return { id: created.id, plan: created.plan, reader: await this.follow(await this.view(caller, created.id), 0) };
   }
 
   async view(caller: Caller, id: string): Promise<RunView> {
-    const view = await RunView.read(this.store, this.addressOf(caller, id), []);
+    const view = await RunView.read(this.store, this.addressOf(caller, id), 'body');
     assertMayRead(caller, view.header);
     if (!maySeeContents(caller, await view.restrictions())) throw new GearboxError('forbidden', OUTSIDE_GROUPS);
     return view;
@@ -127,12 +127,12 @@ export class Runs {
 
   /** A run that the caller has been let to read, as an end user sees it. */
   async asAnswer(caller: Caller, run: Run): Promise<AnswerView> {
-    return answerViewOf(run, await RunView.read(this.store, this.addressOf(caller, run.id), []));
+    return answerViewOf(run, await RunView.read(this.store, this.addressOf(caller, run.id), 'body'));
   }
 
   /** For a run that the caller has been let to follow. Nothing if it does not wait any more. */
   async ifWaiting(caller: Caller, id: string): Promise<{ run: Run; isApproval: boolean } | undefined> {
-    const view = await RunView.read(this.store, this.addressOf(caller, id), []);
+    const view = await RunView.read(this.store, this.addressOf(caller, id), 'body');
     if (view.status !== 'waiting') return undefined;
     return { run: await view.withoutNodes(), isApproval: view.waitingFor === 'approval' };
   }

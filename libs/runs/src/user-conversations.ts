@@ -132,7 +132,9 @@ export class UserConversations {
     const { conversations, partitions } = this.store;
     partitions.assertAnswering(partitions.ofConversation(id));
     const queue = await conversations.queue(id);
-    const views = await Promise.all(queue.map((runId) => RunView.findInRedis(this.store, { tenant, id: runId }, [])));
+    const views = await Promise.all(
+      queue.map((runId) => RunView.findInRedis(this.store, { tenant, id: runId }, 'body')),
+    );
     const head = await conversations.head(id);
     const underWay: StoredTurn[] = [];
     for (const view of views) {

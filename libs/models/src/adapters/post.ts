@@ -56,9 +56,7 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
     }
     this.outgoing.received(chunk.length);
     try {
-      if (!this.reader.read(text)) return;
-      this.isRead = true;
-      this.resolve();
+      if (this.reader.read(text)) this.finish();
     } catch (error) {
       this.fail(error as Error);
     }
@@ -67,7 +65,7 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
   onResponseEnd(): void {
     this.isOver = true;
     if (this.refusal) this.fail(new Error('refused'));
-    else this.resolve();
+    else if (!this.isRead) this.finish();
   }
 
   onResponseError(_: unknown, error: Error): void {
@@ -76,40 +74,43 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
     this.fail(error);
   }
 
-  /** The response's end usually comes with its last event. Waiting a moment for it keeps the connection reusable. */
-  release(): void {
-    if (!this.isOver) setTimeout(() => this.fail(new Error('the response was left open')), LINGER_MS).unref();
+  private finish(): void {
+    this.isRead = true;
+    void endOfTurn().then(() => {
+      // The response's end usually comes with its last event. Waiting a moment for it keeps the connection reusable.
+      if (!this.isOver) setTimeout(() => this.fail(new Error('the response was left open')), LINGER_MS).unref();
+      this.resolve();
+    });
   }
 
   private fail(error: Error): void {
     const { refusal } = this;
-    this.reject(
-      refusal ? errorOfResponse(refusal.status, refusal.headers, refusal.body, this.outgoing.candidate.vendor) : error,
-    );
+    if (!this.isRead)
+      this.reject(
+        refusal
+          ? errorOfResponse(refusal.status, refusal.headers, refusal.body, this.outgoing.candidate.vendor)
+          : error,
+      );
     if (!this.isOver) this.controller?.abort(error);
   }
 }
 
 /** Posts JSON to a route under the provider's base URL, and hands a successful response to `reader` as it arrives. */
-export async function post(outgoing: VendorRequest, route: string, body: object, reader: BodyReader): Promise<void> {
-  if (outgoing.stopped) throw outgoing.stopped;
-  const { baseUrl, provider } = outgoing.candidate;
-  const { origin, pathname, search } = baseUrl;
-  const path = `${pathname.endsWith('/') ? pathname.slice(0, -1) : pathname}${route}${search}`;
-  let handler: ResponseHandler | undefined;
-  await new Promise<void>((resolve, reject) => {
-    handler = new ResponseHandler(outgoing, reader, resolve, reject);
+export function post(outgoing: VendorRequest, route: string, body: object, reader: BodyReader): Promise<void> {
+  return new Promise((resolve, reject) => {
+    if (outgoing.stopped) throw outgoing.stopped;
+    const { baseUrl, provider } = outgoing.candidate;
+    const { origin, pathname, search } = baseUrl;
     const request = {
       origin,
-      path,
+      path: `${pathname.endsWith('/') ? pathname.slice(0, -1) : pathname}${route}${search}`,
       method: 'POST',
       headers: outgoing.headers,
       body: wellFormedJson(stringifyJson(body)),
     };
+    const handler = new ResponseHandler(outgoing, reader, resolve, reject);
     outgoing.setup.outbound.dispatcher(provider.trusted).dispatch(request, handler);
   });
-  handler?.release();
-  await endOfTurn();
 }
 
 export function parseResponse<Body>(text: string): Body {

@@ -200,7 +200,7 @@ export class Driver implements RunContext {
   }
 
   private enqueue(path: string, { kind }: TaskRecord, traits: StepTraits, attempts: number): void {
-    this.tx.enqueue(jobAddress(this, path, traits), kind, { path, epoch: this.epoch, attempts });
+    this.tx.enqueue(this.header, jobAddress(this, path, traits), kind, { path, epoch: this.epoch, attempts });
   }
 
   private async isHandled(path: string, { code }: RunError): Promise<boolean> {

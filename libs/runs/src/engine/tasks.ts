@@ -1,7 +1,7 @@
-import { workspaceOf } from '@gearbox/catalog';
 import { COMPOSITES } from '@gearbox/composites';
 import { stepTraitsOf, type StepTraits } from '@gearbox/contracts';
 import { type AppLimits, type Composite, isWait, type Outcome, outputOf, type Success } from '@gearbox/graph';
+import { laneOf } from '../store/job-data';
 import { jobId } from '../store/keys';
 import { packAttempt } from '../store/packed-attempt';
 import type { JobAddress } from '../store/protocol';
@@ -26,8 +26,7 @@ export async function stateOf({ tx }: RunContext): Promise<RunState> {
 }
 
 export function jobAddress({ header, epoch }: RunContext, path: string, { pool }: StepTraits): JobAddress {
-  const lane = `${workspaceOf(header.tenant)}:${header.isBatch ? 'batch' : 'interactive'}`;
-  return { pool, id: jobId(header.id, epoch, path), lane };
+  return { pool, id: jobId(header.id, epoch, path), lane: laneOf(header) };
 }
 
 /** The limits of the app that this task is, rather than those that it inherits. */
@@ -82,7 +81,7 @@ export function recordOutcome(
 /** An attempt's cost commits with its record, so the totals and the records cannot drift apart. */
 export function recordAttempt(run: RunContext, attempt: FinishedAttempt): void {
   const { spanId, record } = attempt;
-  run.tx.write(field.attempt(record.path, spanId), packAttempt(record));
+  run.tx.writeForReaders(field.attempt(record.path, spanId), packAttempt(record));
   if (record.calls) run.tx.spend(spendingOf(record.calls));
   for (const observer of run.services.observers) observer.attemptEnded?.(run, attempt);
 }

@@ -3,7 +3,7 @@ import type { Tenant } from '@gearbox/contracts';
 import { getHeapStatistics } from 'node:v8';
 import { LARGEST_INLINE_BYTES } from '../store/large-values';
 import type { MemoryShares } from '../store/memory-shares';
-import type { JobData } from '../store/records';
+import type { JobData } from '../store/job-data';
 
 /** A step's input is copied several times on its way out, so those of one workspace may take this part of the heap. */
 const HEAP_PART = 1 / 32;

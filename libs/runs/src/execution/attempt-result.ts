@@ -1,6 +1,7 @@
 import { GearboxError, type Json, Postponed, type Retries, type RunError } from '@gearbox/contracts';
 import { runErrorOf, unknownOutcome } from '../engine/errors';
-import type { AttemptRecord, JobData } from '../store/records';
+import type { JobData } from '../store/job-data';
+import type { AttemptRecord } from '../store/records';
 import { StorageError } from '../store/storage-error';
 import type { Attempt } from './attempt';
 

@@ -44,7 +44,7 @@ test('a job that our script enqueues is one that BullMQ counts, reads, takes bac
     }));
     const address = { tenant: caller.tenant, id };
     const [job] = await queue.getWaiting();
-    expect(job).toMatchObject({ id: `${id}-0-a`, name: 'split', data: { path: 'a', epoch: 0 } });
+    expect(job).toMatchObject({ id: `${id}-0-a`, name: 'split', data: { tenant: 'test/dev' } });
 
     const slots = new PoolSlots('llm', 1, lost.engine.store.partitions.all);
     await slots.start();

@@ -80,6 +80,8 @@ export class PoolSlots {
   isClosing = false;
   private readonly heldByLane = new Map<string, number>();
   private heartbeat: NodeJS.Timeout | undefined;
+  /** Processors whose step has ended, and that wait a moment for another job before they return to BullMQ. */
+  private readonly lingering: ((arrival?: Arrival) => void)[] = [];
   private onArrival: (() => void) | undefined;
 
   constructor(
@@ -97,6 +99,7 @@ export class PoolSlots {
     let beats = 0;
     this.heartbeat = setInterval(() => {
       beats++;
+      this.dismissLingering();
       for (const [index, feed] of this.feeds.entries())
         if (feed.isBusy || !this.isShared || (beats + index) % QUIET_BEATS === 0) void feed.beat();
     }, HEARTBEAT_MS);
@@ -107,6 +110,7 @@ export class PoolSlots {
   async close(): Promise<void> {
     this.isClosing = true;
     clearInterval(this.heartbeat);
+    this.dismissLingering();
     await Promise.all(this.feeds.map((feed) => feed.partition.primary.whileAnswering(feed.beat())));
   }
 
@@ -133,7 +137,7 @@ export class PoolSlots {
       this.arrivals.push(arrival);
     }
     // Those whose steps this batch has ended go on to these first.
-    if (jobs.length > 0) process.nextTick(() => this.arrivals.length > 0 && this.wake());
+    if (jobs.length > 0) process.nextTick(() => this.startArrivals());
     this.refill();
   }
 
@@ -143,6 +147,11 @@ export class PoolSlots {
     this.refill();
   }
 
+  /** The next job for a processor that has just ended one. Nothing if none comes before the next heartbeat. */
+  nextArrival(): Promise<Arrival | undefined> | undefined {
+    return this.isClosing ? undefined : new Promise((resolve) => this.lingering.push(resolve));
+  }
+
   wake(): void {
     this.onArrival?.();
     this.onArrival = undefined;
@@ -150,6 +159,15 @@ export class PoolSlots {
 
   async arrival(): Promise<void> {
     if (this.arrivals.length === 0) await new Promise<void>((resolve) => (this.onArrival = resolve));
+  }
+
+  private startArrivals(): void {
+    for (const arrival of this.arrivals.splice(0, this.lingering.length)) this.lingering.pop()?.(arrival);
+    if (this.arrivals.length > 0) this.wake();
+  }
+
+  private dismissLingering(): void {
+    for (const dismiss of this.lingering.splice(0)) dismiss();
   }
 
   private get isShared(): boolean {

@@ -8,7 +8,7 @@ import { LOCK_MS, UNLOCKED_MS } from '../store/batch';
 import { QUEUE_PREFIX, RUN_ID_LENGTH } from '../store/keys';
 import type { Partition } from '../store/partitions';
 import type { TakenJob } from '../store/protocol';
-import type { JobData } from '../store/records';
+import type { JobData } from '../store/job-data';
 import type { Metrics } from '../telemetry/metrics';
 import type { Attempt, ClaimedJob } from './attempt';
 import { type Arrival, PoolSlots } from './pool-slots';
@@ -103,7 +103,7 @@ export class Pools implements BackendHost {
     const claims = this.claims.get(jobId) as Arrival[];
     let arrival = claims.shift();
     if (claims.length === 0) this.claims.delete(jobId);
-    for (; arrival; arrival = slots.arrivals.shift()) {
+    for (; arrival; arrival = slots.arrivals.shift() ?? (await slots.nextArrival())) {
       const job = this.claimed(arrival.job);
       try {
         await this.runner.run(job);

@@ -42,6 +42,8 @@ const TOO_LARGE: NodeState = {
   warnings: ['The run is too large to show this output. It is in its steps and events.'],
 };
 const BODY = [field.input, field.outcome(''), field.task(''), field.decided];
+const BEGUN_WITH = [field.header, field.input, field.task('')];
+const CHANGING = [...SUMMARY_FIELDS, ...BODY].filter((name) => !BEGUN_WITH.includes(name));
 const SHOWN = [...BODY, field.warnings, field.delivery, field.feedback];
 
 const cancelledInCall = (node: string): RunError => ({
@@ -82,11 +84,18 @@ export class RunView {
     readonly storedSummary: Field[],
   ) {}
 
-  /** `nodeIds` are read in the same round trip, by a caller that knows the graph. */
-  static async findInRedis(store: RunStore, address: RunAddress, nodeIds?: string[]): Promise<RunView | undefined> {
+  /** `withBody` reads the input and the output in the same round trip. */
+  static async findInRedis(store: RunStore, address: RunAddress, withBody?: 'body'): Promise<RunView | undefined> {
     const cache = store.newCache(address);
-    await cache.fetch(nodeIds ? [...SUMMARY_FIELDS, ...BODY, ...nodeIds.map(field.outcome)] : SUMMARY_FIELDS);
+    await cache.fetch(withBody ? [...SUMMARY_FIELDS, ...BODY] : SUMMARY_FIELDS);
     return cache.stored(field.counters) ? RunView.of(store, cache) : undefined;
+  }
+
+  /** For the process that has just made the run, and so holds what it began with. */
+  static async readNew(store: RunStore, address: RunAddress, begun: FieldCache, nodeIds: string[]): Promise<RunView> {
+    const cache = begun.only(BEGUN_WITH);
+    await cache.fetch(CHANGING.concat(nodeIds.map(field.outcome)));
+    return cache.stored(field.counters) ? await RunView.of(store, cache) : RunView.read(store, address);
   }
 
   static ofSummary(store: RunStore, tenant: Tenant, { id, fields }: StoredSummary): Promise<RunView> {
@@ -96,8 +105,8 @@ export class RunView {
   }
 
   /** A run is in the history before it leaves Redis, so in this order it cannot be missed. */
-  static async find(store: RunStore, address: RunAddress, nodeIds?: string[]): Promise<RunView | undefined> {
-    const view = await RunView.findInRedis(store, address, nodeIds);
+  static async find(store: RunStore, address: RunAddress, withBody?: 'body'): Promise<RunView | undefined> {
+    const view = await RunView.findInRedis(store, address, withBody);
     const summary = view ? undefined : await store.endedRuns.find(address);
     return summary ? RunView.ofSummary(store, address.tenant, summary) : view;
   }
@@ -114,8 +123,8 @@ export class RunView {
     );
   }
 
-  static async read(store: RunStore, address: RunAddress, nodeIds?: string[]): Promise<RunView> {
-    const view = await RunView.find(store, address, nodeIds);
+  static async read(store: RunStore, address: RunAddress, withBody?: 'body'): Promise<RunView> {
+    const view = await RunView.find(store, address, withBody);
     if (!view) throw noSuchRun(address.id);
     return view;
   }

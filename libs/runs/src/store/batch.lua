@@ -9,7 +9,7 @@
   its reply was lost, commits once.
 ]]
 local MEMORY_KEY = 'gb:memory'
-local LEASE_MEMBERS, JOB_MEMBERS = 6, 8
+local COMMIT_MEMBERS, LEASE_MEMBERS = 18, 6
 local NONE = {}
 local counts, amounts = {}, {}
 
@@ -28,30 +28,41 @@ local function saveCounts()
   end
 end
 
--- The leases that are lost, counted from 0. A late commit applies all the same, and leaves their jobs alone.
-local function checkLeases(leases)
-  local lost
-  for i = 1, #leases, LEASE_MEMBERS do
-    if not isHeld(leases[i], leases[i + 1], leases[i + 3]) then
+-- One table serves each commit in turn. Its parts of the batch's lists begin where those of the one before it ended.
+local commit = { lastLease = 0, lastJob = 0, lastSet = 0, lastAmount = 0 }
+
+local function readCommit(at)
+  local c = commit
+  c.firstLease, c.firstJob, c.firstSet, c.firstAmount = c.lastLease + 1, c.lastJob + 1, c.lastSet + 1, c.lastAmount + 1
+  c.run, c.epoch, c.maxSteps, c.steps, c.lines, c.events, c.bytes, c.workspace, c.extras,
+    c.inputTokens, c.outputTokens, c.nanoUsd, c.unpricedCalls, c.estimatedCalls,
+    c.lastLease, c.lastJob, c.lastSet, c.lastAmount = unpack(request.commits, at, at + COMMIT_MEMBERS - 1)
+  return c.extras or NONE
+end
+
+-- Which leases are lost, counted from 0. A late commit applies all the same, and leaves their jobs alone.
+local function checkLeases()
+  local leases, lost = request.leases, nil
+  for i = commit.firstLease, commit.lastLease, LEASE_MEMBERS do
+    if not isHeld(unpack(leases, i, i + 3)) then
       lost = lost or {}
-      lost[#lost + 1], leases[i + 5] = (i - 1) / LEASE_MEMBERS, false
+      lost[#lost + 1], leases[i + 5] = (i - commit.firstLease) / LEASE_MEMBERS, false
     end
   end
   return lost
 end
 
--- Why a commit cannot apply, or nil.
-local function conflictOf(name, epoch, leases, maxSteps, steps, extras)
-  local run = runAt(name)
-  extras = extras or NONE
+-- Why the commit cannot apply, or nil.
+local function conflictOf(extras)
+  local run = runAt(commit.run)
   saveFields(run)
   if extras.isNew then
     if run.counters then return { isOver = true } end
-  elseif not run.counters or (epoch and epoch ~= run.counters.epoch) then
+  elseif not run.counters or (commit.epoch and commit.epoch ~= run.counters.epoch) then
     return { isOver = true }
   end
-  local lost = leases and checkLeases(leases)
-  if lost and epoch then return { lost = lost } end
+  local lost = checkLeases()
+  if lost and commit.epoch then return { lost = lost } end
   if extras.fields then
     local values = callInPieces('HMGET', run.key, extras.fields)
     for i = 1, #values do
@@ -64,25 +75,39 @@ local function conflictOf(name, epoch, leases, maxSteps, steps, extras)
   if extras.leavesFloor and not (run.counters.floorEnd and run.counters.events == extras.leavesFloor) then
     return { hasLostFloor = true }
   end
-  if maxSteps and run.counters and run.counters.steps + steps > maxSteps then return { steps = run.counters.steps } end
-end
-
-local function spend(counters, input, output, nanoUsd, unpriced, estimated)
-  counters.inputTokens, counters.outputTokens = counters.inputTokens + input, counters.outputTokens + output
-  counters.nanoUsd = counters.nanoUsd + nanoUsd
-  counters.unpricedCalls, counters.estimatedCalls = counters.unpricedCalls + unpriced, counters.estimatedCalls + estimated
-end
-
--- Ends, adds and drops a commit's jobs, and counts how many the run has open.
-local function changeJobs(run, epoch, leases, jobs, extras)
-  local opened, closed = (extras.deferredMoves or 0) + #jobs / JOB_MEMBERS, 0
-  for i = 1, #leases, LEASE_MEMBERS do
-    local ending = leases[i + 5]
-    if ending then release(unpack(leases, i, i + 5)) end
-    -- A late commit's job was counted out when it was dropped or its epoch ended, or else is another worker's.
-    if ending == true and epoch then closed = closed + 1 end
+  if commit.maxSteps and run.counters and run.counters.steps + commit.steps > commit.maxSteps then
+    return { steps = run.counters.steps }
   end
-  for i = 1, #jobs, JOB_MEMBERS do enqueue(run, unpack(jobs, i, i + JOB_MEMBERS - 1)) end
+end
+
+local function addCounts(counters)
+  counters.commits, counters.steps = (counters.commits or 0) + 1, counters.steps + commit.steps
+  counters.inputTokens = counters.inputTokens + commit.inputTokens
+  counters.outputTokens = counters.outputTokens + commit.outputTokens
+  counters.nanoUsd = counters.nanoUsd + commit.nanoUsd
+  counters.unpricedCalls = counters.unpricedCalls + commit.unpricedCalls
+  counters.estimatedCalls = counters.estimatedCalls + commit.estimatedCalls
+  counters.bytes = (counters.bytes or 0) + commit.bytes
+  count(MEMORY_KEY, commit.workspace, commit.bytes)
+  for i = commit.firstAmount, commit.lastAmount, 2 do
+    local place = request.amounts[i]
+    amounts[place] = (amounts[place] or 0) + request.amounts[i + 1]
+  end
+end
+
+-- Ends, adds and drops the commit's jobs, and counts how many the run has open.
+local function changeJobs(run, extras)
+  local opened, closed = extras.deferredMoves or 0, 0
+  for i = commit.firstLease, commit.lastLease, LEASE_MEMBERS do
+    local ending = request.leases[i + 5]
+    if ending then release(unpack(request.leases, i, i + 5)) end
+    -- A late commit's job was counted out when it was dropped or its epoch ended, or else is another worker's.
+    if ending == true and commit.epoch then closed = closed + 1 end
+  end
+  for at = commit.firstJob, commit.lastJob, JOB_MEMBERS do
+    enqueue(run, at)
+    opened = opened + 1
+  end
   for _, job in ipairs(extras.drops or NONE) do
     if drop(job) then closed = closed + 1 end
   end
@@ -90,9 +115,8 @@ local function changeJobs(run, epoch, leases, jobs, extras)
   counters.open = extras.endsEpoch and opened or counters.open and counters.open + opened - closed
 end
 
-local function apply(name, epoch, leases, _, steps, extras, jobs, sets, lines, events, bytes, workspace, spending, added)
-  local run = runs[name]
-  extras = extras or NONE
+local function apply(extras)
+  local run = runs[commit.run]
   if extras.isNew then
     run.counters = {
       epoch = 0, events = 0, steps = 0, attempts = 0, open = 0, commits = 0, bytes = 0,
@@ -104,28 +128,20 @@ local function apply(name, epoch, leases, _, steps, extras, jobs, sets, lines, e
   for _, command in ipairs(extras.commands or NONE) do call(command[1], placed(command[2]), unpack(command, 3)) end
   if extras.claim then claimIdempotencyKey(extras.claim) end
   if extras.removes then
-    count(MEMORY_KEY, workspace, -(counters.bytes or 0))
-    runs[name] = { key = run.key }
+    count(MEMORY_KEY, commit.workspace, -(counters.bytes or 0))
+    runs[commit.run] = { key = run.key }
     call('UNLINK', run.key)
     return
   end
-  run.sets = sets
-  if extras.watcher then setField(run, 'watchers', extras.watcher) end
+  run.isChanged, run.firstSet, run.lastSet = true, commit.firstSet, commit.lastSet
   if extras.deletes then callInPieces('HDEL', run.key, extras.deletes) end
   if extras.unanswered then changeUnanswered(run.key, extras.unanswered) end
   if extras.leavesFloor then counters.floorEnd = nil end
-  if events > 0 then addEvents(run, lines, events) end
+  if commit.events > 0 then addEvents(run, commit.lines, commit.events) end
   if extras.endsEpoch then counters.epoch = counters.epoch + 1 end
-  counters.commits = (counters.commits or 0) + 1
-  counters.bytes = (counters.bytes or 0) + bytes
-  count(MEMORY_KEY, workspace, bytes)
-  counters.steps = counters.steps + steps
-  if spending then spend(counters, unpack(spending)) end
-  run.isChanged = true
-  run.hasNewStatus = run.hasNewStatus or extras.hasNewStatus
-
-  changeJobs(run, epoch, leases or NONE, jobs or NONE, extras)
-  for i = 1, #(added or NONE), 2 do amounts[added[i]] = (amounts[added[i]] or 0) + added[i + 1] end
+  if extras.hasNewStatus then run.hasNewStatus = true end
+  addCounts(counters)
+  changeJobs(run, extras)
   local cost = extras.countsCost
   if cost then
     count(cost.key, cost.usd, cost.weight * counters.nanoUsd)
@@ -152,15 +168,16 @@ local function claimFresh(pool, id)
   pool.fresh[id] = nil
   if job.isDropped or run.counters.epoch ~= job.epoch then return discard(pool, key, job.lane) end
   pool.activated[#pool.activated + 1] = id
-  call('HSET', key, 'name', job.name, 'data', job.data, 'timestamp', now, 'fence', request.fence, 'processedOn', now)
-  beginAttempt(run, job.path, job.attempts + 1)
-  return job.number
+  local name, json, path = unpack(request.jobs, job.at + 2, job.at + 4)
+  call('HSET', key, 'name', name, 'data', json, 'timestamp', now, 'fence', request.fence, 'processedOn', now)
+  beginAttempt(run, path, describe(json).attempts + 1)
+  return (job.at - 1) / JOB_MEMBERS
 end
 
 -- A new run is small and the worker will need all of it; later it needs only the task.
 local function fieldsFor(run, path)
   if run.isSentWhole then return end
-  saveFields(run)
+  if run.lastSet > 0 then saveFields(run) end
   run.isSentWhole = run.counters.attempts == 1
   if run.isSentWhole then return call('HGETALL', run.key) end
   local task = 't:' .. path
@@ -174,9 +191,9 @@ local function claim(pool, id)
   local json, queuedAt, starts, isDropped, heldBy, takenAt = unpack(call('HMGET', key, 'data', 'timestamp', 'ats', 'dropped', 'fence', 'processedOn'))
   -- Deleted by hand. Failing here would fail every batch that met it.
   if not json then return end
-  local data = cjson.decode(json)
-  local run = runAt(data.run)
-  if isDropped or not run.counters or run.counters.epoch ~= data.epoch then return discard(pool, key, data.lane) end
+  local data, runId, epoch, path = describe(json), string.match(id, '^(%x+)%-(%d+)%-(.*)')
+  local run = runAt(data.runs .. runId)
+  if isDropped or not run.counters or run.counters.epoch ~= tonumber(epoch) then return discard(pool, key, data.lane) end
 
   pool.activated[#pool.activated + 1] = id
   if heldBy and mayStillBeHeld(key, heldBy, takenAt) then return end
@@ -184,8 +201,8 @@ local function claim(pool, id)
   starts = heldBy and (starts or 1) + 1 or 1
   call('HSET', key, 'fence', request.fence, 'processedOn', now)
   if starts > 1 then call('HSET', key, 'ats', starts) end
-  beginAttempt(run, data.path, (starts > 1 or not (data.deadline or data.wasPutBack)) and data.attempts + starts)
-  return { id, json, tonumber(queuedAt), starts, fieldsFor(run, data.path) }
+  beginAttempt(run, path, (starts > 1 or not (data.deadline or data.wasPutBack)) and data.attempts + starts)
+  return { id, json, tonumber(queuedAt), starts, fieldsFor(run, path) }
 end
 
 -- The oldest jobs, at most so many: first those in `wait`, then those that this batch has added.
@@ -209,7 +226,7 @@ local function nextLightJob(pool, heavy)
   local function isLight(id)
     if pool.fresh[id] then return not heavy[pool.fresh[id].lane] end
     local data = call('HGET', pool.prefix .. id, 'data')
-    return data and not heavy[cjson.decode(data).lane]
+    return data and not heavy[describe(data).lane]
   end
   local newest = call('LRANGE', pool.prefix .. 'wait', 0, NEWEST_JOBS - 1)
   for i = #newest, 1, -1 do
@@ -264,12 +281,13 @@ if #request.commits > 0 then
   local label = request.batch .. ':'
   local earlier = receipt and string.sub(receipt, 1, #label) == label and string.sub(receipt, #label + 1)
   local verdicts = {}
-  for i, commit in ipairs(request.commits) do
+  for i = 1, #request.commits / COMMIT_MEMBERS do
     if earlier then
       reply.commits[i] = string.sub(earlier, i, i) == '+' or { isStale = true }
     else
-      local conflict = conflictOf(unpack(commit))
-      reply.commits[i] = conflict or apply(unpack(commit)) or true
+      local extras = readCommit((i - 1) * COMMIT_MEMBERS + 1)
+      local conflict = conflictOf(extras)
+      reply.commits[i] = conflict or apply(extras) or true
       verdicts[i] = conflict and '-' or '+'
     end
   end

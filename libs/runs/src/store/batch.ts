@@ -1,46 +1,16 @@
-// What batch.lua takes and gives. Redis spends more on unpacking a batch than on any command, so what every step
-// sends is in flat lists, and what many commits share is sent once.
-import { parseJson, type Pool, stringifyJson } from '@gearbox/contracts';
+// What batch.lua takes and gives. A table costs Redis more to unpack than a command to run, so what every step sends
+// stands in a few flat lists for the whole batch.
+import type { Pool } from '@gearbox/contracts';
 import { STORED_FORMAT } from '@gearbox/platform';
 import { Packr } from 'msgpackr';
-import type {
-  Commit,
-  CommitExtras,
-  JobDelivery,
-  JobEnding,
-  JobRequest,
-  NewJob,
-  Stored,
-  TakenJob,
-  Verdict,
-} from './protocol';
-import type { JobData } from './records';
+import { readJobData } from './job-data';
+import type { Commit, JobDelivery, JobRequest, NewJob, Stored, TakenJob, Verdict } from './protocol';
 
 export const LOCK_MS = 5000;
 /** With the time between checks for renewals, this is less than the second for which BullMQ lets a job go without a lock. */
 export const UNLOCKED_MS = 300;
 
 const packr = new Packr({ useRecords: false, encodeUndefinedAsNil: true, int64AsType: 'number' });
-
-type PackedCommit = [
-  run: string,
-  epoch: number | false,
-  /** For each in turn: its pool, id, lane, fence, age and ending. */
-  leases: (string | number | JobEnding | false)[] | false,
-  maxSteps: number | false,
-  steps: number,
-  extras: CommitExtras | false,
-  /** For each in turn: its number in the batch, pool, id, lane, kind, data, path and attempts. */
-  jobs: (string | number)[] | false,
-  sets: string[] | false,
-  lines: string,
-  events: number,
-  bytes: number,
-  workspace: string,
-  spending: Commit['spending'] | false,
-  /** For each in turn: its place in the batch's `counted`, and its amount. */
-  counts: number[] | false,
-];
 
 type QueuedJob = [id: string, data: string, queuedAt: number, starts: number, fields?: string[]];
 
@@ -53,18 +23,23 @@ interface PackedReply {
 
 export type BatchReply = Omit<PackedReply, 'deliveries'> & { deliveries: JobDelivery[] };
 
-const unlessEmpty = <Item>(items: Item[]): Item[] | false => items.length > 0 && items;
-
 /** One round trip of one process to one partition. */
 export class Batch {
   readonly now = Date.now();
-  private readonly commits: PackedCommit[] = [];
+  /** Each says how far its part of the next four lists reaches. */
+  private readonly commits: unknown[] = [];
+  private readonly leases: unknown[] = [];
+  private readonly jobs: string[] = [];
+  private readonly sets: string[] = [];
+  /** Places in `counted`, and what to add there, in turn. */
+  private readonly amounts: number[] = [];
   private readonly reads: [key: string, fields: string[]][] = [];
   private readonly newJobs: NewJob[] = [];
   /** Hashes and their fields, in turn. */
   private readonly counted: string[] = [];
   private readonly countedAt = new Map<string, Map<string, number>>();
   private readonly fence: string;
+  private commitCount = 0;
 
   constructor(
     private readonly prefix: string,
@@ -76,29 +51,27 @@ export class Batch {
   }
 
   get hasCommits(): boolean {
-    return this.commits.length > 0;
+    return this.commitCount > 0;
   }
 
   /** Gives its place in the reply's `commits`. */
   addCommit(commit: Commit): number {
-    const { run, epoch = false, maxSteps = false, steps, extras = false, spending = false } = commit;
-    const packed: PackedCommit = [
-      run,
-      epoch,
-      this.packLeases(commit),
-      maxSteps,
-      steps,
-      extras,
-      this.packJobs(commit),
-      unlessEmpty(commit.sets),
-      commit.lines,
-      commit.events,
-      commit.bytes,
-      commit.workspace,
-      spending,
-      this.packCounts(commit),
-    ];
-    return this.commits.push(packed) - 1;
+    const { leases, jobs, sets, amounts } = this;
+    for (const { lease, ending = false } of commit.holds)
+      leases.push(lease.pool, lease.id, lease.lane, lease.fence, this.now - lease.takenAt, ending);
+    for (const job of commit.jobs) {
+      jobs.push(job.pool, job.id, job.kind, job.stored, job.data.path);
+      this.newJobs.push(job);
+    }
+    for (const text of commit.sets) sets.push(text);
+    for (const { key, name, amount } of commit.counts) amounts.push(this.placeOf(key, name), amount);
+
+    const { run, epoch = false, maxSteps = false, steps, lines, events, bytes, workspace, extras = false } = commit;
+    const { inputTokens, outputTokens, nanoUsd, unpricedCalls, estimatedCalls } = commit.spending;
+    this.commits.push(run, epoch, maxSteps, steps, lines, events, bytes, workspace, extras);
+    this.commits.push(inputTokens, outputTokens, nanoUsd, unpricedCalls, estimatedCalls);
+    this.commits.push(leases.length, jobs.length, sets.length, amounts.length);
+    return this.commitCount++;
   }
 
   /** Gives its place in the reply's `reads`. */
@@ -107,7 +80,21 @@ export class Batch {
   }
 
   pack(): Buffer {
-    const { prefix, owner, number: batch, fence, now, commits, counted, jobRequests, reads } = this;
+    const {
+      prefix,
+      owner,
+      number: batch,
+      fence,
+      now,
+      commits,
+      leases,
+      jobs,
+      sets,
+      amounts,
+      counted,
+      jobRequests,
+      reads,
+    } = this;
     return packr.pack({
       format: String(STORED_FORMAT),
       prefix,
@@ -118,6 +105,10 @@ export class Batch {
       lockMs: LOCK_MS,
       unlockedMs: UNLOCKED_MS,
       commits,
+      leases,
+      jobs,
+      sets,
+      amounts,
       counted,
       jobRequests,
       reads,
@@ -136,33 +127,13 @@ export class Batch {
     };
   }
 
-  private packLeases({ holds }: Commit): PackedCommit[2] {
-    const packed = [];
-    for (const { lease, ending = false } of holds)
-      packed.push(lease.pool, lease.id, lease.lane, lease.fence, this.now - lease.takenAt, ending);
-    return unlessEmpty(packed);
-  }
-
-  private packJobs({ jobs }: Commit): PackedCommit[6] {
-    const packed = [];
-    for (const job of jobs) {
-      const { pool, id, kind, data } = job;
-      const number = this.newJobs.push(job) - 1;
-      packed.push(number, pool, id, data.lane, kind, stringifyJson(data), data.path, data.attempts);
-    }
-    return unlessEmpty(packed);
-  }
-
-  private packCounts({ counts }: Commit): PackedCommit[13] {
-    const packed = [];
-    for (const { key, name, amount } of counts) {
-      let ofHash = this.countedAt.get(key);
-      if (!ofHash) this.countedAt.set(key, (ofHash = new Map<string, number>()));
-      let place = ofHash.get(name);
-      if (place === undefined) ofHash.set(name, (place = this.counted.push(key, name) / 2));
-      packed.push(place, amount);
-    }
-    return unlessEmpty(packed);
+  /** Counted from 1. */
+  private placeOf(key: string, name: string): number {
+    let ofHash = this.countedAt.get(key);
+    if (!ofHash) this.countedAt.set(key, (ofHash = new Map<string, number>()));
+    let place = ofHash.get(name);
+    if (place === undefined) ofHash.set(name, (place = this.counted.push(key, name) / 2));
+    return place;
   }
 
   private unpackJob(pool: Pool, job: QueuedJob | number): TakenJob {
@@ -172,8 +143,8 @@ export class Batch {
       const lease = { pool, id, lane: data.lane, fence, takenAt };
       return { lease, data, queuedAt: takenAt, starts: 1, fields: undefined };
     }
-    const [id, json, queuedAt, starts, fields] = job;
-    const data = parseJson(json) as JobData;
+    const [id, stored, queuedAt, starts, fields] = job;
+    const data = readJobData(id, stored);
     const lease = { pool, id, lane: data.lane, fence, takenAt };
     return { lease, data, queuedAt, starts: starts + (data.lostStarts ?? 0), fields };
   }

@@ -92,6 +92,16 @@ export class FieldCache {
     return values.some((value) => value instanceof Promise) ? Promise.all(values) : values;
   }
 
+  /** A cache of just these of its fields. */
+  only(fields: string[]): FieldCache {
+    const kept = new FieldCache(this.key, this.backend, this.values);
+    for (const field of fields) {
+      const entry = this.entries.get(field);
+      if (entry) kept.entries.set(field, entry);
+    }
+    return kept;
+  }
+
   /** Of those that are known. */
   sizeOf(fields: string[]): number {
     return fields.reduce((sum, field) => sum + sizeOfStored(this.stored(field) || ''), 0);

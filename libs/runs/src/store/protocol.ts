@@ -2,7 +2,8 @@
 // Keys and channels are named without their partition's prefix, which the script adds.
 import type { Pool } from '@gearbox/contracts';
 import type { RedisCommand } from '@gearbox/platform';
-import type { JobData } from './records';
+import type { JobData } from './job-data';
+import type { Spending } from './records';
 
 export type Stored = string | false;
 export type Field = [name: string, stored: string];
@@ -31,6 +32,7 @@ export interface NewJob {
   id: string;
   kind: string;
   data: JobData;
+  stored: string;
 }
 
 /** Takes an idempotency key, and clears away some claims whose runs began before `expiredBefore`. */
@@ -65,7 +67,7 @@ export interface Commit {
   workspace: string;
   steps: number;
   maxSteps: number | undefined;
-  spending: [input: number, output: number, nanoUsd: number, unpricedCalls: number, estimatedCalls: number] | undefined;
+  spending: Spending;
   /** What to add to fields of other hashes. */
   counts: { key: string; name: string; amount: number }[];
   extras: CommitExtras | undefined;

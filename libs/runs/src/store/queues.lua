@@ -31,6 +31,24 @@ local function callInPieces(command, key, arguments)
   return replies
 end
 
+local JOB_MEMBERS, RUN_ID_LENGTH = 5, 32
+local described = {}
+
+-- A job's data, with `runs` as what stands before its run's id in that run's key. See job-data.ts.
+local function describe(json)
+  if described[json] then return described[json] end
+  local data = cjson.decode(json)
+  if data.run then
+    data.runs = string.sub(data.run, 1, -RUN_ID_LENGTH - 1)
+  else
+    local workspace, environment = string.match(data.tenant, '(.*)/(.*)')
+    data.runs = 'gb:{' .. workspace .. '}:' .. environment .. ':run:'
+    data.lane, data.attempts = workspace .. (data.isBatch and ':batch' or ':interactive'), 0
+  end
+  described[json] = data
+  return data
+end
+
 local function setSlots(pool, slots)
   pool.shares.slots = slots
   -- An eighth of the slots stays free for a lane that has nothing queued yet.
@@ -93,11 +111,11 @@ local function unpark(pool)
   until not moved
 end
 
-local function enqueue(run, number, poolName, id, lane, name, data, path, attempts)
-  local pool = poolNamed(poolName)
-  pool.fresh[id] = {
-    number = number, run = run, epoch = run.counters.epoch, lane = lane, name = name, data = data, path = path, attempts = attempts,
-  }
+-- `at` is where the job begins in the batch's list.
+local function enqueue(run, at)
+  local poolName, id, _, json = unpack(request.jobs, at, at + 3)
+  local pool, lane = poolNamed(poolName), describe(json).lane
+  pool.fresh[id] = { at = at, run = run, epoch = run.counters.epoch, lane = lane }
   admit(pool, lane, id)
 end
 
@@ -122,7 +140,7 @@ local function remove(pool, laneName, id, key, age)
   if age < request.unlockedMs then call('DEL', key) else call('DEL', key, key .. ':lock') end
 end
 
-local function isHeld(poolName, id, fence)
+local function isHeld(poolName, id, _, fence)
   return call('HGET', poolNamed(poolName).prefix .. id, 'fence') == fence
 end
 
@@ -159,7 +177,7 @@ local function promoteDelayed(pool)
   local key = pool.prefix .. 'delayed'
   for _, id in ipairs(call('ZRANGEBYSCORE', key, 0, string.format('%d', request.now * 4096), 'LIMIT', 0, 1000)) do
     call('ZREM', key, id)
-    admit(pool, cjson.decode(call('HGET', pool.prefix .. id, 'data')).lane, id)
+    admit(pool, describe(call('HGET', pool.prefix .. id, 'data')).lane, id)
   end
   local score = call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
   return score and math.floor(score / 4096) or 0
@@ -167,7 +185,10 @@ end
 
 local function saveQueue(pool)
   unpark(pool)
-  for id, job in pairs(pool.fresh) do call('HSET', pool.prefix .. id, 'name', job.name, 'data', job.data, 'timestamp', now) end
+  for id, job in pairs(pool.fresh) do
+    local name, json = unpack(request.jobs, job.at + 2, job.at + 3)
+    call('HSET', pool.prefix .. id, 'name', name, 'data', json, 'timestamp', now)
+  end
   local left = {}
   for i = pool.nextPushed, #pool.pushed do left[#left + 1] = pool.pushed[i] end
   if #left > 0 then callInPieces('LPUSH', pool.prefix .. 'wait', left) end

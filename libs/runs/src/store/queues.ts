@@ -4,7 +4,7 @@ import { LOCK_MS } from './batch';
 import { ABORT_CHANNEL, CATCH_UP_CHANNEL, QUEUE_PREFIX, wakeChannel } from './keys';
 import type { Partition, Partitions } from './partitions';
 import type { Lease } from './protocol';
-import type { JobData } from './records';
+import type { JobData } from './job-data';
 
 const renew = new LuaScript(__dirname, 'renew.lua');
 

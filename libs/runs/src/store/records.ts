@@ -22,6 +22,8 @@ export const field = {
   counters: 'counters',
   header: 'run',
   state: 'state',
+  /** The API processes that are told of its events. */
+  watchers: 'watchers',
   input: 'input',
   said: 'said',
   earlierTurns: 'turns',
@@ -260,24 +262,4 @@ export interface AttemptRecord {
   logs?: string[];
   /** What ended a wait. It is kept here as well, since a retry replaces the wait's outcome. */
   output?: Json;
-}
-
-/** A BullMQ job's data. The Lua scripts read its members down to `wasPutBack`. */
-export interface JobData {
-  run: string;
-  path: string;
-  epoch: number;
-  lane: string;
-  /** How many attempts came before this job was last enqueued. */
-  attempts: number;
-  /** Set while a postponed attempt waits, whose timeout goes on running. */
-  deadline?: number;
-  /** A worker took it and did not begin, so its start has been announced. */
-  wasPutBack?: boolean;
-  /** How many workers were lost with it before it was put back. */
-  lostStarts?: number;
-  failures?: number;
-  crashes?: number;
-  /** Model calls that were lost with their workers, and are still to be estimated. */
-  lostCalls?: number;
 }

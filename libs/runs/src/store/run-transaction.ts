@@ -12,7 +12,8 @@ import {
   timerMember,
 } from './keys';
 import type { Claim, Conflict, Entry, Field, Floor, JobAddress, JobEnding, Lease, Stored } from './protocol';
-import { field, type JobData, type RunHeader, type Spending } from './records';
+import { type JobData, storedJobData } from './job-data';
+import { field, type RunHeader, type Spending } from './records';
 import { approvalEntry, listEntry, userEntry } from './run-lists';
 import { memoryOf, Transaction } from './transaction';
 
@@ -27,6 +28,7 @@ export class RunTransaction extends Transaction {
   create(watcher: string | undefined): void {
     this.extras.isNew = true;
     this.extras.watcher = watcher;
+    if (watcher) this.draft.sets.push(field.watchers, watcher);
   }
 
   /** The commit applies only if its tenant's catalog is still at this revision. Not on a cluster. */
@@ -73,14 +75,12 @@ export class RunTransaction extends Transaction {
   }
 
   spend(spending: Spending): void {
-    const [input = 0, output = 0, nanoUsd = 0, unpriced = 0, estimated = 0] = this.draft.spending ?? [];
-    this.draft.spending = [
-      input + spending.inputTokens,
-      output + spending.outputTokens,
-      nanoUsd + spending.nanoUsd,
-      unpriced + spending.unpricedCalls,
-      estimated + spending.estimatedCalls,
-    ];
+    const total = this.draft.spending;
+    total.inputTokens += spending.inputTokens;
+    total.outputTokens += spending.outputTokens;
+    total.nanoUsd += spending.nanoUsd;
+    total.unpricedCalls += spending.unpricedCalls;
+    total.estimatedCalls += spending.estimatedCalls;
   }
 
   /** Starts the budget of the run, or of the inner app at `path`, afresh from what has been spent. */
@@ -125,11 +125,13 @@ export class RunTransaction extends Transaction {
   }
 
   enqueue(
+    header: RunHeader,
     { pool, id, lane }: JobAddress,
     kind: string,
     { path, epoch, attempts }: Pick<JobData, 'path' | 'epoch' | 'attempts'>,
   ): void {
-    this.draft.jobs.push({ pool, id, kind, data: { run: this.cache.key, lane, path, epoch, attempts } });
+    const data = { run: this.cache.key, lane, path, epoch, attempts };
+    this.draft.jobs.push({ pool, id, kind, data, stored: storedJobData(header, data) });
   }
 
   /** Takes a job out of its queue, and stops the worker that has it. */

@@ -11,23 +11,38 @@ local function runAt(name)
   local stored = call('HMGET', key, 'counters', 'watchers')
   run = {
     name = name, key = key, counters = stored[1] and cjson.decode(stored[1]), watchers = stored[2],
-    sets = false, lines = false, isChanged = false, hasNewStatus = false,
+    firstSet = 1, lastSet = 0, lines = false, isChanged = false,
   }
   runs[name] = run
   return run
 end
 
--- A commit's fields wait to be written with the counters, unless something is to read them first.
-local function saveFields(run)
-  if run.sets then callInPieces('HSET', run.key, run.sets) end
-  run.sets = false
+local COUNTERS = '{"epoch":%d,"events":%d,"steps":%d,"attempts":%d,"commits":%d,"bytes":%d,"inputTokens":%d,'
+  .. '"outputTokens":%d,"nanoUsd":%d,"unpricedCalls":%d,"estimatedCalls":%d%s%s%s}'
+
+local function optional(member, value)
+  return value and string.format(member, value) or ''
 end
 
-local function setField(run, name, value)
-  local sets = run.sets or {}
-  sets[#sets + 1] = name
-  sets[#sets + 1] = value
-  run.sets = sets
+-- cjson takes twice as long, as it writes every number as a fraction.
+local function encodeCounters(c)
+  return string.format(
+    COUNTERS, c.epoch, c.events, c.steps, c.attempts, c.commits or 0, c.bytes or 0,
+    c.inputTokens, c.outputTokens, c.nanoUsd, c.unpricedCalls, c.estimatedCalls,
+    optional(',"open":%d', c.open), optional(',"floors":%d', c.floors), optional(',"floorEnd":%d', c.floorEnd)
+  )
+end
+
+-- A commit's fields wait to be written with the counters, unless something is to read them first.
+local function saveFields(run)
+  if not run.isChanged then return end
+  local from, to = run.firstSet, run.lastSet
+  while to - from >= MOST_ARGUMENTS do
+    call('HSET', run.key, unpack(request.sets, from, from + MOST_ARGUMENTS - 1))
+    from = from + MOST_ARGUMENTS
+  end
+  call('HSET', run.key, 'counters', encodeCounters(run.counters), unpack(request.sets, from, to))
+  run.isChanged, run.firstSet, run.lastSet = false, 1, 0
 end
 
 local messages = {}
@@ -74,25 +89,8 @@ local function changeUnanswered(key, changes)
   if next(unanswered) then call('HSET', key, 'unanswered', cjson.encode(unanswered)) else call('HDEL', key, 'unanswered') end
 end
 
-local COUNTERS = '{"epoch":%d,"events":%d,"steps":%d,"attempts":%d,"commits":%d,"bytes":%d,"inputTokens":%d,'
-  .. '"outputTokens":%d,"nanoUsd":%d,"unpricedCalls":%d,"estimatedCalls":%d%s%s%s}'
-
-local function optional(member, value)
-  return value and string.format(member, value) or ''
-end
-
--- cjson takes twice as long, as it writes every number as a fraction.
-local function encodeCounters(c)
-  return string.format(
-    COUNTERS, c.epoch, c.events, c.steps, c.attempts, c.commits or 0, c.bytes or 0,
-    c.inputTokens, c.outputTokens, c.nanoUsd, c.unpricedCalls, c.estimatedCalls,
-    optional(',"open":%d', c.open), optional(',"floors":%d', c.floors), optional(',"floorEnd":%d', c.floorEnd)
-  )
-end
-
 local function saveRuns()
   for _, run in pairs(runs) do
-    if run.isChanged then setField(run, 'counters', encodeCounters(run.counters)) end
     saveFields(run)
     if run.lines then saveEvents(run) end
   end

@@ -5,6 +5,7 @@ import type { FieldCache } from './field-cache';
 import type { RunAddress } from './keys';
 import { type JsonText, sizeOfStored } from './large-values';
 import type { Commit, CommitExtras, Conflict, Floor, Stored } from './protocol';
+import { spendingOf } from './records';
 
 const MOST_MERGED_COUNTS = 20;
 /** What Redis needs for a field of a hash, beside its text. */
@@ -26,6 +27,7 @@ export class Transaction {
   floor: Floor | undefined;
   protected onLostFloor: (() => void) | undefined;
   private readonly writes = new Map<string, unknown>();
+  private readonly uncached: string[] = [];
   private relied: Map<string, Stored> | undefined;
   private readonly eventNames: RunEventName[] = [];
   private readonly eventData: unknown[] = [];
@@ -49,7 +51,7 @@ export class Transaction {
       workspace: this.workspace,
       steps: 0,
       maxSteps: undefined,
-      spending: undefined,
+      spending: spendingOf([]),
       counts: [],
       extras: undefined,
     };
@@ -105,6 +107,12 @@ export class Transaction {
   /** Undefined deletes. */
   write(field: string, value: unknown): void {
     this.writes.set(field, value);
+  }
+
+  /** For a field that no later commit reads, so that the cache need not hold it. */
+  writeForReaders(field: string, value: unknown): void {
+    this.write(field, value);
+    this.uncached.push(field);
   }
 
   emit<Name extends RunEventName>(
@@ -213,9 +221,11 @@ export class Transaction {
 
   private updateCache(stored: string[]): void {
     let index = 0;
+    let skipped = 0;
     for (const [field, value] of this.writes) {
       const text = stored[index++] as string;
       if (value === undefined) this.cache.set(field, false);
+      else if (field === this.uncached[skipped]) skipped++;
       else this.cache.set(field, text, value, sizeOfStored(text));
     }
     this.cache.steps += this.draft.steps;

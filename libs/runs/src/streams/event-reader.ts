@@ -126,7 +126,7 @@ export class EventReader {
 
   /** An ending that a retry has superseded is left out. */
   private async finish(id: number, events: RawEvent[]): Promise<boolean> {
-    const view = await RunView.read(this.store, this.address, []);
+    const view = await RunView.read(this.store, this.address, 'body');
     if (view.lastEventId !== id || !view.state.end) return false;
     const run = await view.withoutNodes();
     events.push({ id, name: 'run.finished', json: stringifyJson(run), run });

@@ -1,10 +1,11 @@
 // What a partition counts of its own runs and jobs cannot be copied, as they are now divided in another way.
 import { workspaceOf } from '@gearbox/catalog';
-import { parseJson, POOLS, stringifyJson } from '@gearbox/contracts';
+import { POOLS, stringifyJson } from '@gearbox/contracts';
+import { readJobData } from '../job-data';
 import { MEMORY_KEY, QUEUE_PREFIX } from '../keys';
 import type { Partition } from '../partitions';
 import type { Shares } from '../queues';
-import type { JobData, RunCounters, RunHeader } from '../records';
+import type { RunCounters, RunHeader } from '../records';
 
 export async function countMemory(partition: Partition, header: RunHeader, { bytes }: RunCounters): Promise<void> {
   if (bytes) await partition.redis.hincrby(partition.key(MEMORY_KEY), workspaceOf(header.tenant), bytes);
@@ -23,7 +24,7 @@ export async function countLanes(partition: Partition, names: string[]): Promise
     for (const list of ['wait', 'active'])
       for (const id of await redis.lrange(partition.key(queue + list), 0, -1)) {
         const data = await redis.hget(partition.key(queue + id), 'data');
-        if (data) count((parseJson(data) as JobData).lane, 'queued', 1);
+        if (data) count(readJobData(id, data).lane, 'queued', 1);
       }
     for (const name of names.filter((parked) => parked.startsWith(`${queue}parked:`)))
       count(name.slice(`${queue}parked:`.length), 'parked', await redis.llen(partition.key(name)));
