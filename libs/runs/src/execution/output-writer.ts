@@ -6,10 +6,18 @@ import { field, type RunHeader, type RunState } from '../store/records';
 import type { RunTransaction } from '../store/run-transaction';
 import type { LiveRun } from './live-run';
 
-/** Text that was sent live is stored this often, on a grid of time, so that many runs share the fsync. */
-const [STORE_MS, GRID_MS] = [1500, 100];
+/**
+ * Text that was sent live is stored after a time in this range. It varies, so that streams which began together do not
+ * all store at once, and lies on a grid, so that many still share an fsync.
+ */
+const [SOONEST_STORE_MS, LATEST_STORE_MS, GRID_MS] = [1000, 1900, 100];
 /** How many ids a floor sets aside. */
 const FLOOR_IDS = 100;
+
+function nextStoreAt(): number {
+  const delayMs = SOONEST_STORE_MS + Math.random() * (LATEST_STORE_MS - SOONEST_STORE_MS);
+  return Math.round((Date.now() + delayMs) / GRID_MS) * GRID_MS;
+}
 
 type Name = 'step.delta' | 'step.thinking' | 'step.progress' | 'step.reset';
 export type OutputEvent = { [Event in Name]: [Event, RunEventData[Event]] }[Name];
@@ -82,7 +90,7 @@ export class OutputWriter {
     this.keep(events);
     const mark = `${spanId}.${++this.stores}`;
     const asksForFloor = this.isDue;
-    if (asksForFloor) this.dueAt = Math.ceil((Date.now() + STORE_MS) / GRID_MS) * GRID_MS;
+    if (asksForFloor) this.dueAt = nextStoreAt();
     this.isWanted = false;
     let [count, kept] = [0, this.floor];
     const tx = await job.run.append(header, job.lease, async (draft) => {

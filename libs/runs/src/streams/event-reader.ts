@@ -40,6 +40,8 @@ export class EventReader {
   ) {
     this.isBehind = !isNewRun;
     this.stopListening = hub.listen(address, 'events', (entry) => {
+      // What was sent live comes again once it is stored.
+      if (entry && entry[0] <= this.cursor) return;
       if (entry && (this.heldCharacters += entry[1].length) <= MOST_HELD_CHARACTERS) this.held.push(entry);
       else this.isBehind = true;
       this.wake?.();
