@@ -4,6 +4,14 @@ interface Waiting<Item, Result> {
   reject: (error: unknown) => void;
 }
 
+interface BatcherOptions {
+  maxItems?: number;
+  /** Items that came while a batch was out are sent before its results are worked on, which keeps the other side busy. */
+  isBackToBack?: boolean;
+}
+
+const MOST_ITEMS = 2000;
+
 /** Gathers the items of one turn of the event loop, and those that arrive while a batch is out, into one call. */
 export class Batcher<Item, Result> {
   private readonly waiting: Waiting<Item, Result>[] = [];
@@ -11,8 +19,7 @@ export class Batcher<Item, Result> {
 
   constructor(
     private readonly send: (items: Item[]) => Promise<Result[]>,
-    private readonly maxItems = 2000,
-    private readonly sendsBackToBack = false,
+    private readonly options: BatcherOptions = {},
   ) {}
 
   /** @param isAlone no other item can come in this turn, so it need not wait for the turn's end */
@@ -31,7 +38,7 @@ export class Batcher<Item, Result> {
   }
 
   private async flush(): Promise<void> {
-    const batch = this.waiting.splice(0, this.maxItems);
+    const batch = this.waiting.splice(0, this.options.maxItems ?? MOST_ITEMS);
     try {
       const results = await this.send(batch.map(({ item }) => item));
       batch.forEach(({ resolve }, index) => resolve(results[index] as Result));
@@ -39,7 +46,6 @@ export class Batcher<Item, Result> {
       for (const { reject } of batch) reject(error);
     }
     this.isBusy = false;
-    // Those that came meanwhile have waited already, and go out before the results are worked on.
-    this.schedule(this.sendsBackToBack);
+    this.schedule(this.options.isBackToBack);
   }
 }

@@ -4,7 +4,7 @@ import { type Outbound, randomHex } from '@gearbox/platform';
 import { Driver } from './engine/driver';
 import type { Engine } from './engine/engine';
 import { startRun } from './engine/start-run';
-import { attachFiles } from './files/attach-files';
+import { attachFiles, mayHaveFiles, type WithFiles } from './files/attach-files';
 import { dailyBudgetOf, userBudgetOf } from './run-limits';
 import type { Planner, RunPlan } from './run-plan';
 import type { FieldCache } from './store/field-cache';
@@ -136,8 +136,10 @@ export async function createRun(
     }
     header.apiAddress = origin.apiAddress ?? services.signalUrls.ownAddress;
     store.assertAnswering({ tenant, id });
-    const { attachments, ...linked } = await attachFiles(store.files, outbound, caller, header, plan);
-    header.attachments = attachments;
+    const linked = mayHaveFiles(plan)
+      ? await attachFiles(store.files, outbound, caller, header, plan)
+      : (plan as WithFiles);
+    header.attachments = linked.attachments;
     origin.onId?.(id);
 
     const address = { tenant, id };
@@ -146,7 +148,8 @@ export async function createRun(
     tx.create(watcher);
     if (!partitions.isCluster) tx.relyOnCatalog(catalog.headKey, snapshot.revision);
     const driver = new Driver(services, tx, header, pinned, 0);
-    await startRun(driver, { root: plan.root, said: plan.said, restrictions: plan.restrictions, ...linked });
+    const { root = plan.root, input, said, earlierTurns } = linked;
+    await startRun(driver, { root, input, said, earlierTurns, restrictions: plan.restrictions });
     if (claim && !earlier && !(await claim.take(tx))) continue;
     const verdict = await driver.commit();
     if (!(verdict === true || verdict.isOver) || !(await store.confirmField(address, field.counters))) continue;

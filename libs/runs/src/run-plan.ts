@@ -58,12 +58,14 @@ export interface RunPlan extends Pick<
  */
 export type Planner = (snapshot: Snapshot, runId: string) => RunPlan | Promise<RunPlan>;
 
+type ChosenGraph = Pick<RunPlan, 'root' | 'app' | 'version' | 'trial'> & { graph: Graph };
+
 async function chooseVersion(
   engine: Engine,
   snapshot: Snapshot,
   name: string,
   { version, conversation }: StartRun,
-): Promise<Pick<RunPlan, 'root' | 'app' | 'version' | 'trial'> & { graph: Graph }> {
+): Promise<ChosenGraph> {
   const app = snapshot.apps.get(name);
   if (!app) throw snapshot.lost?.get(`apps/${name}`) ?? new GearboxError('not_found', `There is no app "${name}".`);
   const serving =
@@ -106,7 +108,7 @@ export function graphPlanner(
   const user = userFor(caller, request.user);
   return async (snapshot) => {
     if (app !== undefined && version !== undefined) assertMayRunVersion(caller, snapshot, app, version);
-    const chosen = inline
+    const chosen: ChosenGraph = inline
       ? { root: graphTask({ graph: inline }), graph: inline }
       : await chooseVersion(engine, snapshot, app as string, request);
     const { graph } = chosen;
@@ -114,10 +116,15 @@ export function graphPlanner(
       assertRunnable(graph, snapshot);
       return fittedInput(graph, withFixedFields(inputFor?.(graph) ?? request.input ?? null, caller.token?.input));
     });
+    const { budget, timeout_seconds, max_steps } = limitsFor(caller, request, graph);
     const webhook = webhookOf(engine, caller, request, chosen);
     return {
       kind: 'graph',
-      app: request.draft_of,
+      root: chosen.root,
+      graph,
+      app: chosen.app ?? request.draft_of,
+      version: chosen.version,
+      trial: chosen.trial,
       input,
       attachments: request.attachments?.map((id) => ({ id })),
       conversation,
@@ -126,8 +133,9 @@ export function graphPlanner(
       isSteered: isSteeredByUser(caller, request) || undefined,
       priority,
       webhook,
-      ...limitsFor(caller, request, graph),
-      ...chosen,
+      budget,
+      timeout_seconds,
+      max_steps,
     };
   };
 }

@@ -66,6 +66,7 @@ export const Who = (): ParameterDecorator => fromRequest(({ caller }) => caller)
 /** The body, checked against the route's `body`. None at all reads as `{}`. */
 export const Input = (): ParameterDecorator =>
   fromRequest(async (request) => {
+    // So that the requests which came together are worked on together.
     await endOfTurn();
     const { body = z.unknown(), takesYaml } = rulesOf(request);
     return parseOrRefuse(body, takesYaml ? await decodeDefinitions(request) : decodeBody(request), 'The body');

@@ -99,11 +99,10 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
 export function post(outgoing: VendorRequest, route: string, body: object, reader: BodyReader): Promise<void> {
   return new Promise((resolve, reject) => {
     if (outgoing.stopped) throw outgoing.stopped;
-    const { baseUrl, provider } = outgoing.candidate;
-    const { origin, pathname, search } = baseUrl;
+    const { base, provider } = outgoing.candidate;
     const request = {
-      origin,
-      path: `${pathname.endsWith('/') ? pathname.slice(0, -1) : pathname}${route}${search}`,
+      origin: base.origin,
+      path: base.path + route + base.search,
       method: 'POST',
       headers: outgoing.headers,
       body: wellFormedJson(stringifyJson(body)),

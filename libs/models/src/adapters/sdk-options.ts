@@ -72,10 +72,10 @@ export interface SdkOptions {
  * Its `fetch` expects long integers wrapped, and delivers them so.
  */
 export function sdkOptions(outgoing: VendorRequest): SdkOptions {
-  const { origin, pathname } = outgoing.candidate.baseUrl;
+  const { origin, path } = outgoing.candidate.base;
   return {
     apiKey: 'set-by-fetch',
-    baseURL: origin + pathname.replace(/\/$/, ''),
+    baseURL: origin + path,
     fetch: exactFetch(fetchFor(outgoing)),
     maxRetries: 0,
     timeout: LONGEST_TIMER_MS,

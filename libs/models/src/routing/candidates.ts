@@ -25,6 +25,8 @@ export interface Candidate extends ProvidedModel {
   /** The vendor's name for the model. */
   id: string;
   baseUrl: URL;
+  /** The same in the parts that a request needs. A route goes between the path and the query. */
+  base: { origin: string; path: string; search: string };
   access?: HttpAccess;
   capabilities: ReadonlySet<string>;
   /** Set if the provider or the model has limits. */
@@ -64,6 +66,7 @@ function candidateOf(tenant: Tenant, { provider, model }: ProvidedModel): Candid
     vendor,
     id,
     baseUrl,
+    base: { origin: baseUrl.origin, path: baseUrl.pathname.replace(/\/$/, ''), search: baseUrl.search },
     access: accessOf(provider, vendor),
     capabilities: new Set(capabilitiesOf(model)),
     throttle: limited.length > 0 ? new Throttle(tenant, limited) : undefined,
@@ -87,7 +90,7 @@ function whyNone(snapshot: Snapshot, kind: ModelKind, given: ModelChoice | undef
 export function candidatesFor(snapshot: Snapshot, kind: ModelKind, choice?: ModelChoice): readonly Candidate[] {
   let byChoice = candidatesByChoice.get(snapshot);
   if (!byChoice) candidatesByChoice.set(snapshot, (byChoice = new Map()));
-  const key = `${kind}${stringifyJson(choice)}`;
+  const key = typeof choice === 'string' ? `${kind}:${choice}` : `${kind}${stringifyJson(choice)}`;
   let candidates = byChoice.get(key);
   if (!candidates) {
     candidates = chooseModels(snapshot, kind, choice).map((provided) => candidateOf(snapshot.tenant, provided));

@@ -23,6 +23,8 @@ const dataUrlsIn = (text: string): string[] =>
     ? (text.match(DATA_URLS) ?? []).filter(({ length }) => length === text.length || length >= SHORTEST_INSIDE_TEXT)
     : [];
 
+export const hasDataUrls = (value: Json): boolean => stringsIn(value).some((text) => dataUrlsIn(text).length > 0);
+
 /** The value with each data URL replaced by what `keep` gives for it. */
 export async function withoutDataUrls(
   value: Json,

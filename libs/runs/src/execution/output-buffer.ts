@@ -42,7 +42,8 @@ export class OutputBuffer {
     else last[1] = event[1];
     if (this.isScheduled) return;
     if (this.hasSentText || event[0] !== 'step.delta') return this.awaitBeat();
-    // An answer that is complete within this turn of the event loop needs no commit but its last.
+    // An answer that is complete within this turn of the event loop needs no commit but its last. Its step goes on at
+    // the turn's end too, and closes the buffer before the next tick.
     if (firstPieces.push(this) === 1) void endOfTurn().then(() => process.nextTick(flushFirstPieces));
     this.isScheduled = true;
   }

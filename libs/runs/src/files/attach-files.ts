@@ -10,7 +10,7 @@ import {
   TEST_KIND,
 } from '@gearbox/contracts';
 import type { ConversationTurn, Task } from '@gearbox/graph';
-import { inlineFileAt, type Outbound, withoutDataUrls } from '@gearbox/platform';
+import { hasDataUrls, inlineFileAt, type Outbound, withoutDataUrls } from '@gearbox/platform';
 import type { RunPlan } from '../run-plan';
 import { asStoredFile, type FileStore } from '../store/file-store';
 import type { RunHeader } from '../store/records';
@@ -35,6 +35,13 @@ function assertFewEnough({ attachments = [], earlierTurns = [] }: RunPlan): void
     throw new GearboxError('limit_exceeded', `The earlier messages may hold ${LIMITS.filesAtOnce} files.`);
 }
 
+/** Most requests have no files. */
+export const mayHaveFiles = ({ kind, replay, attachments, earlierTurns, input, said }: RunPlan): boolean =>
+  // A replay has the files of its original, as that stored them.
+  !replay &&
+  (kind === TEST_KIND ||
+    (kind === 'graph' && (Boolean(attachments ?? earlierTurns) || hasDataUrls([input, said ?? null]))));
+
 /** Stores the files that came with a run's request, checks those that it names, and keeps them all for the run. */
 export async function attachFiles(
   store: FileStore,
@@ -43,8 +50,6 @@ export async function attachFiles(
   header: RunHeader,
   plan: RunPlan,
 ): Promise<WithFiles> {
-  // A replay has the files of its original, as that stored them.
-  if (plan.replay || (plan.kind !== 'graph' && plan.kind !== TEST_KIND)) return plan as WithFiles;
   assertFewEnough(plan);
   const used = new Set<string>();
   const note = (file: StoredFile): StoredFile => (used.add(file.id), asStoredFile(file));
@@ -82,7 +87,7 @@ export async function attachFiles(
   if (plan.kind === TEST_KIND) {
     const [cases] = await linked(plan.root.input as Json);
     await store.noteUse([...used], useBy(header));
-    return { input: plan.input, root: { ...plan.root, input: cases } };
+    return { input: plan.input, said: plan.said, root: { ...plan.root, input: cases } };
   }
   const named = await stored(plan.attachments);
   const [{ input, said }, inInput] = await linked({ input: plan.input, said: plan.said ?? null });

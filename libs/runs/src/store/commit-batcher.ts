@@ -24,7 +24,7 @@ type Item = Commit | [key: string, fields: string[]] | undefined;
 export class CommitBatcher implements Backend {
   readonly consumers: JobConsumer[] = [];
   lastCommitAt = 0;
-  private readonly batcher = new Batcher<Item, unknown>((items) => this.send(items), 2000, true);
+  private readonly batcher = new Batcher<Item, unknown>((items) => this.send(items), { isBackToBack: true });
   private batches = 0;
 
   constructor(

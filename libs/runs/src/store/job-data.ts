@@ -1,5 +1,6 @@
 import { workspaceOf } from '@gearbox/catalog';
 import { parseJson, stringifyJson, type Tenant } from '@gearbox/contracts';
+import { LRUCache } from 'lru-cache';
 import { keys, RUN_ID_LENGTH } from './keys';
 
 /** A BullMQ job's data. The Lua scripts read its members down to `wasPutBack`. */
@@ -31,19 +32,39 @@ interface JobOwner {
   isBatch?: boolean;
 }
 
-export const laneOf = ({ tenant, isBatch }: JobOwner): string =>
-  `${workspaceOf(tenant)}:${isBatch ? 'batch' : 'interactive'}`;
+interface OwnerTexts {
+  /** What stands before a run's id in its key. */
+  runs: string;
+  lane: string;
+  stored: string;
+}
 
-export const storedJobData = ({ tenant, isBatch }: JobOwner, data: JobData): string =>
-  stringifyJson(data.attempts === 0 ? { tenant, isBatch } : data);
+/** Every job needs these, and a text that has been used before is cheaper to look up and to send. */
+const owners = new LRUCache<Tenant, OwnerTexts[]>({
+  max: 1000,
+  memoMethod: (tenant) =>
+    ['interactive', 'batch'].map((priority) => ({
+      runs: keys.run({ tenant, id: '' }),
+      lane: `${workspaceOf(tenant)}:${priority}`,
+      stored: stringifyJson({ tenant, isBatch: priority === 'batch' || undefined } satisfies JobOwner),
+    })),
+});
+
+const textsOf = ({ tenant, isBatch }: JobOwner): OwnerTexts => owners.memo(tenant)[isBatch ? 1 : 0] as OwnerTexts;
+
+export const laneOf = (owner: JobOwner): string => textsOf(owner).lane;
+
+export const storedJobData = (owner: JobOwner, data: JobData): string =>
+  data.attempts === 0 ? textsOf(owner).stored : stringifyJson(data);
 
 export function readJobData(id: string, stored: string): JobData {
   const data = parseJson(stored) as JobData | JobOwner;
   if ('run' in data) return data;
+  const { runs, lane } = textsOf(data);
   const epochEnd = id.indexOf('-', RUN_ID_LENGTH + 1);
   return {
-    run: keys.run({ tenant: data.tenant, id: id.slice(0, RUN_ID_LENGTH) }),
-    lane: laneOf(data),
+    run: runs + id.slice(0, RUN_ID_LENGTH),
+    lane,
     path: id.slice(epochEnd + 1),
     epoch: Number(id.slice(RUN_ID_LENGTH + 1, epochEnd)),
     attempts: 0,

@@ -50,7 +50,7 @@ export class MemoryShares {
 
   /** Counts what this process is about to store, as a great deal can be written between two updates. */
   add(workspace: string, bytes: number): void {
-    this.held.set(workspace, (this.held.get(workspace) ?? 0) + bytes);
+    if (this.most > 0) this.held.set(workspace, (this.held.get(workspace) ?? 0) + bytes);
   }
 
   isOver(workspace: string, level: Level): boolean {

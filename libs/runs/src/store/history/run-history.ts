@@ -79,7 +79,7 @@ function rowOf({ header, end, commits, isUnsettled, fields }: EndedRun): Tables[
 
 /** A row for each run that has left Redis. */
 export class RunHistory {
-  private readonly batcher = new Batcher<EndedRun, boolean>((runs) => this.write(runs), ROWS_A_WRITE);
+  private readonly batcher = new Batcher<EndedRun, boolean>((runs) => this.write(runs), { maxItems: ROWS_A_WRITE });
 
   constructor(private readonly history: History) {}
 

@@ -18,7 +18,7 @@ export interface UserTotal extends Pick<Row, 'day' | 'app' | 'key_id' | (typeof 
 
 /** What users have spent. They may be millions, so unlike other usage this is not kept in Redis. */
 export class UserUsage {
-  private readonly batcher = new Batcher<Row, void>((rows) => this.write(rows), ROWS_A_WRITE);
+  private readonly batcher = new Batcher<Row, void>((rows) => this.write(rows), { maxItems: ROWS_A_WRITE });
 
   constructor(private readonly history: History) {}
 
