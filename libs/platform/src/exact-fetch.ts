@@ -5,11 +5,13 @@ const LINE = /[^\r\n]+/g;
 /** The fields of an event stream that hold no JSON. */
 const OTHER_FIELD = /^(id|event|retry)?:/;
 
-/** A JSON string never spans lines, so JSON and event streams alike can be changed a line at a time. */
-function mapLines(map: (line: string) => string): BodyMapper {
+const wrapLine = (line: string): string => (OTHER_FIELD.test(line) ? line : wrapIntegersInText(line));
+
+/** Wraps the long integers of a response. A JSON string never spans lines, so JSON and event streams alike go a line at a time. */
+export function wrappingIntegers(): BodyMapper {
   const decoder = new TextDecoder();
   let partial = '';
-  const bytesOf = (lines: string): Buffer => Buffer.from(lines.replace(LINE, map));
+  const bytesOf = (lines: string): Buffer => Buffer.from(lines.replace(LINE, wrapLine));
   return {
     chunk(bytes) {
       const text = decoder.decode(bytes, { stream: true });
@@ -29,14 +31,8 @@ function mapLines(map: (line: string) => string): BodyMapper {
 export function exactFetch(fetch: typeof globalThis.fetch): typeof globalThis.fetch {
   return async (url, init) => {
     const body = typeof init?.body === 'string' ? unwrapIntegersInText(init.body) : init?.body;
-    // MCP repeats some arguments in headers.
-    const headers =
-      body === init?.body
-        ? init?.headers
-        : [...new Headers(init?.headers)].map(([name, value]) => [name, unwrapIntegersInText(value)]);
-    const response = await fetch(url, { ...init, headers, body });
+    const response = await fetch(url, { ...init, body });
     if (!response.ok || !response.body) return response;
-    const wrapping = mapLines((line) => (OTHER_FIELD.test(line) ? line : wrapIntegersInText(line)));
-    return mapBody(response, wrapping);
+    return new Response(mapBody(response.body.getReader(), wrappingIntegers()), response);
   };
 }

@@ -5,15 +5,20 @@ export interface BodyMapper {
   end(): Uint8Array | undefined;
 }
 
-/** The response with its body changed as it is read. `pipeThrough` would cost as much as the request itself. */
-export function mapBody(response: Response, mapper: BodyMapper): Response {
-  const reader = (response.body as ReadableStream<Uint8Array>).getReader();
+/** The part of a stream's reader that a body is read through. */
+export interface BodySource {
+  read(): Promise<{ value?: Uint8Array }>;
+  cancel(reason?: unknown): Promise<void>;
+}
+
+/** A body that is changed as it is read. `pipeThrough` would cost as much as the request itself. */
+export function mapBody(source: BodySource, mapper: BodyMapper): ReadableStream<Uint8Array> {
   function cancel(reason?: unknown): Promise<void> {
     mapper.end();
-    return reader.cancel(reason);
+    return source.cancel(reason);
   }
   async function pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
-    for (let { value } = await reader.read(); value; { value } = await reader.read()) {
+    for (let { value } = await source.read(); value; { value } = await source.read()) {
       const bytes = await mapper.chunk(value);
       if (bytes === null) return cancel().finally(() => controller.close());
       if (bytes.length > 0) return controller.enqueue(bytes);
@@ -22,7 +27,7 @@ export function mapBody(response: Response, mapper: BodyMapper): Response {
     if (rest?.length) controller.enqueue(rest);
     controller.close();
   }
-  const body = new ReadableStream<Uint8Array>({
+  return new ReadableStream<Uint8Array>({
     pull: (controller) =>
       pull(controller).catch((error: unknown) => {
         void cancel(error).catch(() => {});
@@ -30,5 +35,4 @@ export function mapBody(response: Response, mapper: BodyMapper): Response {
       }),
     cancel,
   });
-  return new Response(body, response);
 }

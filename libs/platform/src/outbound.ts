@@ -60,20 +60,9 @@ export class Outbound {
     return trusted ? this.open : this.guarded;
   }
 
-  /**
-   * For SDKs that take a `fetch`. A refused address rejects with the `GearboxError` as its `cause`.
-   * @param own headers, by lower-case name, for one origin alone; `fetch` would carry an API key through any redirect
-   */
-  fetch(trusted: boolean, own?: { origin: string; headers: Record<string, string> }): typeof fetch {
-    let dispatcher = this.dispatcher(trusted);
-    if (own && Object.keys(own.headers).length > 0)
-      dispatcher = dispatcher.compose((dispatch) => (options, handler) => {
-        if (String(options.origin) !== own.origin) return dispatch(options, handler);
-        const others = Object.entries(options.headers as Record<string, string>).filter(
-          ([name]) => !Object.hasOwn(own.headers, name.toLowerCase()),
-        );
-        return dispatch({ ...options, headers: { ...Object.fromEntries(others), ...own.headers } }, handler);
-      });
+  /** For SDKs that take a `fetch`. A refused address rejects with the `GearboxError` as its `cause`. */
+  fetch(trusted: boolean): typeof fetch {
+    const dispatcher = this.dispatcher(trusted);
     return ((input: string, init?: object) => undiciFetch(input, { ...init, dispatcher })) as unknown as typeof fetch;
   }
 

@@ -1,5 +1,5 @@
 import { type DiscoveredTool, GearboxError, type JsonObject, unwrapIntegers } from '@gearbox/contracts';
-import { exactFetch, type Platform, type ResultReading } from '@gearbox/platform';
+import type { Platform } from '@gearbox/platform';
 import {
   Client,
   type Prompt,
@@ -13,13 +13,13 @@ import {
   type Transport,
 } from '@modelcontextprotocol/client';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { boundedFetch } from './bounded-fetch';
 import { CachedList } from './cached-list';
 import { classify, httpStatusOf } from './classify';
 import type { ServerCredentials } from './credentials';
 import { Fault, neverConnected, TOO_LARGE, unlessAborted } from './faults';
 import { HttpTransport } from './http-transport';
 import type { Server, ServerAccess } from './server-access';
+import { serverFetch } from './server-fetch';
 import { StdioTransport } from './stdio-transport';
 
 const DEFAULT_PATIENCE_SECONDS = 30;
@@ -189,14 +189,15 @@ export class Connection {
       if (!trusted) throw new GearboxError('forbidden', 'Only the operator may register a stdio server.');
       return new StdioTransport({ command: command!, args, env }, onOversized);
     }
-    const signedIn = this.platform.outbound.fetch(trusted, { origin: new URL(endpoint!).origin, headers });
-    const startReading = (): ResultReading => this.platform.largeResults.reading(this.access.tenant);
-    const options = { fetch: exactFetch(boundedFetch(signedIn, startReading, onOversized)) };
-    if (kind === 'http') return new HttpTransport(new URL(endpoint!), options);
-    // `fetch` leaves a listener on the signal until the next garbage collection, and this transport has one for all calls.
-    const withOwnSignal: typeof fetch = (url, init) =>
-      options.fetch(url, { ...init, signal: init?.signal && AbortSignal.any([init.signal]) });
-    return new SSEClientTransport(new URL(endpoint!), { ...options, fetch: withOwnSignal });
+    const url = new URL(endpoint!);
+    const fetch = serverFetch({
+      dispatcher: this.platform.outbound.dispatcher(trusted),
+      origin: url.origin,
+      credentials: headers,
+      startReading: () => this.platform.largeResults.reading(this.access.tenant),
+      onOversized,
+    });
+    return kind === 'http' ? new HttpTransport(url, { fetch }) : new SSEClientTransport(url, { fetch });
   }
 
   private breakDown(fault: Fault): void {

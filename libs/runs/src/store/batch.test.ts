@@ -1,0 +1,74 @@
+import { type Caller, OPERATOR_ID } from '@gearbox/catalog';
+import { single } from '@gearbox/composites';
+import { step } from '@gearbox/graph';
+import { startPlatform } from '../../../../test/support/redis';
+import { createRun } from '../create-run';
+import { PoolSlots } from '../execution/pool-slots';
+import { openEngine } from '../open-engine';
+import { keys } from './keys';
+import { field } from './records';
+import { RunTransaction } from './run-transaction';
+
+const caller: Caller = { id: OPERATOR_ID, role: 'admin', tenant: 'my-team/prod' };
+let started: Awaited<ReturnType<typeof startPlatform>>;
+let opened: Awaited<ReturnType<typeof openEngine>>;
+
+beforeAll(async () => {
+  started = await startPlatform();
+  opened = await openEngine(started.platform.settings, 'test');
+});
+
+afterAll(async () => {
+  opened.health.close();
+  await opened.platform.close();
+  await started.stop();
+});
+
+async function newRun(name = 'a', priority?: 'batch') {
+  const root = single.task({ name, task: step('split', { text: '', tokens: 1 }) });
+  const plan = { kind: 'test', root, input: null, priority };
+  const { id } = await createRun(opened.engine, opened.platform.outbound, caller, {}, () => plan);
+  return { tenant: caller.tenant, id };
+}
+
+const transactionOn = (run: Awaited<ReturnType<typeof newRun>>, epoch?: number) =>
+  new RunTransaction(opened.engine.store.newCache(run), run, epoch);
+
+test('a queued job says only whose it is, and its worker gets the rest from its id', async () => {
+  const [usual, patient] = [await newRun('0-a-1'), await newRun('b', 'batch')];
+  const slots = new PoolSlots('llm', 10, opened.engine.store.partitions.all);
+  await slots.start();
+  await slots.close();
+  expect(slots.arrivals.map(({ job }) => job.data)).toEqual([
+    { run: keys.run(usual), path: '0-a-1', epoch: 0, attempts: 0, lane: 'my-team:interactive' },
+    { run: keys.run(patient), path: 'b', epoch: 0, attempts: 0, lane: 'my-team:batch' },
+  ]);
+  const { lanes } = JSON.parse((await opened.platform.redis.get('gb:queue:llm:shares'))!);
+  expect(Object.keys(lanes).sort()).toEqual(['my-team:batch', 'my-team:interactive']);
+});
+
+test("a commit that relies on a run's counters conflicts with one before it in the same batch", async () => {
+  const run = await newRun();
+  const [late, relying] = [transactionOn(run), transactionOn(run, 0)];
+  late.write(field.note('late'), 1);
+  await relying.read(field.counters);
+  const verdicts = await Promise.all([late.commit(), relying.commit()]);
+  expect(verdicts).toEqual([true, { values: [expect.stringContaining('"commits":2')] }]);
+});
+
+test('each commit of a batch writes its own fields, however many, and one that conflicts writes none', async () => {
+  const runs = [await newRun(), await newRun(), await newRun(), await newRun()];
+  const sizes = [1000, 7, 1001, 5000];
+  const transactions = runs.map((run, index) => {
+    const tx = transactionOn(run, index === 1 ? 5 : 0);
+    for (let n = 0; n < sizes[index]!; n++) tx.write(field.note(`${n}`), index);
+    return tx;
+  });
+  expect(await Promise.all(transactions.map((tx) => tx.commit()))).toEqual([true, { isOver: true }, true, true]);
+  for (const [index, run] of runs.entries()) {
+    const notes = Object.entries(await opened.platform.redis.hgetall(keys.run(run))).filter(([name]) =>
+      name.startsWith(field.note('')),
+    );
+    expect(notes.map(([, value]) => value)).toEqual(Array(index === 1 ? 0 : sizes[index]).fill(`${index}`));
+  }
+});

@@ -1,0 +1,59 @@
+import { getEventListeners } from 'node:events';
+import { getGlobalDispatcher } from 'undici';
+import { startWireServer } from '../../../test/doubles/wire-server';
+import { until } from '../../../test/support/processes';
+import { serverFetch } from './server-fetch';
+
+const fetchFor = (origin: string) =>
+  serverFetch({
+    dispatcher: getGlobalDispatcher(),
+    origin,
+    credentials: { 'x-key': 'secret' },
+    startReading: () => ({ reach: () => Promise.resolve(), end() {} }),
+    onOversized() {},
+  });
+
+test("credentials go to the server's own origin alone, and a redirect is left to the caller", async () => {
+  const server = await startWireServer(({ headers }, response) =>
+    response.writeHead(307, { location: '/elsewhere' }).end(String(headers['x-key'])),
+  );
+  try {
+    const own = await fetchFor(server.origin)(server.origin, { headers: { 'X-Key': 'from the SDK' } });
+    expect([own.status, own.headers.get('location'), await own.text()]).toEqual([307, '/elsewhere', 'secret']);
+    expect(await (await fetchFor('http://other.test')(server.origin)).text()).toBe('undefined');
+  } finally {
+    await server.stop();
+  }
+});
+
+test.each([200, 204, 999])(
+  'a response with the status %i leaves nothing on a signal that calls share',
+  async (status) => {
+    const server = await startWireServer((_request, response) => response.writeHead(status).end('{}'));
+    const { signal } = new AbortController();
+    try {
+      const text = fetchFor(server.origin)(server.origin, { signal }).then((response) => response.text());
+      expect(await text.catch(() => 'refused')).toBe({ 200: '{}', 204: '', 999: 'refused' }[status]);
+      await until(() => getEventListeners(signal, 'abort').length === 0);
+    } finally {
+      await server.stop();
+    }
+  },
+);
+
+test('giving up a stream that is silent closes its connection', async () => {
+  let isClosed = false;
+  const server = await startWireServer((_request, response) =>
+    response
+      .on('close', () => (isClosed = true))
+      .writeHead(200, { 'content-type': 'text/event-stream' })
+      .flushHeaders(),
+  );
+  try {
+    await (await fetchFor(server.origin)(server.origin)).body!.cancel();
+    await until(() => isClosed);
+    expect(isClosed).toBe(true);
+  } finally {
+    await server.stop();
+  }
+});
