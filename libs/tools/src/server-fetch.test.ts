@@ -1,4 +1,5 @@
 import { getEventListeners } from 'node:events';
+import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { getGlobalDispatcher } from 'undici';
 import { startWireServer } from '../../../test/doubles/wire-server';
 import { until } from '../../../test/support/processes';
@@ -40,6 +41,22 @@ test.each([200, 204, 999])(
     }
   },
 );
+
+test.each([
+  ['gzip', gzipSync],
+  ['deflate', deflateSync],
+  ['br', brotliCompressSync],
+])('an answer in %s is read, whatever language its status line is in', async (encoding, compress) => {
+  const server = await startWireServer((_request, response) =>
+    response.writeHead(404, 'Non trouvé', { 'content-encoding': encoding }).end(compress('No such session.')),
+  );
+  try {
+    const response = await fetchFor(server.origin)(server.origin);
+    expect([response.status, await response.text()]).toEqual([404, 'No such session.']);
+  } finally {
+    await server.stop();
+  }
+});
 
 test('giving up a stream that is silent closes its connection', async () => {
   let isClosed = false;

@@ -8,11 +8,18 @@ import {
   wrappingIntegers,
 } from '@gearbox/platform';
 import { setMaxListeners } from 'node:events';
+import { pipeline, type Readable, type Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { type Dispatcher, request } from 'undici';
 import { MAX_MESSAGE_BYTES } from './faults';
 
 const EVENT_ENDS = ['\n\n', '\r\n\r\n'];
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
+const DECOMPRESSORS = new Map<string, () => Transform>([
+  ['gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
 
 export interface ServerLink {
   dispatcher: Dispatcher;
@@ -23,11 +30,12 @@ export interface ServerLink {
   onOversized(): void;
 }
 
-function sourceOf(body: Dispatcher.ResponseData['body']): BodySource {
-  const chunks = body.on('error', () => {})[Symbol.asyncIterator]() as AsyncIterator<Uint8Array, undefined>;
+function sourceOf(body: Readable, decompressor: Transform | undefined): BodySource {
+  const plain = decompressor ? pipeline(body, decompressor, () => {}) : body.on('error', () => {});
+  const chunks = plain[Symbol.asyncIterator]() as AsyncIterator<Uint8Array, undefined>;
   return {
     read: () => chunks.next(),
-    cancel: () => Promise.resolve(void body.destroy()),
+    cancel: () => Promise.resolve(void plain.destroy()),
   };
 }
 
@@ -59,14 +67,13 @@ function bounding(link: ServerLink, isEventStream: boolean, next: BodyMapper | u
 export function serverFetch(link: ServerLink): typeof fetch {
   return async (address, { method = 'GET', headers: given, body: text, signal } = {}) => {
     const url = new URL(address as string | URL);
-    const sent: Record<string, string> = { 'user-agent': 'gearbox', 'accept-encoding': 'identity' };
+    const sent: Record<string, string> = { 'user-agent': 'gearbox', 'accept-encoding': 'gzip' };
     for (const [name, value] of given instanceof Headers ? given : new Headers(given))
       sent[name] = unwrapIntegersInText(value);
     // The older transport has one signal for all its calls.
     if (signal) setMaxListeners(0, signal);
     const {
       statusCode: status,
-      statusText,
       headers,
       body,
     } = await request(url, {
@@ -76,9 +83,9 @@ export function serverFetch(link: ServerLink): typeof fetch {
       body: typeof text === 'string' ? unwrapIntegersInText(text) : undefined,
       signal,
     });
-    const source = sourceOf(body);
+    const source = sourceOf(body, DECOMPRESSORS.get(String(headers['content-encoding']).toLowerCase())?.());
     try {
-      const init = { status, statusText, headers: headers as Record<string, string> };
+      const init = { status, headers: headers as Record<string, string> };
       if (STATUSES_WITHOUT_BODY.includes(status)) return await source.cancel().then(() => new Response(null, init));
       const isEventStream = String(headers['content-type']).startsWith('text/event-stream');
       const mapper = bounding(link, isEventStream, status < 300 ? wrappingIntegers() : undefined);

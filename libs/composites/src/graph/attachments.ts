@@ -36,7 +36,7 @@ function named(ready: ReadyNode, prompt: Prompt, seesConversation: boolean): Att
 /** The files for a node's model. Undefined if it has none, and leaves the conversation's as they are. */
 export function attachedTo(ready: ReadyNode, prompt: Prompt, seesConversation: boolean): Attached | undefined {
   const { required, mentioned, hidesEarlier } = named(ready, prompt, seesConversation);
-  const size = required.length + mentioned.length && new Set([...required, ...mentioned]).size;
+  const size = required.length + mentioned.length > 0 ? new Set([...required, ...mentioned]).size : 0;
   if (size > LIMITS.filesAtOnce)
     throw new GearboxError(
       'limit_exceeded',

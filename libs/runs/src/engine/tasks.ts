@@ -81,7 +81,7 @@ export function recordOutcome(
 /** An attempt's cost commits with its record, so the totals and the records cannot drift apart. */
 export function recordAttempt(run: RunContext, attempt: FinishedAttempt): void {
   const { spanId, record } = attempt;
-  run.tx.writeForReaders(field.attempt(record.path, spanId), packAttempt(record));
+  run.tx.write(field.attempt(record.path, spanId), packAttempt(record));
   if (record.calls) run.tx.spend(spendingOf(record.calls));
   for (const observer of run.services.observers) observer.attemptEnded?.(run, attempt);
 }

@@ -57,7 +57,7 @@ export class Feed implements JobConsumer {
     return { pool, free, reserve, polls, isClosing, slots: shouldBeat ? (isClosing ? 0 : slots.count) : undefined };
   }
 
-  receive({ jobs, nextDueAt, hasMore, isBusy = this.isBusy }: JobDelivery): void {
+  receive({ jobs, ended = 0, nextDueAt, hasMore, isBusy = this.isBusy }: JobDelivery): void {
     if (nextDueAt && !this.slots.isClosing) {
       clearTimeout(this.dueTimer);
       this.dueTimer = setTimeout(() => void this.poll(), Math.min(nextDueAt - Date.now() + 1, HEARTBEAT_MS)).unref();
@@ -67,7 +67,7 @@ export class Feed implements JobConsumer {
     this.hasMore = hasMore ?? this.hasMore;
     this.isBusy = isBusy;
     this.offered = 0;
-    this.slots.take(this, jobs);
+    this.slots.take(this, jobs, ended);
   }
 }
 
@@ -78,6 +78,8 @@ export class PoolSlots {
   readonly feeds: Feed[];
   held = 0;
   isClosing = false;
+  /** Of those that are held. The next batch may go out before their processors have released them. */
+  private ended = 0;
   private readonly heldByLane = new Map<string, number>();
   private heartbeat: NodeJS.Timeout | undefined;
   /** Processors whose step has ended, and that wait a moment for another job before they return to BullMQ. */
@@ -119,17 +121,18 @@ export class PoolSlots {
    * partition gives the slots that it frees to one that has jobs waiting and holds fewer.
    */
   offerTo(feed: Feed): Pick<JobRequest, 'free' | 'reserve'> {
-    const { offer, held, usable } = this;
+    const { offer, busy, usable } = this;
     if (!this.isShared) return { free: offer };
     const fewest = this.hungriest(this.feeds)?.held ?? feed.held;
     const yielded = Math.max(0, Math.ceil((feed.held - fewest) / 2));
-    if (held < usable) return { free: offer || -yielded };
+    if (busy < usable) return { free: offer || -yielded };
     const share = Math.max(1, Math.floor(usable / this.heldByLane.size));
     const heavy = [...this.heldByLane].filter(([, ofLane]) => ofLane >= share).map(([lane]) => [lane, true] as const);
-    return { free: offer, reserve: { count: offer + held - usable + yielded, heavy: Object.fromEntries(heavy) } };
+    return { free: offer, reserve: { count: offer + busy - usable + yielded, heavy: Object.fromEntries(heavy) } };
   }
 
-  take(feed: Feed, jobs: TakenJob[]): void {
+  take(feed: Feed, jobs: TakenJob[], ended: number): void {
+    this.ended += ended;
     for (const job of jobs) {
       const arrival = { job, feed };
       this.onJob?.(job);
@@ -143,6 +146,7 @@ export class PoolSlots {
 
   release(arrival: Arrival): void {
     this.hold(arrival, -1);
+    if (this.ended > 0) this.ended--;
     for (const feed of this.feeds) feed.isServed = false;
     this.refill();
   }
@@ -174,15 +178,19 @@ export class PoolSlots {
     return this.feeds.length > 1;
   }
 
+  private get busy(): number {
+    return this.held - this.ended;
+  }
+
   private get usable(): number {
     return Math.max(1, this.count - Math.ceil(this.count / 8));
   }
 
   /** On a cluster several batches are out at once, so each is offered half of what is left. */
   private get offer(): number {
-    const { count, held, usable } = this;
-    if (!this.isShared) return count - held;
-    const left = this.feeds.reduce((slots, { offered }) => slots - offered, (held < usable ? usable : count) - held);
+    const { count, busy, usable } = this;
+    if (!this.isShared) return count - busy;
+    const left = this.feeds.reduce((slots, { offered }) => slots - offered, (busy < usable ? usable : count) - busy);
     return Math.max(0, Math.ceil(left / 2));
   }
 

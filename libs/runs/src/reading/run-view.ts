@@ -16,11 +16,11 @@ import {
 import { isWithin, outputOf } from '@gearbox/graph';
 import { type AnswerSources, answerSourcesOf } from '../answer-text';
 import type { Archive } from '../store/archives';
-import type { FieldCache } from '../store/field-cache';
+import { allOf, type FieldCache } from '../store/field-cache';
 import type { StoredSummary } from '../store/history/run-history';
 import type { RunAddress } from '../store/keys';
 import type { Field } from '../store/protocol';
-import { LARGEST_INLINE_BYTES, sizeOfStored } from '../store/large-values';
+import { LARGEST_INLINE_BYTES } from '../store/large-values';
 import {
   field,
   type RunCounters,
@@ -44,7 +44,7 @@ const TOO_LARGE: NodeState = {
 const BODY = [field.input, field.outcome(''), field.task(''), field.decided];
 const BEGUN_WITH = [field.header, field.input, field.task('')];
 const CHANGING = [...SUMMARY_FIELDS, ...BODY].filter((name) => !BEGUN_WITH.includes(name));
-const SHOWN = [...BODY, field.warnings, field.delivery, field.feedback];
+const SHOWN = [field.input, field.outcome(''), field.decided, field.warnings, field.delivery, field.feedback];
 
 const cancelledInCall = (node: string): RunError => ({
   code: 'outcome_unknown',
@@ -205,47 +205,16 @@ export class RunView {
   }
 
   async withoutNodes(): Promise<Run> {
-    return (await this.show())[0];
-  }
-
-  async whole(): Promise<Run> {
-    const [run, root, warnings] = await this.show();
-    const graph = await this.graphOf(root);
-    const ids =
-      graph?.nodes.map(({ id }) => id) ?? (root?.kind === 'single' ? [(root.input as { name: string }).name] : []);
-    const names = ids.map(field.outcome);
-    await this.fetch(names);
-    let room = MOST_SHOWN_BYTES;
-    const shown = names.filter((name) => {
-      const size = sizeOfStored(this.cache.stored(name) || '');
-      return size <= LARGEST_INLINE_BYTES || (room -= size) >= 0;
-    });
-    const outcomes = (await this.cache.valuesOf(shown)) as (StoredOutcome | undefined)[];
-    const open = ids.filter((_, index) => !this.cache.stored(names[index] as string));
-    if (open.length > 0) await this.fetch(open.map(field.task));
-    let next = 0;
-    run.nodes = Object.fromEntries(
-      ids.map((id, index) => {
-        const node = names[index] === shown[next] ? this.nodeState(id, outcomes[next++]) : { ...TOO_LARGE };
-        return [id, warnings ? withInnerWarnings(id, node, warnings) : node];
-      }),
-    );
-    return run;
-  }
-
-  /** The run without its nodes, and what they are worked out from. */
-  private async show(): Promise<[Run, root: TaskRecord | undefined, RunWarnings | undefined]> {
     await this.fetch(BODY);
-    const [input = null, outcome, root, decided, warnings, stored, feedback] = (await this.cache.valuesOf(SHOWN)) as [
+    const [input = null, outcome, decided, warnings, stored, feedback] = (await this.cache.valuesOf(SHOWN)) as [
       Json?,
       StoredOutcome?,
-      TaskRecord?,
       string[]?,
       RunWarnings?,
       StoredDelivery?,
       Feedback?,
     ];
-    const run = Object.assign(this.summary(), {
+    return Object.assign(this.summary(), {
       input,
       attachments: this.header.attachments,
       output: outcome && this.status === 'succeeded' ? outputOf(outcome) : null,
@@ -257,7 +226,36 @@ export class RunView {
       awaited_signals: this.awaitedSignals,
       delivery: stored && withoutId(stored),
     });
-    return [run, root, warnings];
+  }
+
+  async whole(): Promise<Run> {
+    const run = await this.withoutNodes();
+    const [root, warnings] = (await this.cache.valuesOf([field.task(''), field.warnings])) as [
+      TaskRecord?,
+      RunWarnings?,
+    ];
+    const graph = await this.graphOf(root);
+    const ids =
+      graph?.nodes.map(({ id }) => id) ?? (root?.kind === 'single' ? [(root.input as { name: string }).name] : []);
+    const names = ids.map(field.outcome);
+    await this.fetch(names);
+    let room = MOST_SHOWN_BYTES;
+    const fits = names.map((name) => {
+      const size = this.cache.sizeOf([name]);
+      return size <= LARGEST_INLINE_BYTES || (room -= size) >= 0;
+    });
+    const outcomes = (await allOf(names.map((name, index) => (fits[index] ? this.cache.value(name) : undefined)))) as (
+      StoredOutcome | undefined
+    )[];
+    const open = ids.filter((_, index) => !outcomes[index]);
+    if (open.length > 0) await this.fetch(open.map(field.task));
+    run.nodes = Object.fromEntries(
+      ids.map((id, index) => {
+        const node = fits[index] ? this.nodeState(id, outcomes[index]) : { ...TOO_LARGE };
+        return [id, warnings ? withInnerWarnings(id, node, warnings) : node];
+      }),
+    );
+    return run;
   }
 
   async decisions(): Promise<Run['decisions']> {

@@ -246,6 +246,7 @@ local function take(wanted)
     countSlots(pool, wanted.slots)
   end
   if wanted.polls or pool.hasNewDelay then delivery.nextDueAt = promoteDelayed(pool) end
+  delivery.ended = pool.freed
   local free = wanted.isClosing and 0 or wanted.free + pool.freed
   local forAnyLane = free - (wanted.reserve and wanted.reserve.count or 0)
   local jobs, tried = delivery.jobs, 0

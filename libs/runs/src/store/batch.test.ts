@@ -34,17 +34,26 @@ async function newRun(name = 'a', priority?: 'batch') {
 const transactionOn = (run: Awaited<ReturnType<typeof newRun>>, epoch?: number) =>
   new RunTransaction(opened.engine.store.newCache(run), run, epoch);
 
-test('a queued job says only whose it is, and its worker gets the rest from its id', async () => {
+test('a queued job says only whose it is, its worker gets the rest from its id, and its slot is free once it has ended', async () => {
   const [usual, patient] = [await newRun('0-a-1'), await newRun('b', 'batch')];
   const slots = new PoolSlots('llm', 10, opened.engine.store.partitions.all);
   await slots.start();
-  await slots.close();
   expect(slots.arrivals.map(({ job }) => job.data)).toEqual([
     { run: keys.run(usual), path: '0-a-1', epoch: 0, attempts: 0, lane: 'my-team:interactive' },
     { run: keys.run(patient), path: 'b', epoch: 0, attempts: 0, lane: 'my-team:batch' },
   ]);
   const { lanes } = JSON.parse((await opened.platform.redis.get('gb:queue:llm:shares'))!);
   expect(Object.keys(lanes).sort()).toEqual(['my-team:batch', 'my-team:interactive']);
+
+  // The next batch may go out before the ended job's processor has released it.
+  const [feed, arrival] = [slots.feeds[0]!, slots.arrivals[0]!];
+  const ending = transactionOn(usual, 0);
+  ending.hold(arrival.job.lease, true);
+  await ending.commit();
+  const offered = slots.offerTo(feed).free;
+  slots.release(arrival);
+  expect([offered, slots.offerTo(feed).free]).toEqual([9, 9]);
+  await slots.close();
 });
 
 test("a commit that relies on a run's counters conflicts with one before it in the same batch", async () => {

@@ -120,9 +120,9 @@ export class Batch {
     return {
       commits,
       reads,
-      deliveries: deliveries.map(({ jobs, nextDueAt, hasMore, isBusy }, index) => {
+      deliveries: deliveries.map(({ jobs, ended, nextDueAt, hasMore, isBusy }, index) => {
         const { pool } = this.jobRequests[index] as JobRequest;
-        return { jobs: jobs.map((job) => this.unpackJob(pool, job)), nextDueAt, hasMore, isBusy };
+        return { jobs: jobs.map((job) => this.unpackJob(pool, job)), ended, nextDueAt, hasMore, isBusy };
       }),
     };
   }

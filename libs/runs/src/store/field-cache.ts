@@ -10,6 +10,10 @@ interface Entry {
 const MOST_BYTES = 32 * 1024 * 1024;
 const MOST_LOADED_BYTES = 128 * 1024 * 1024;
 
+/** `Promise.all`, which is slow, only if there is something to wait for. */
+export const allOf = (values: unknown[]): unknown[] | Promise<unknown[]> =>
+  values.some((value) => value instanceof Promise) ? Promise.all(values) : values;
+
 /** What this process has seen of one run in one epoch. It may be stale: a commit checks what it relied on. */
 export class FieldCache {
   /** At least this many steps have been started. */
@@ -88,8 +92,7 @@ export class FieldCache {
 
   /** A promise only where one of them is a blob. */
   valuesOf(fields: string[]): unknown[] | Promise<unknown[]> {
-    const values = fields.map((field) => this.value(field));
-    return values.some((value) => value instanceof Promise) ? Promise.all(values) : values;
+    return allOf(fields.map((field) => this.value(field)));
   }
 
   /** A cache of just these of its fields. */

@@ -25,7 +25,7 @@ export interface JobData {
 
 /**
  * All that is stored of a job before its step's first attempt, as its id says the rest. Redis keeps a hash of short values
- * in one piece, and a batch reads each different text once. queues.lua spells out the rest too.
+ * in one piece, and a batch reads each different text once. queues.lua spells a run's key and a lane too.
  */
 interface JobOwner {
   tenant: Tenant;

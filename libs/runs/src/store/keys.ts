@@ -35,6 +35,7 @@ export function dayOf(time: number): string {
 
 /** Those that a commit touches are found after their partition's prefix. */
 export const keys = {
+  /** queues.lua spells it too. */
   run: ({ tenant, id }: RunAddress): string => `${tenantPrefix(tenant)}run:${id}`,
   events: (run: RunAddress): string => `${keys.run(run)}:events`,
   /** The run's own, or that of the inner app at `path`. */

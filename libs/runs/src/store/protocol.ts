@@ -150,6 +150,8 @@ export interface TakenJob {
 
 export interface JobDelivery {
   jobs: TakenJob[];
+  /** How many of this worker's jobs the batch has ended. */
+  ended?: number;
   nextDueAt?: number;
   /** Jobs are left, and the worker must ask again when it has room. If not, it will be woken. Absent if nobody looked. */
   hasMore?: boolean;

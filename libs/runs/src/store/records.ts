@@ -99,7 +99,7 @@ export interface Spending {
   estimatedCalls: number;
 }
 
-/** What the commit script counts for a run. It alone writes this. */
+/** What the commit script counts for a run. It alone writes this, and only the members that runs.lua lists. */
 export interface RunCounters extends Spending {
   epoch: number;
   events: number;
@@ -250,6 +250,7 @@ export const nodeOf = (path: string, { streamsAs = path }: TaskRecord): string =
 /** Written once. A failure that ends the run is no outcome: its task stays open for a retry. */
 export type StoredOutcome = Outcome & { at: number };
 
+/** Stored as packed-attempt.ts lists it. */
 export interface AttemptRecord {
   path: string;
   attempt: number;

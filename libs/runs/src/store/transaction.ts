@@ -5,7 +5,7 @@ import type { FieldCache } from './field-cache';
 import type { RunAddress } from './keys';
 import { type JsonText, sizeOfStored } from './large-values';
 import type { Commit, CommitExtras, Conflict, Floor, Stored } from './protocol';
-import { spendingOf } from './records';
+import { ATTEMPT_PREFIX, spendingOf } from './records';
 
 const MOST_MERGED_COUNTS = 20;
 /** What Redis needs for a field of a hash, beside its text. */
@@ -27,7 +27,6 @@ export class Transaction {
   floor: Floor | undefined;
   protected onLostFloor: (() => void) | undefined;
   private readonly writes = new Map<string, unknown>();
-  private readonly uncached: string[] = [];
   private relied: Map<string, Stored> | undefined;
   private readonly eventNames: RunEventName[] = [];
   private readonly eventData: unknown[] = [];
@@ -107,12 +106,6 @@ export class Transaction {
   /** Undefined deletes. */
   write(field: string, value: unknown): void {
     this.writes.set(field, value);
-  }
-
-  /** For a field that no later commit reads, so that the cache need not hold it. */
-  writeForReaders(field: string, value: unknown): void {
-    this.write(field, value);
-    this.uncached.push(field);
   }
 
   emit<Name extends RunEventName>(
@@ -219,14 +212,13 @@ export class Transaction {
     this.extras.values = [...relied.values()];
   }
 
+  /** No commit reads an attempt's record. */
   private updateCache(stored: string[]): void {
     let index = 0;
-    let skipped = 0;
     for (const [field, value] of this.writes) {
       const text = stored[index++] as string;
       if (value === undefined) this.cache.set(field, false);
-      else if (field === this.uncached[skipped]) skipped++;
-      else this.cache.set(field, text, value, sizeOfStored(text));
+      else if (!field.startsWith(ATTEMPT_PREFIX)) this.cache.set(field, text, value, sizeOfStored(text));
     }
     this.cache.steps += this.draft.steps;
   }
