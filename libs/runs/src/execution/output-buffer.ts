@@ -3,7 +3,7 @@ import type { OutputEvent, OutputWriter } from './output-writer';
 
 const COALESCE_MS = 25;
 /** A worker with many streams sends each less often, so that the sending does not itself become the delay. */
-const MOST_FLUSHES_A_MS = 20;
+const STREAMS_A_FURTHER_MS = 30;
 
 // All of a process's buffers flush on one beat, so that they share a message or a commit.
 let due: OutputBuffer[] = [];
@@ -91,6 +91,6 @@ export class OutputBuffer {
 
   private awaitBeat(): void {
     this.isScheduled = true;
-    if (due.push(this) === 1) setTimeout(beat, Math.max(COALESCE_MS, lastBeatSize / MOST_FLUSHES_A_MS));
+    if (due.push(this) === 1) setTimeout(beat, COALESCE_MS + Math.floor(lastBeatSize / STREAMS_A_FURTHER_MS));
   }
 }
