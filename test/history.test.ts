@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { countersOf } from '../libs/runs/src/store/counters';
 import { TestMcpServer } from './doubles/mcp-server';
 import { ModelServer } from './doubles/model-server';
 import { type Api, type Body, textsOf } from './support/api';
@@ -132,7 +133,8 @@ describe.each(['SQLite', 'PostgreSQL'])('the history in %s', (database) => {
   test('an idle conversation keeps nothing in Redis, and a turn stores no more for a longer one', async () => {
     const storedFor = async () => {
       const { id } = await turn(api, 'count');
-      return JSON.parse(stack.redis.command('HGET', stack.redis.command('KEYS', `*:run:${id}`), 'counters')).bytes;
+      return countersOf(JSON.parse(stack.redis.command('HGET', stack.redis.command('KEYS', `*:run:${id}`), 'counters')))
+        .bytes!;
     };
     await stopProcess(stack.workers[0]!);
     const keeping = await stack.startWorker(undefined, { GEARBOX_ARCHIVE_AFTER_SECONDS: '600' });

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Api, collect, type Frame, framesOf, textsOf } from './support/api';
 import { api, model, stack, useStack } from './support/fixtures';
@@ -137,9 +138,10 @@ test('text whose ids went to other events is told again', async () => {
   model.reply = () => ({ text: answer() });
   const stream = await open();
   await stream.readUntil('w4');
-  const takeFloor = `local c = cjson.decode(redis.call('HGET', KEYS[1], 'counters'))
+  const takeFloor = `${readFileSync('libs/runs/src/store/counters.lua', 'utf8')}
+    local c = decodeCounters(redis.call('HGET', KEYS[1], 'counters'))
     c.events, c.floorEnd = c.floorEnd, nil
-    return redis.call('HSET', KEYS[1], 'counters', cjson.encode(c))`;
+    return redis.call('HSET', KEYS[1], 'counters', encodeCounters(c))`;
   stack.redis.command('EVAL', takeFloor, '1', runKey(stream.id));
   rest.open();
   const live = await stream.readAll();

@@ -1,6 +1,7 @@
 import type { Catalog } from '@gearbox/catalog';
 import type { RunAddress } from '../store/keys';
-import { field, type RunCounters, type RunHeader } from '../store/records';
+import { countersOf, type StoredCounters } from '../store/counters';
+import { field, type RunHeader } from '../store/records';
 import { noSuchRun, type RunStore } from '../store/run-store';
 import { RunTransaction } from '../store/run-transaction';
 import { Driver } from './driver';
@@ -31,7 +32,8 @@ export class Engine {
     const cache = this.store.newCache(address);
     for (let epoch: number | undefined; ;) {
       await cache.fetch([field.counters, field.header, field.state, field.archived]);
-      const counters = cache.value(field.counters) as RunCounters | undefined;
+      const stored = cache.value(field.counters) as StoredCounters | undefined;
+      const counters = stored && countersOf(stored);
       if (!counters) {
         if (staysArchived || !(await this.store.restoreSummary(address))) throw noSuchRun(address.id);
         cache.clear();

@@ -1,14 +1,6 @@
 import { GearboxError, type Json, type RetryRun, type Snapshot, stepTraitsOf } from '@gearbox/contracts';
 import { childPath, isWait, isWithin } from '@gearbox/graph';
-import {
-  type AttemptRecord,
-  field,
-  nodeOf,
-  type RunCounters,
-  type RunEnd,
-  type RunHeader,
-  spendingOf,
-} from '../store/records';
+import { type AttemptRecord, field, nodeOf, type RunEnd, type RunHeader, spendingOf } from '../store/records';
 import { stepCounter } from './app-limits';
 import { writeClock } from './clock';
 import { joinConversation } from './conversation';
@@ -39,7 +31,7 @@ async function reopen(driver: Driver, { header, snapshot }: Resumption): Promise
   for (const observer of driver.services.observers) observer.runReopened?.(driver, end);
   // The limit is checked again even if no new step comes of this.
   tx.countSteps(0);
-  if (header.budget) tx.resetLedger('', (await tx.read<RunCounters>(field.counters)) as RunCounters);
+  if (header.budget) tx.resetLedger('', await tx.counters());
 }
 
 /** A task's time, and an inner app's steps, start afresh. What that app has spent still counts against its budget. */

@@ -21,9 +21,9 @@ import type { StoredSummary } from '../store/history/run-history';
 import type { RunAddress } from '../store/keys';
 import type { Field } from '../store/protocol';
 import { LARGEST_INLINE_BYTES } from '../store/large-values';
+import { countersOf, type RunCounters, type StoredCounters } from '../store/counters';
 import {
   field,
-  type RunCounters,
   type RunHeader,
   type RunState,
   type RunWarnings,
@@ -118,7 +118,7 @@ export class RunView {
       cache,
       header as RunHeader,
       state as RunState,
-      cache.value(field.counters) as RunCounters,
+      countersOf(cache.value(field.counters) as StoredCounters),
       storedSummary,
     );
   }

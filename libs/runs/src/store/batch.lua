@@ -1,6 +1,6 @@
 --[[
   One round trip, and one fsync, for all that a process has to say: commits of many runs, then jobs for its free slots,
-  then reads. It follows queues.lua, workers.lua, runs.lua and claims.lua.
+  then reads. It follows counters.lua, queues.lua, workers.lua, runs.lua and claims.lua.
 
   KEYS     on a cluster, two keys of the partition that never exist (see partitions.ts)
   ARGV[1]  the batch, as batch.ts packs it

@@ -60,10 +60,22 @@ test("a commit that relies on a run's counters conflicts with one before it in t
   const run = await newRun();
   const [late, relying] = [transactionOn(run), transactionOn(run, 0)];
   late.write(field.note('late'), 1);
-  await relying.read(field.counters);
+  await relying.counters();
   const verdicts = await Promise.all([late.commit(), relying.commit()]);
-  expect(verdicts).toEqual([true, { values: [expect.stringContaining('"commits":2')] }]);
+  expect(verdicts).toEqual([true, { values: [expect.any(String)] }]);
 });
+
+test.each([{}, { open: 2 }, { floors: 1 }, { open: 0, floors: 3, floorEnd: 140 }])(
+  'counters that were stored by name, with %j, are the same after a commit has listed them',
+  async (optional) => {
+    const run = await newRun();
+    const spending = { inputTokens: 7, outputTokens: 8, nanoUsd: 2 ** 52 + 1, unpricedCalls: 10, estimatedCalls: 11 };
+    const named = { epoch: 1, events: 2, steps: 3, attempts: 4, ...spending, ...optional };
+    await opened.platform.redis.hset(keys.run(run), field.counters, JSON.stringify(named));
+    for (const _ of [1, 2]) await transactionOn(run, 1).commit();
+    expect(await transactionOn(run).counters()).toStrictEqual({ ...named, commits: 2, bytes: 0 });
+  },
+);
 
 test('each commit of a batch writes its own fields, however many, and one that conflicts writes none', async () => {
   const runs = [await newRun(), await newRun(), await newRun(), await newRun()];

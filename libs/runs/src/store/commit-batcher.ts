@@ -3,7 +3,15 @@ import { Batch, type BatchReply } from './batch';
 import type { Backend, Commit, JobDelivery, Stored, JobRequest, Verdict } from './protocol';
 import { StorageError } from './storage-error';
 
-const script = new LuaScript(__dirname, 'queues.lua', 'workers.lua', 'runs.lua', 'claims.lua', 'batch.lua');
+const script = new LuaScript(
+  __dirname,
+  'counters.lua',
+  'queues.lua',
+  'workers.lua',
+  'runs.lua',
+  'claims.lua',
+  'batch.lua',
+);
 
 /** A pool's slots in this process. */
 export interface JobConsumer {

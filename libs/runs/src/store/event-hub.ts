@@ -4,7 +4,7 @@ import { RECORD_SEPARATOR } from './live-events';
 import type { Partition, Partitions } from './partitions';
 import type { Entry } from './protocol';
 
-const addWatcher = new LuaScript(__dirname, 'watch.lua');
+const addWatcher = new LuaScript(__dirname, 'counters.lua', 'watch.lua');
 
 export type Wants = 'events' | 'status';
 

@@ -1,12 +1,9 @@
-#!lua flags=allow-oom
 --[[
   The pools' BullMQ queues, as batch.lua uses them. A job is stored as BullMQ stores it, so BullMQ's stalled-job
   check, counts and dashboards work on it. Enqueuing and finishing here, inside the commit, leaves no moment at which a
   step is due but not queued, or done but still queued.
 
   A lane (a workspace at a priority) has at most its share of a pool's slots in the queue. Its other jobs are parked.
-
-  The script runs on a full Redis too. Otherwise no accepted run could end, be cancelled or leave, and nothing would free it.
 ]]
 local call = redis.call
 local request = cmsgpack.unpack(ARGV[1])

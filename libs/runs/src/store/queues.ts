@@ -6,7 +6,7 @@ import type { Partition, Partitions } from './partitions';
 import type { Lease } from './protocol';
 import type { JobData } from './job-data';
 
-const renew = new LuaScript(__dirname, 'renew.lua');
+const renew = new LuaScript(__dirname, 'counters.lua', 'renew.lua');
 
 export interface Shares {
   lanes: Record<string, { queued: number; parked: number }>;

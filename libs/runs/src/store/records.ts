@@ -99,23 +99,6 @@ export interface Spending {
   estimatedCalls: number;
 }
 
-/** What the commit script counts for a run. It alone writes this, and only the members that runs.lua lists. */
-export interface RunCounters extends Spending {
-  epoch: number;
-  events: number;
-  steps: number;
-  attempts: number;
-  commits?: number;
-  /** Its jobs and the moves that it has put off. Unknown for a run that began in format 1. */
-  open?: number;
-  /** The last of the ids that a floor has set aside. */
-  floorEnd?: number;
-  /** How often a floor has been given or renewed. */
-  floors?: number;
-  /** About how much of Redis's memory it holds. */
-  bytes?: number;
-}
-
 export const NANO = 1e9;
 
 export function spendingOf(calls: readonly ModelCall[]): Spending {

@@ -1,4 +1,3 @@
-#!lua flags=allow-oom
 --[[
   Extends the locks of jobs that are still this worker's. A lock that lapsed in an outage is taken again, because only
   another worker's fence ends an attempt.
@@ -14,7 +13,7 @@ local unwanted = {}
 for _, job in ipairs(cjson.decode(ARGV[2])) do
   local key = ARGV[3] .. 'gb:queue:' .. job.pool .. ':' .. job.id
   local counters = redis.call('HGET', ARGV[3] .. job.run, 'counters')
-  if redis.call('HGET', key, 'fence') == job.fence and counters and cjson.decode(counters).epoch == job.epoch then
+  if redis.call('HGET', key, 'fence') == job.fence and counters and decodeCounters(counters).epoch == job.epoch then
     redis.call('SET', key .. ':lock', job.fence, 'PX', ARGV[1])
   else
     table.insert(unwanted, job.id)

@@ -1,4 +1,5 @@
 import { parseJson, stringifyJson } from '@gearbox/contracts';
+import { countersOf, type RunCounters, type StoredCounters } from './counters';
 import type { NewTurn } from './history/turns';
 import {
   ABORT_CHANNEL,
@@ -51,6 +52,11 @@ export class RunTransaction extends Transaction {
   /** Wakes the clients that wait for the run rather than stream it. */
   announceStatus(): void {
     this.extras.hasNewStatus = true;
+  }
+
+  /** The commit relies on them, and so conflicts with any other. */
+  async counters(): Promise<RunCounters> {
+    return countersOf((await this.read(field.counters)) as StoredCounters);
   }
 
   countSteps(count: number): void {

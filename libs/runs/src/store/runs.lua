@@ -10,27 +10,11 @@ local function runAt(name)
   local key = placed(name)
   local stored = call('HMGET', key, 'counters', 'watchers')
   run = {
-    name = name, key = key, counters = stored[1] and cjson.decode(stored[1]), watchers = stored[2],
+    name = name, key = key, counters = stored[1] and decodeCounters(stored[1]), watchers = stored[2],
     firstSet = 1, lastSet = 0, lines = false, isChanged = false,
   }
   runs[name] = run
   return run
-end
-
-local COUNTERS = '{"epoch":%d,"events":%d,"steps":%d,"attempts":%d,"commits":%d,"bytes":%d,"inputTokens":%d,'
-  .. '"outputTokens":%d,"nanoUsd":%d,"unpricedCalls":%d,"estimatedCalls":%d%s%s%s}'
-
-local function optional(member, value)
-  return value and string.format(member, value) or ''
-end
-
--- cjson takes twice as long, as it writes every number as a fraction.
-local function encodeCounters(c)
-  return string.format(
-    COUNTERS, c.epoch, c.events, c.steps, c.attempts, c.commits or 0, c.bytes or 0,
-    c.inputTokens, c.outputTokens, c.nanoUsd, c.unpricedCalls, c.estimatedCalls,
-    optional(',"open":%d', c.open), optional(',"floors":%d', c.floors), optional(',"floorEnd":%d', c.floorEnd)
-  )
 end
 
 -- A commit's fields wait to be written with the counters, unless something is to read them first.

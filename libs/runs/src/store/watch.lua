@@ -1,4 +1,3 @@
-#!lua flags=allow-oom
 --[[
   Has a run's news published to an API process from now on.
 
@@ -13,6 +12,6 @@ local watchers = stored[2] or ''
 if stored[1] and not string.find(watchers, ARGV[1], 1, true) then
   redis.call('HSET', KEYS[1], 'watchers', watchers .. ' ' .. ARGV[1])
 end
-if stored[1] and string.find(ARGV[1], '=events') and cjson.decode(stored[1]).floorEnd then
+if stored[1] and string.find(ARGV[1], '=events') and decodeCounters(stored[1]).floorEnd then
   redis.call('SPUBLISH', ARGV[2], ARGV[3])
 end

@@ -4,7 +4,7 @@ import { stateOf } from '../engine/tasks';
 import { type ArchiveIndex, PART_BYTES, placeOf } from '../store/archives';
 import type { RunAddress } from '../store/keys';
 import type { Entry, Field } from '../store/protocol';
-import { field, type RunCounters, SUMMARY_FIELDS } from '../store/records';
+import { field, SUMMARY_FIELDS } from '../store/records';
 import { ENTRIES_A_PAGE, type RunStore } from '../store/run-store';
 
 /** What reading a run itself needs: the fields of its root and its own nodes, and those that belong to no task. */
@@ -68,7 +68,7 @@ export async function archive(store: RunStore, run: RunContext): Promise<void> {
   tx.clearTimer('archive');
   if (!end) return;
   // Every commit changes the counters, so none that comes between is lost with the hash.
-  const counters = (await tx.read<RunCounters>(field.counters)) as RunCounters;
+  const counters = await tx.counters();
   let { commits = 0 } = counters;
   const isSummary = await isArchived(run);
   const { names, ...packed } = await packFields(store, header);

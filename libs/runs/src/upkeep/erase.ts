@@ -6,7 +6,6 @@ import { stateOf } from '../engine/tasks';
 import { RunView } from '../reading/run-view';
 import { placeOf } from '../store/archives';
 import { conversationId, type RunAddress } from '../store/keys';
-import { field, type RunCounters } from '../store/records';
 import { parseEntry } from '../store/run-lists';
 import type { RunStore } from '../store/run-store';
 import { isLedgerMark } from './archive';
@@ -22,7 +21,7 @@ async function removeOrCancel(store: RunStore, run: Driver): Promise<boolean> {
     run.ending = { status: 'cancelled' };
     return false;
   }
-  const counters = (await tx.read<RunCounters>(field.counters)) as RunCounters;
+  const counters = await tx.counters();
   await store.userUsage.save(header, counters);
   if (header.conversation !== undefined) await store.conversations.eraseRun(conversationId(header), header.id);
   const marks: string[] = [];

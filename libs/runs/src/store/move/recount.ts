@@ -5,7 +5,8 @@ import { readJobData } from '../job-data';
 import { MEMORY_KEY, QUEUE_PREFIX } from '../keys';
 import type { Partition } from '../partitions';
 import type { Shares } from '../queues';
-import type { RunCounters, RunHeader } from '../records';
+import type { RunCounters } from '../counters';
+import type { RunHeader } from '../records';
 
 export async function countMemory(partition: Partition, header: RunHeader, { bytes }: RunCounters): Promise<void> {
   if (bytes) await partition.redis.hincrby(partition.key(MEMORY_KEY), workspaceOf(header.tenant), bytes);

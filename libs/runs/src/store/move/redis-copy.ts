@@ -4,7 +4,8 @@ import { hash } from 'node:crypto';
 import { conversationId, RUN_ID_LENGTH } from '../keys';
 import type { LargeValues } from '../large-values';
 import { type Connections, MOVED_RUNS_KEY, type Partition, Partitions } from '../partitions';
-import { field, type RunCounters, type RunHeader } from '../records';
+import { countersOf } from '../counters';
+import { field, type RunHeader } from '../records';
 import { type KeyEntry, keyType } from './entries';
 import { type Placement, placementOf, withoutPartition } from './placement';
 import { countLanes, countMemory } from './recount';
@@ -104,7 +105,7 @@ export class RedisCopy {
         this.movedRuns.set(header.id, own.index);
         await target.redis.hset(MOVED_RUNS_KEY, header.id, own.index);
       }
-      await countMemory(partitions.ofRun(header.id), header, await values.parse<RunCounters>(counters));
+      await countMemory(partitions.ofRun(header.id), header, countersOf(await values.parse(counters)));
       count++;
     });
     return count;
