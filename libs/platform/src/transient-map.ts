@@ -5,10 +5,6 @@
 export class TransientMap<Key, Value> {
   private readonly cells = new Map<Key, { value: Value | undefined }>();
 
-  get size(): number {
-    return this.cells.size;
-  }
-
   get(key: Key): Value | undefined {
     return this.cells.get(key)?.value;
   }

@@ -1,12 +1,5 @@
 import { unwrapIntegersInText } from '@gearbox/contracts';
-import {
-  type BodyMapper,
-  type BodySource,
-  LARGE_RESULT_BYTES,
-  mapBody,
-  type ResultReading,
-  wrappingIntegers,
-} from '@gearbox/platform';
+import { type BodyMapper, type BodySource, mapBody, type ResultReading, wrappingIntegers } from '@gearbox/platform';
 import { setMaxListeners } from 'node:events';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
@@ -48,7 +41,7 @@ function bounding(link: ServerLink, isEventStream: boolean, next: BodyMapper | u
       const buffer = Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
       bytes = isEventStream && EVENT_ENDS.some((end) => buffer.includes(end)) ? 0 : bytes + chunk.length;
       if (bytes === 0) reading.end();
-      else if (bytes > LARGE_RESULT_BYTES) await reading.reach(bytes);
+      else await reading.reach(bytes);
       if (bytes <= MAX_MESSAGE_BYTES) return next ? next.chunk(chunk) : chunk;
       link.onOversized();
       return null;

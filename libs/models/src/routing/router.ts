@@ -120,8 +120,8 @@ export class Router {
   }
 
   private leaveQueues(misses: Miss[], context: ModelContext): void {
-    for (const { candidate, kind } of misses)
-      if (kind === 'throttled') candidate.throttle?.leave(this.platform.redis, context.idempotencyKey);
+    for (const { candidate } of ofKind(misses, 'throttled'))
+      candidate.throttle?.leave(this.platform.redis, context.idempotencyKey);
   }
 
   /** How long to wait before trying again. Throws the call's error if waiting would not help. */

@@ -16,12 +16,10 @@ function beat(): void {
   for (const buffer of buffers) buffer.flush();
 }
 
-let firstPieces: OutputBuffer[] = [];
+const firstPieces: OutputBuffer[] = [];
 
 function flushFirstPieces(): void {
-  const buffers = firstPieces;
-  firstPieces = [];
-  for (const buffer of buffers) buffer.flush();
+  for (const buffer of firstPieces.splice(0)) buffer.flush();
 }
 
 /** Coalesces what a step streams: the first piece goes at once, and later ones about every 25 ms. */

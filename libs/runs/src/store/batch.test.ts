@@ -5,6 +5,7 @@ import { startPlatform } from '../../../../test/support/redis';
 import { createRun } from '../create-run';
 import { PoolSlots } from '../execution/pool-slots';
 import { openEngine } from '../open-engine';
+import { countersOf } from './counters';
 import { keys } from './keys';
 import { field } from './records';
 import { RunTransaction } from './run-transaction';
@@ -63,6 +64,8 @@ test("a commit that relies on a run's counters conflicts with one before it in t
   await relying.counters();
   const verdicts = await Promise.all([late.commit(), relying.commit()]);
   expect(verdicts).toEqual([true, { values: [expect.any(String)] }]);
+  const [found] = (verdicts[1] as { values: string[] }).values;
+  expect(countersOf(JSON.parse(found!)).commits).toBe(2);
 });
 
 test.each([{}, { open: 2 }, { floors: 1 }, { open: 0, floors: 3, floorEnd: 140 }])(

@@ -80,38 +80,23 @@ export class Batch {
   }
 
   pack(): Buffer {
-    const {
-      prefix,
-      owner,
-      number: batch,
-      fence,
-      now,
-      commits,
-      leases,
-      jobs,
-      sets,
-      amounts,
-      counted,
-      jobRequests,
-      reads,
-    } = this;
     return packr.pack({
       format: String(STORED_FORMAT),
-      prefix,
-      owner,
-      batch,
-      fence,
-      now,
+      prefix: this.prefix,
+      owner: this.owner,
+      batch: this.number,
+      fence: this.fence,
+      now: this.now,
       lockMs: LOCK_MS,
       unlockedMs: UNLOCKED_MS,
-      commits,
-      leases,
-      jobs,
-      sets,
-      amounts,
-      counted,
-      jobRequests,
-      reads,
+      commits: this.commits,
+      leases: this.leases,
+      jobs: this.jobs,
+      sets: this.sets,
+      amounts: this.amounts,
+      counted: this.counted,
+      jobRequests: this.jobRequests,
+      reads: this.reads,
     });
   }
 
