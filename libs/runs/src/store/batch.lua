@@ -1,6 +1,6 @@
 --[[
   One round trip, and one fsync, for all that a process has to say: commits of many runs, then jobs for its free slots,
-  then reads. It follows counters.lua, queues.lua, workers.lua, runs.lua and claims.lua.
+  then reads. It follows counters.lua, queues.lua, workers.lua, runs.lua, shared.lua and claims.lua.
 
   KEYS     on a cluster, two keys of the partition that never exist (see partitions.ts)
   ARGV[1]  the batch, as batch.ts packs it
@@ -8,35 +8,19 @@
   Returns a `PackedReply`, as MessagePack. A commit applies whole or not at all. A batch that is sent twice, because
   its reply was lost, commits once.
 ]]
-local MEMORY_KEY = 'gb:memory'
-local COMMIT_MEMBERS, LEASE_MEMBERS = 18, 6
+local COMMIT_MEMBERS, LEASE_MEMBERS = 19, 6
 local NONE = {}
-local counts, amounts = {}, {}
-
-local function count(key, name, amount)
-  local totals = counts[key] or {}
-  counts[key], totals[name] = totals, (totals[name] or 0) + amount
-end
-
-local function saveCounts()
-  for place, amount in pairs(amounts) do count(request.counted[2 * place - 1], request.counted[2 * place], amount) end
-  for key, totals in pairs(counts) do
-    for name, amount in pairs(totals) do
-      local total = amount ~= 0 and call('HINCRBY', placed(key), name, string.format('%d', amount))
-      if total == 0 and key == MEMORY_KEY then call('HDEL', placed(key), name) end
-    end
-  end
-end
 
 -- One table serves each commit in turn. Its parts of the batch's lists begin where those of the one before it ended.
-local commit = { lastLease = 0, lastJob = 0, lastSet = 0, lastAmount = 0 }
+local commit = { lastLease = 0, lastJob = 0, lastSet = 0, lastAmount = 0, lastMember = 0 }
 
 local function readCommit(at)
   local c = commit
-  c.firstLease, c.firstJob, c.firstSet, c.firstAmount = c.lastLease + 1, c.lastJob + 1, c.lastSet + 1, c.lastAmount + 1
+  c.firstLease, c.firstJob, c.firstSet = c.lastLease + 1, c.lastJob + 1, c.lastSet + 1
+  c.firstAmount, c.firstMember = c.lastAmount + 1, c.lastMember + 1
   c.run, c.epoch, c.maxSteps, c.steps, c.lines, c.events, c.bytes, c.workspace, c.extras,
     c.inputTokens, c.outputTokens, c.nanoUsd, c.unpricedCalls, c.estimatedCalls,
-    c.lastLease, c.lastJob, c.lastSet, c.lastAmount = unpack(request.commits, at, at + COMMIT_MEMBERS - 1)
+    c.lastLease, c.lastJob, c.lastSet, c.lastAmount, c.lastMember = unpack(request.commits, at, at + COMMIT_MEMBERS - 1)
   return c.extras or NONE
 end
 
@@ -126,6 +110,7 @@ local function apply(extras)
   end
   local counters = run.counters
   for _, command in ipairs(extras.commands or NONE) do call(command[1], placed(command[2]), unpack(command, 3)) end
+  for i = commit.firstMember, commit.lastMember, 3 do changeMember(unpack(request.members, i, i + 2)) end
   if extras.claim then claimIdempotencyKey(extras.claim) end
   if extras.removes then
     count(MEMORY_KEY, commit.workspace, -(counters.bytes or 0))
@@ -295,11 +280,12 @@ if #request.commits > 0 then
   if not earlier then call('SET', receiptKey, label .. table.concat(verdicts), 'EX', 86400) end
 end
 
+for _, pool in pairs(pools) do deleteEnded(pool) end
 for i, wanted in ipairs(request.jobRequests) do reply.deliveries[i] = take(wanted) end
 
 saveRuns()
 savePools()
-saveCounts()
+saveShared()
 
 for i, read in ipairs(request.reads) do reply.reads[i] = callInPieces('HMGET', placed(read[1]), read[2]) end
 return cmsgpack.pack(reply)

@@ -26,13 +26,14 @@ export type BatchReply = Omit<PackedReply, 'deliveries'> & { deliveries: JobDeli
 /** One round trip of one process to one partition. */
 export class Batch {
   readonly now = Date.now();
-  /** Each says how far its part of the next four lists reaches. */
+  /** Each says how far its part of the next five lists reaches. */
   private readonly commits: unknown[] = [];
   private readonly leases: unknown[] = [];
   private readonly jobs: string[] = [];
   private readonly sets: string[] = [];
   /** Places in `counted`, and what to add there, in turn. */
   private readonly amounts: number[] = [];
+  private readonly members: (string | false)[] = [];
   private readonly reads: [key: string, fields: string[]][] = [];
   private readonly newJobs: NewJob[] = [];
   /** Hashes and their fields, in turn. */
@@ -56,7 +57,7 @@ export class Batch {
 
   /** Gives its place in the reply's `commits`. */
   addCommit(commit: Commit): number {
-    const { leases, jobs, sets, amounts } = this;
+    const { leases, jobs, sets, amounts, members } = this;
     for (const { lease, ending = false } of commit.holds)
       leases.push(lease.pool, lease.id, lease.lane, lease.fence, this.now - lease.takenAt, ending);
     for (const job of commit.jobs) {
@@ -65,12 +66,13 @@ export class Batch {
     }
     for (const text of commit.sets) sets.push(text);
     for (const { key, name, amount } of commit.counts) amounts.push(this.placeOf(key, name), amount);
+    for (const [key, score, member] of commit.members) members.push(key, score, member);
 
     const { run, epoch = false, maxSteps = false, steps, lines, events, bytes, workspace, extras = false } = commit;
     const { inputTokens, outputTokens, nanoUsd, unpricedCalls, estimatedCalls } = commit.spending;
     this.commits.push(run, epoch, maxSteps, steps, lines, events, bytes, workspace, extras);
     this.commits.push(inputTokens, outputTokens, nanoUsd, unpricedCalls, estimatedCalls);
-    this.commits.push(leases.length, jobs.length, sets.length, amounts.length);
+    this.commits.push(leases.length, jobs.length, sets.length, amounts.length, members.length);
     return this.commitCount++;
   }
 
@@ -94,6 +96,7 @@ export class Batch {
       jobs: this.jobs,
       sets: this.sets,
       amounts: this.amounts,
+      members: this.members,
       counted: this.counted,
       jobRequests: this.jobRequests,
       reads: this.reads,

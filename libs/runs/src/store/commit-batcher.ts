@@ -9,6 +9,7 @@ const script = new LuaScript(
   'queues.lua',
   'workers.lua',
   'runs.lua',
+  'shared.lua',
   'claims.lua',
   'batch.lua',
 );

@@ -70,6 +70,8 @@ export interface Commit {
   spending: Spending;
   /** What to add to fields of other hashes. */
   counts: { key: string; name: string; amount: number }[];
+  /** Changes to sorted sets. A member without a score is removed. */
+  members: [key: string, score: string | false, member: string][];
   extras: CommitExtras | undefined;
 }
 

@@ -61,7 +61,7 @@ local function poolNamed(name)
   pool = {
     name = name, prefix = prefix, stored = stored, shares = shares, queued = 0, laneCount = 0, freed = 0,
     -- What this batch adds is written at its end, so that a job which it also takes is written once.
-    fresh = {}, pushed = {}, nextPushed = 1, activated = {},
+    fresh = {}, pushed = {}, nextPushed = 1, activated = {}, endedKeys = {}, endedAges = {},
   }
   for _, lane in pairs(shares.lanes) do
     pool.queued = pool.queued + lane.queued
@@ -126,32 +126,56 @@ local function leaveLane(pool, laneName)
   end
 end
 
--- A job that began a moment ago is near the head of `active`, however many long calls are behind it.
-local MANY_JOBS, MOMENT_MS = 512, 1000
-
--- Removes a job that has been taken. It is active, or back in `wait` because its lock lapsed.
-local function remove(pool, laneName, id, key, age)
-  local from = pool.queued > MANY_JOBS and age < MOMENT_MS and '1' or '-1'
-  if call('LREM', pool.prefix .. 'active', from, id) == 0 then call('LREM', pool.prefix .. 'wait', '-1', id) end
+-- Ends a job that has been taken. `deleteEnded` does the rest, for all of a batch's at once.
+local function remove(pool, laneName, id, age)
+  local keys = pool.endedKeys
+  keys[#keys + 1], pool.endedAges[id] = pool.prefix .. id, age
+  if age >= request.unlockedMs then keys[#keys + 1] = pool.prefix .. id .. ':lock' end
   leaveLane(pool, laneName)
-  if age < request.unlockedMs then call('DEL', key) else call('DEL', key, key .. ':lock') end
+end
+
+-- Jobs that end together are often the oldest, which one command takes. The others among those go back as they were.
+local function takeOldest(active, count, ages)
+  local oldest, others = call('RPOP', active, count) or {}, {}
+  for i = #oldest, 1, -1 do
+    if ages[oldest[i]] then ages[oldest[i]] = nil else others[#others + 1] = oldest[i] end
+  end
+  if #others > 0 then callInPieces('RPUSH', active, others) end
+end
+
+-- A job that began a moment ago is near the head of `active`, however many long calls are behind it.
+local FEW_JOBS, MANY_JOBS, MOMENT_MS = 4, 512, 1000
+
+-- An ended job is active, or back in `wait` because its lock lapsed.
+local function deleteEnded(pool)
+  local keys, ages, active = pool.endedKeys, pool.endedAges, pool.prefix .. 'active'
+  if #keys == 0 then return end
+  pool.endedKeys, pool.endedAges = {}, {}
+  for from = 1, #keys, MOST_ARGUMENTS do call('DEL', unpack(keys, from, math.min(from + MOST_ARGUMENTS - 1, #keys))) end
+  if #keys >= FEW_JOBS and pool.queued <= MANY_JOBS then takeOldest(active, #keys, ages) end
+  for id, age in pairs(ages) do
+    local from = pool.queued > MANY_JOBS and age < MOMENT_MS and '1' or '-1'
+    if call('LREM', active, from, id) == 0 then call('LREM', pool.prefix .. 'wait', '-1', id) end
+  end
 end
 
 local function isHeld(poolName, id, _, fence)
-  return call('HGET', poolNamed(poolName).prefix .. id, 'fence') == fence
+  local pool = poolNamed(poolName)
+  return not pool.endedAges[id] and call('HGET', pool.prefix .. id, 'fence') == fence
 end
 
 -- Ends a lease: the job is finished or, unless `ending` is just true, delayed.
 local function release(poolName, id, lane, _, age, ending)
   local pool = pools[poolName]
-  local key, again = pool.prefix .. id, ending ~= true and ending
   pool.freed = pool.freed + 1
-  local name = again and call('HGET', key, 'name')
-  remove(pool, lane, id, key, age)
-  if not again then return end
-  call('HSET', key, 'name', name, 'data', again.data, 'timestamp', string.format('%d', again.at))
+  remove(pool, lane, id, age)
+  if ending == true then return end
+  local key = pool.prefix .. id
+  local name = call('HGET', key, 'name')
+  deleteEnded(pool)
+  call('HSET', key, 'name', name, 'data', ending.data, 'timestamp', string.format('%d', ending.at))
   -- BullMQ keeps the low 12 bits of the score for ordering.
-  call('ZADD', pool.prefix .. 'delayed', string.format('%d', again.at * 4096), id)
+  call('ZADD', pool.prefix .. 'delayed', string.format('%d', ending.at * 4096), id)
   pool.hasNewDelay = true
 end
 
@@ -159,9 +183,10 @@ end
 -- Gives whether there was such a job: its step may have ended in this very commit, or never have been queued.
 local function drop(job)
   local pool = poolNamed(job.pool)
+  deleteEnded(pool)
   local stored = call('HMGET', pool.prefix .. job.id, 'data', 'processedOn')
   if stored[2] then
-    remove(pool, job.lane, job.id, pool.prefix .. job.id, request.now - stored[2])
+    remove(pool, job.lane, job.id, request.now - stored[2])
   elseif stored[1] or pool.fresh[job.id] then
     call('HSET', pool.prefix .. job.id, 'dropped', 1)
     if pool.fresh[job.id] then pool.fresh[job.id].isDropped = true end

@@ -156,37 +156,37 @@ export class RunTransaction extends Transaction {
 
   setTimer(kind: Timer['kind'], at: number, subject = ''): void {
     const { tenant, id } = this.address;
-    this.command('ZADD', timerKey({ kind }), Math.ceil(at), timerMember({ kind, tenant, id, subject }));
+    this.addMember(timerKey({ kind }), timerMember({ kind, tenant, id, subject }), Math.ceil(at));
   }
 
   clearTimer(kind: Timer['kind'], subject = ''): void {
     const { tenant, id } = this.address;
-    this.command('ZREM', timerKey({ kind }), timerMember({ kind, tenant, id, subject }));
+    this.removeMember(timerKey({ kind }), timerMember({ kind, tenant, id, subject }));
   }
 
   list(header: RunHeader): void {
     const { tenant, id, traceId, isHidden } = header;
     if (traceId !== id) this.command('SADD', keys.trace(tenant, traceId), id);
-    if (header.user !== undefined) this.command('ZADD', keys.userRuns(tenant), 0, userEntry(header));
+    if (header.user !== undefined) this.addMember(keys.userRuns(tenant), userEntry(header));
     if (isHidden) return;
-    this.command('ZADD', keys.allRuns(tenant), 0, listEntry(header));
-    this.command('ZADD', keys.unsuccessfulRuns(tenant), 0, listEntry(header));
+    this.addMember(keys.allRuns(tenant), listEntry(header));
+    this.addMember(keys.unsuccessfulRuns(tenant), listEntry(header));
   }
 
   listAsSucceeded(header: RunHeader): void {
-    this.command('ZREM', keys.unsuccessfulRuns(header.tenant), listEntry(header));
+    this.removeMember(keys.unsuccessfulRuns(header.tenant), listEntry(header));
   }
 
   listAsScored(header: RunHeader): void {
-    if (!header.isHidden) this.command('ZADD', keys.scoredRuns(header.tenant), 0, listEntry(header));
+    if (!header.isHidden) this.addMember(keys.scoredRuns(header.tenant), listEntry(header));
   }
 
   listApproval(path: string): void {
-    this.command('ZADD', keys.approvals(this.address.tenant), 0, approvalEntry(this.address.id, path));
+    this.addMember(keys.approvals(this.address.tenant), approvalEntry(this.address.id, path));
   }
 
   unlistApproval(path: string): void {
-    this.command('ZREM', keys.approvals(this.address.tenant), approvalEntry(this.address.id, path));
+    this.removeMember(keys.approvals(this.address.tenant), approvalEntry(this.address.id, path));
   }
 
   /** Gives the way to add to a day's usage. */
@@ -237,7 +237,7 @@ export class RunTransaction extends Transaction {
 
   wakeRun(id: string): void {
     const timer: Timer = { kind: 'wake', tenant: this.address.tenant, id, subject: '' };
-    this.command('ZADD', timerKey(timer), this.now, timerMember(timer));
+    this.addMember(timerKey(timer), timerMember(timer), this.now);
   }
 
   /** Whether a field that has been read holds something else by now. */
@@ -264,10 +264,10 @@ export class RunTransaction extends Transaction {
   remove(header: RunHeader, innerLedgers: string[], restored: { commits: number } | undefined): void {
     for (const path of ['', ...innerLedgers]) this.command('UNLINK', keys.runLedger(header, path));
     this.command('UNLINK', keys.events(header));
-    this.command('ZREM', keys.allRuns(header.tenant), listEntry(header));
-    this.command('ZREM', keys.unsuccessfulRuns(header.tenant), listEntry(header));
-    this.command('ZREM', keys.scoredRuns(header.tenant), listEntry(header));
-    if (header.user !== undefined) this.command('ZREM', keys.userRuns(header.tenant), userEntry(header));
+    this.removeMember(keys.allRuns(header.tenant), listEntry(header));
+    this.removeMember(keys.unsuccessfulRuns(header.tenant), listEntry(header));
+    this.removeMember(keys.scoredRuns(header.tenant), listEntry(header));
+    if (header.user !== undefined) this.removeMember(keys.userRuns(header.tenant), userEntry(header));
     if (header.traceId !== header.id) this.command('SREM', keys.trace(header.tenant, header.traceId), header.id);
     if (restored) this.command('SET', keys.departure(header), restored.commits, 'EX', DEPARTURE_SECONDS);
     this.extras.removes = true;

@@ -52,6 +52,7 @@ export class Transaction {
       maxSteps: undefined,
       spending: spendingOf([]),
       counts: [],
+      members: [],
       extras: undefined,
     };
   }
@@ -158,6 +159,14 @@ export class Transaction {
 
   protected command(...command: RedisCommand): void {
     (this.extras.commands ??= []).push(command.map(String) as RedisCommand);
+  }
+
+  protected addMember(key: string, member: string, score = 0): void {
+    this.draft.members.push([key, String(score), member]);
+  }
+
+  protected removeMember(key: string, member: string): void {
+    this.draft.members.push([key, false, member]);
   }
 
   /** Adds a whole number to a field of another hash. */
