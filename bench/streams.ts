@@ -10,7 +10,7 @@ import { cpuMs, percentile, processesOf, repeat, residentMegabytes } from './sup
 
 const IDLE_STREAMS = 5000;
 const TOKEN_MS = 20;
-const [WARM_UP_MS, MEASURED_MS] = [4000, 8000];
+const [WARM_UP_MS, MEASURED_MS] = [12_000, 8000];
 
 const open = (stack: Stack): Promise<IncomingMessage> => send(stack, '/v1/runs', { app: 'a' }, 'text/event-stream');
 
@@ -19,7 +19,13 @@ async function withStack(
   measure: (stack: Stack) => Promise<void>,
 ): Promise<void> {
   const [stack, model] = await Promise.all([
-    Stack.start({ env: { GEARBOX_LLM_CONCURRENCY: '1200' } }),
+    // The heap is set as in the image.
+    Stack.start({
+      env: {
+        GEARBOX_LLM_CONCURRENCY: '1200',
+        NODE_OPTIONS: `--max-semi-space-size=32 ${process.env.NODE_OPTIONS ?? ''}`,
+      },
+    }),
     startLeanModel(answer),
   ]);
   try {

@@ -120,7 +120,7 @@ export interface Scope<State = unknown> {
   /** Of a child that was a rehearsal, and has settled. */
   rehearsed(path: string): Promise<Rehearsed>;
   /** Adds one to a counter of this composite, and returns the count. */
-  countUp(name: string): Promise<number>;
+  countUp(name: string): number;
   /** Stores a value for steps and composites to `load`. Write each name once; start it with `path` to keep it apart. */
   keep(note: string, value: unknown): void;
   load(notes: string[]): Promise<unknown[]>;

@@ -79,7 +79,7 @@ export class Frame {
     return this.talksWithUser && this.scope.conversation !== undefined;
   }
 
-  async variable(name: string): Promise<Json> {
+  variable(name: string): Json | Promise<Json> {
     const own = (this.input as Partial<Variables>)[name];
     if (own !== undefined) return own;
     if (name === 'run') return runVariable(this.scope.run);
@@ -100,6 +100,7 @@ export class Frame {
       } else values[name] = await this.variable(name);
     }
     const outcomes = new Map<string, Outcome>();
+    if (paths.length === 0) return { values, outcomes };
     (await this.scope.outcomes(paths)).forEach((outcome, index) => {
       outcomes.set(ids[index] as string, outcome);
       values[ids[index] as string] = outputOf(outcome);

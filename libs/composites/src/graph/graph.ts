@@ -53,6 +53,9 @@ async function childFor(compiled: CompiledNode, frame: Frame): Promise<Child> {
   }
 }
 
+const childrenFor = (nodes: CompiledNode[], frame: Frame): Promise<Child[]> =>
+  Promise.all(nodes.map((node) => childFor(node, frame)));
+
 async function showThinking(id: string, thinking: Template, frame: Frame): Promise<void> {
   const { values } = await frame.read(thinking.names);
   let text: string;
@@ -94,26 +97,19 @@ export const graphComposite: Composite<WholeGraphInput | RoundInput, undefined> 
 
   async start(input, scope) {
     const frame = await Frame.open(input, scope);
-    return { start: await Promise.all(frame.graph.roots.map((node) => childFor(node, frame))) };
+    return { start: await childrenFor(frame.graph.roots, frame) };
   },
 
   async advance(input, { name, outcome }, scope) {
     const frame = await Frame.open(input, scope);
-    const settled = frame.graph.nodes.get(name) as CompiledNode;
-    const { thinking } = settled.templates;
-    if (thinking && outcome.status !== 'skipped') await showThinking(name, thinking, frame);
+    const { templates, successors } = frame.graph.nodes.get(name) as CompiledNode;
+    if (templates.thinking && outcome.status !== 'skipped') await showThinking(name, templates.thinking, frame);
 
-    if (settled.successors.length === 0) {
-      const { sinkCount } = frame.graph;
-      return sinkCount === 1 || (await scope.countUp('')) >= sinkCount ? await finish(frame) : {};
-    }
-    const ready: CompiledNode[] = [];
-    for (const successor of settled.successors) {
-      const { length } = successor.waitsFor;
-      if (length === 1 || (await scope.countUp(successor.node.id)) >= length) ready.push(successor);
-    }
+    const isLastOf = (count: number, join: string): boolean => count === 1 || scope.countUp(join) >= count;
+    if (successors.length === 0) return isLastOf(frame.graph.sinkCount, '') ? await finish(frame) : {};
+    const ready = successors.filter(({ waitsFor, node }) => isLastOf(waitsFor.length, node.id));
     if (ready.length <= 1) return { start: ready[0] ? [await childFor(ready[0], frame)] : [] };
-    return { start: await Promise.all(ready.map((node) => childFor(node, frame))) };
+    return { start: await childrenFor(ready, frame) };
   },
 
   children: async (input, scope) => [...(await Frame.open(input, scope)).graph.nodes.keys()],

@@ -44,22 +44,32 @@ export async function upstreamContext(ready: ReadyNode): Promise<string[]> {
   return (await upstreamPieces(ready)).map((labelled) => labelled.join(''));
 }
 
-/** A prompt that names nothing is followed by its upstream context. What the user said is never mere data. */
-export async function renderPrompt(ready: ReadyNode): Promise<Prompt> {
+/** What the user said is never mere data. */
+function withSaidAsText(pieces: Prompt, input: Json): Prompt {
+  const said = saidIn(input);
+  if (!said) return pieces;
+  const marked: Prompt = [];
+  let saidAsJson: string | undefined;
+  for (const piece of pieces) {
+    if (typeof piece === 'string' || piece.data === said) {
+      marked.push(typeof piece === 'string' ? piece : said);
+      continue;
+    }
+    const at = piece.data.indexOf((saidAsJson ??= stringifyJson(said)));
+    if (at < 0) marked.push(piece);
+    else marked.push({ data: piece.data.slice(0, at) }, saidAsJson, { data: piece.data.slice(at + saidAsJson.length) });
+  }
+  return marked;
+}
+
+async function withUpstream(pieces: Prompt, ready: ReadyNode): Promise<Prompt> {
+  for (const [label, data] of await upstreamPieces(ready)) pieces.push(`\n\n${label}`, { data });
+  return withSaidAsText(pieces, await ready.frame.variable('input'));
+}
+
+/** A prompt that names nothing is followed by its upstream context. */
+export function renderPrompt(ready: ReadyNode): Prompt | Promise<Prompt> {
   const template = ready.compiled.templates.prompt;
   const pieces = template?.pieces(ready.values, (value, { source }) => format(value, source, ready)) ?? [];
-  if (template?.isConstant)
-    for (const [label, data] of await upstreamPieces(ready)) pieces.push(`\n\n${label}`, { data });
-  else if (!ready.compiled.names.includes('input')) return pieces;
-
-  const said = saidIn(await ready.frame.variable('input'));
-  if (!said) return pieces;
-  const saidAsJson = stringifyJson(said);
-  return pieces.flatMap((piece): Prompt => {
-    if (typeof piece === 'string') return [piece];
-    if (piece.data === said) return [said];
-    const at = piece.data.indexOf(saidAsJson);
-    if (at < 0) return [piece];
-    return [{ data: piece.data.slice(0, at) }, saidAsJson, { data: piece.data.slice(at + saidAsJson.length) }];
-  });
+  return template?.isConstant ? withUpstream(pieces, ready) : withSaidAsText(pieces, ready.values.input ?? null);
 }

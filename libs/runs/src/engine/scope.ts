@@ -74,9 +74,10 @@ export class CompositeScope implements Scope {
     return rehearsedAt(this.tx, path);
   }
 
-  async countUp(name: string): Promise<number> {
+  countUp(name: string): number {
     const counter = field.counter(this.path, name);
-    const count = ((await this.tx.guess<number>(counter)) ?? 0) + 1;
+    // A number is never a blob, so it is at hand.
+    const count = ((this.tx.guess<number>(counter) as number | undefined) ?? 0) + 1;
     this.tx.write(counter, count);
     return count;
   }
