@@ -123,7 +123,7 @@ local function apply(extras)
   if extras.unanswered then changeUnanswered(run.key, extras.unanswered) end
   if extras.leavesFloor then counters.floorEnd = nil end
   if commit.events > 0 then addEvents(run, commit.lines, commit.events) end
-  if extras.endsEpoch then counters.epoch = counters.epoch + 1 end
+  if extras.endsEpoch then counters.epoch, run.hasEndedEpoch = counters.epoch + 1, true end
   if extras.hasNewStatus then run.hasNewStatus = true end
   addCounts(counters)
   changeJobs(run, extras)

@@ -6,7 +6,7 @@ import { createRun } from '../create-run';
 import { PoolSlots } from '../execution/pool-slots';
 import { openEngine } from '../open-engine';
 import { countersOf } from './counters';
-import { keys } from './keys';
+import { keys, type RunAddress, TIMER_SETS, timerMember } from './keys';
 import { field } from './records';
 import { RunTransaction } from './run-transaction';
 
@@ -95,4 +95,78 @@ test('each commit of a batch writes its own fields, however many, and one that c
     );
     expect(notes.map(([, value]) => value)).toEqual(Array(index === 1 ? 0 : sizes[index]).fill(`${index}`));
   }
+});
+
+test('jobs that end together leave the others active in their order, and none can end twice', async () => {
+  const { redis } = opened.platform;
+  const slots = new PoolSlots('llm', 100, opened.engine.store.partitions.all);
+  const names = ['slow', 'b', 'slower', 'd', 'stalled', 'f', 'slowest', 'h'];
+  const runs: RunAddress[] = [];
+  for (const name of names) runs.push(await newRun(name));
+  await slots.start();
+  const leases = slots.arrivals.slice(-names.length).map(({ job }) => job.lease);
+  await redis.lrem('gb:queue:llm:active', 1, leases[4]!.id);
+  await redis.rpush('gb:queue:llm:wait', leases[4]!.id);
+  const before = await redis.lrange('gb:queue:llm:active', 0, -1);
+
+  const ending = [1, 3, 4, 5, 7];
+  const verdicts = await Promise.all(
+    [...ending, 3].map((index) => {
+      const tx = transactionOn(runs[index]!, 0);
+      tx.hold(leases[index]!, true);
+      return tx.commit();
+    }),
+  );
+  await slots.close();
+
+  expect(verdicts).toEqual([...ending.map(() => true), { lost: [0] }]);
+  const ended = ending.map((index) => leases[index]!.id);
+  expect(await redis.lrange('gb:queue:llm:active', 0, -1)).toEqual(before.filter((id) => !ended.includes(id)));
+  expect(await redis.llen('gb:queue:llm:wait')).toBe(0);
+  expect(await Promise.all(leases.map(({ id }) => redis.exists(`gb:queue:llm:${id}`)))).toEqual([
+    1, 0, 1, 0, 0, 0, 1, 0,
+  ]);
+});
+
+test("a batch's changes to a sorted set apply in their order, without those of a commit that conflicts", async () => {
+  const run = await newRun();
+  const changes: [epoch: number, change: (tx: RunTransaction) => void][] = [
+    [0, (tx) => ['moved', 'cleared', 'again'].forEach((subject) => tx.setTimer('move', 1, subject))],
+    [0, (tx) => ['cleared', 'again'].forEach((subject) => tx.clearTimer('move', subject))],
+    [5, (tx) => tx.setTimer('move', 2, 'refused')],
+    [0, (tx) => ['again', 'moved'].forEach((subject, index) => tx.setTimer('move', 3 + index, subject))],
+  ];
+  await Promise.all(
+    changes.map(([epoch, change]) => {
+      const tx = transactionOn(run, epoch);
+      change(tx);
+      return tx.commit();
+    }),
+  );
+  const member = (subject: string) => timerMember({ kind: 'move', ...run, subject });
+  expect(await opened.platform.redis.zrange(TIMER_SETS.moves, 0, '-1', 'WITHSCORES')).toEqual([
+    member('again'),
+    '3',
+    member('moved'),
+    '4',
+  ]);
+});
+
+test("a small run's events take little memory once it has ended, and more can follow them", async () => {
+  const { redis } = opened.platform;
+  const run = await newRun();
+  const [ending, late] = [transactionOn(run, 0), transactionOn(run)];
+  ending.endEpoch();
+  ending.emit('run.finished', null);
+  await ending.commit();
+  expect(await redis.memory('USAGE', keys.events(run))).toBeLessThan(2000);
+  expect((await redis.keys(`${keys.run(run)}*`)).sort()).toEqual([keys.run(run), keys.events(run)]);
+
+  late.emit('step.reset', { node: 'a' });
+  await late.commit();
+  expect(await opened.engine.store.entries(run, 0)).toEqual([
+    [1, `run.started {"run_id":"${run.id}"}`],
+    [2, 'run.finished null'],
+    [3, 'step.reset {"node":"a"}'],
+  ]);
 });

@@ -73,10 +73,20 @@ local function changeUnanswered(key, changes)
   if next(unanswered) then call('HSET', key, 'unanswered', cjson.encode(unanswered)) else call('HDEL', key, 'unanswered') end
 end
 
+-- Redis sets 4 KB aside for a stream, which is half of what a small run holds. A copy takes only what it needs.
+local SMALL_RUN_BYTES = 8192
+
+local function shrinkEvents(run)
+  if run.counters.bytes > SMALL_RUN_BYTES then return end
+  local events = run.key .. ':events'
+  if call('COPY', events, run.key .. ':c') == 1 then call('RENAME', run.key .. ':c', events) end
+end
+
 local function saveRuns()
   for _, run in pairs(runs) do
     saveFields(run)
     if run.lines then saveEvents(run) end
+    if run.hasEndedEpoch then shrinkEvents(run) end
   end
   for channel, news in pairs(messages) do call('SPUBLISH', placed(channel), table.concat(news, '\30')) end
 end
