@@ -9,14 +9,15 @@ export const openAiChat: Adapter = {
   takesSchema: (schema) => schema.type === 'object',
   embed: openAiEmbeddings,
 
-  async stream(request, outgoing) {
+  stream(request, outgoing) {
     const reader = new ChatCompletionsReader(outgoing);
-    try {
-      await post(outgoing, '/chat/completions', chatCompletionsBody(request, outgoing), reader);
-    } catch (error) {
-      // After the finish reason only the usage can be missing, and that is not worth paying for the answer twice.
-      if (!reader.finishReason || outgoing.stopped?.kind === 'refused' || outgoing.context.signal.aborted) throw error;
-    }
-    return reader.reply();
+    return post(outgoing, '/chat/completions', chatCompletionsBody(request, outgoing), reader).then(
+      () => reader.reply(),
+      (error: unknown) => {
+        // After the finish reason only the usage can be missing, and that is not worth paying for the answer twice.
+        if (!reader.finishReason || outgoing.stopped?.kind === 'refused' || outgoing.context.isAborted) throw error;
+        return reader.reply();
+      },
+    );
   },
 };

@@ -20,7 +20,7 @@ export interface Report {
   /** What it does while the attempt still holds its job. */
   apply(driver: Driver): void | Promise<void>;
   /** What little it does once the job is another's, or the run has moved on. */
-  applyLate?: (driver: Driver) => void | Promise<void>;
+  applyLate?(driver: Driver): void | Promise<void>;
 }
 
 export interface OpenedRun {
@@ -132,12 +132,12 @@ export class LiveRun {
 
   private async commitLate(reports: Report[]): Promise<void> {
     const work = async (driver: Driver): Promise<void> => {
-      for (const { lease, ending, applyLate } of reports) {
-        driver.tx.hold(lease, ending);
-        await applyLate?.(driver);
+      for (const report of reports) {
+        driver.tx.hold(report.lease, report.ending);
+        await report.applyLate?.(driver);
       }
     };
-    if (!reports.some(({ applyLate }) => applyLate)) return;
+    if (!reports.some((report) => 'applyLate' in report)) return;
     while (!this.isGone) if (await this.transact(undefined, work)) return;
     while (!(await this.changeArchived(work)));
   }

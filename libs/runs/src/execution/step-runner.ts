@@ -1,21 +1,18 @@
-import { type Json, type ModelCall, type StepKind, stepTraitsOf, stringifyJson } from '@gearbox/contracts';
+import { type Json, type StepKind, stepTraitsOf, stringifyJson } from '@gearbox/contracts';
 import { sizeOf, type Step, type Steps } from '@gearbox/graph';
 import { randomHex, TransientMap } from '@gearbox/platform';
-import { allowForThrottling } from '../engine/clock';
 import { type Driver, UNKNOWN_KIND_MS } from '../engine/driver';
 import type { Engine } from '../engine/engine';
 import { unknownOutcome } from '../engine/errors';
-import { answerLate } from '../engine/late-answer';
-import { tallyAttempt } from '../engine/rehearsal';
 import { recordAttempt } from '../engine/tasks';
 import { Recordings } from '../replay/recordings';
 import type { JobData } from '../store/job-data';
 import { type AttemptRecord, field, type TaskRecord } from '../store/records';
 import type { Metrics } from '../telemetry/metrics';
-import { answerOnStage, toolCalledBy } from '../testing/staged-answers';
+import { answerOnStage } from '../testing/staged-answers';
 import { Admission } from './admission';
 import { Attempt, type ClaimedJob, STORAGE_WAIT_MS } from './attempt';
-import { LOST_CALL } from './budget';
+import { Conclusion } from './conclusion';
 import { underCurrentKey } from './current-key';
 import { resultOfError, nextData, type AttemptResult } from './attempt-result';
 
@@ -25,12 +22,6 @@ const MOST_CRASHES = 8;
 /** From this many crashes on, the steps that died together start again apart, so that only the guilty one goes on dying. */
 const SUSPECT_CRASHES = 3;
 const SCATTER_MS = 5000;
-
-/** Goes on at once if there is nothing to wait for. */
-const after = (
-  first: Promise<unknown> | undefined,
-  next: () => Promise<void> | undefined,
-): Promise<void> | undefined => (first ? first.then(next) : next());
 
 /** Runs one job from its claim to its commit. */
 export class StepRunner {
@@ -72,7 +63,12 @@ export class StepRunner {
       this.attempts.set(lease.id, attempt);
       const result = (job.starts > 1 ? await this.recover(attempt) : undefined) ?? (await this.perform(attempt));
       release = this.engine.services.largeResults.hold(header.tenant, sizeOf(result.output));
-      await this.conclude(attempt, result);
+      if (result.status !== 'succeeded' && attempt.hasText) attempt.emitReset();
+      const closing = attempt.output.close();
+      if (closing) await closing;
+      const conclusion = new Conclusion(attempt, result);
+      await run.report(conclusion);
+      this.observe(attempt, conclusion, result);
     } finally {
       release?.();
       if (this.attempts.get(lease.id) === attempt) this.attempts.delete(lease.id);
@@ -169,66 +165,10 @@ export class StepRunner {
     return mask && traits.masksOutput ? mask.value(output) : output;
   }
 
-  private async conclude(attempt: Attempt, { status, output = null, error, again }: AttemptResult): Promise<void> {
-    const { job, task, path, spanId, startedAt, calls, wasSent, warnings, stopReason: stop_reason } = attempt;
-    if (status !== 'succeeded' && attempt.hasText) attempt.emitReset();
-    const closing = attempt.output.close();
-    if (closing) await closing;
-    // Without a budget, nothing was noted of a lost call. It was the same request as this one.
-    const made = attempt.lostCalls > 0 ? calls.findLast((call) => !call.error) : undefined;
-    if (made)
-      calls.unshift(
-        ...Array<ModelCall>(attempt.lostCalls).fill({ ...made, duration_ms: 0, estimated: true, error: LOST_CALL }),
-      );
-    const endedAt = Date.now();
-    const record: AttemptRecord = {
-      path,
-      attempt: job.data.attempts + job.starts,
-      status,
-      queuedAt: Math.min(job.queuedAt, startedAt),
-      startedAt,
-      endedAt,
-      error,
-      calls: calls.length > 0 ? calls : undefined,
-      logs: attempt.logs,
-    };
-    const keep = (driver: Driver): void => {
-      if (status !== 'postponed' || calls.length > 0) recordAttempt(driver, { spanId, task, record, output });
-    };
-    const isOutcomeKnown = wasSent && error?.code !== 'outcome_unknown';
-    const settle = (driver: Driver): Promise<void> | undefined => {
-      keep(driver);
-      if (isOutcomeKnown) {
-        driver.tx.write(field.sent(path), undefined);
-        driver.tx.markAnswered(path);
-      }
-      if (again) return again.isThrottled ? allowForThrottling(driver, again.delayMs) : undefined;
-      return error
-        ? driver.fail(path, error)
-        : driver.settle(path, { status: 'succeeded', output, warnings, stop_reason, files: attempt.files.kept });
-    };
-    const tally = ({ tx }: Driver): Promise<void> | undefined =>
-      task.rehearsal && tallyAttempt(tx, task.rehearsal, record, again ? undefined : toolCalledBy(task));
-    await job.run.report({
-      lease: job.lease,
-      ending: again ? { data: stringifyJson(again.data), at: Math.ceil(endedAt + again.delayMs) } : true,
-      apply: (driver) => after(attempt.writer.addRest(driver.tx), () => after(tally(driver), () => settle(driver))),
-      async applyLate(driver) {
-        keep(driver);
-        if (wasSent && status === 'succeeded') await answerLate(driver, path, attempt.node, output);
-      },
-    });
+  private observe({ job, header, path }: Attempt, { record }: Conclusion, { error, again }: AttemptResult): void {
     this.metrics.countAttempt(job.lease.pool, record);
-    if (error)
-      this.engine.services.log.info(
-        {
-          trace_id: attempt.header.traceId,
-          run_id: attempt.runId,
-          node: path,
-          code: error.code,
-          retrying: again !== undefined,
-        },
-        'step failed',
-      );
+    if (!error) return;
+    const about = { trace_id: header.traceId, run_id: header.id, node: path };
+    this.engine.services.log.info({ ...about, code: error.code, retrying: again !== undefined }, 'step failed');
   }
 }

@@ -1,0 +1,89 @@
+import { type ModelCall, stringifyJson } from '@gearbox/contracts';
+import { allowForThrottling } from '../engine/clock';
+import type { Driver } from '../engine/driver';
+import { answerLate } from '../engine/late-answer';
+import { tallyAttempt } from '../engine/rehearsal';
+import { recordAttempt } from '../engine/tasks';
+import type { JobEnding, Lease } from '../store/protocol';
+import { type AttemptRecord, field } from '../store/records';
+import { toolCalledBy } from '../testing/staged-answers';
+import type { Attempt } from './attempt';
+import type { AttemptResult } from './attempt-result';
+import { LOST_CALL } from './budget';
+import type { Report } from './live-run';
+
+/** Without a budget, nothing was noted of a lost call. It was the same request as this attempt's. */
+function callsOf({ calls, lostCalls }: Attempt): ModelCall[] | undefined {
+  const made = lostCalls > 0 ? calls.findLast((call) => !call.error) : undefined;
+  if (!made) return calls.length > 0 ? calls : undefined;
+  const lost: ModelCall = { ...made, duration_ms: 0, estimated: true, error: LOST_CALL };
+  return [...Array<ModelCall>(lostCalls).fill(lost), ...calls];
+}
+
+/** What an attempt that has ended tells its run. */
+export class Conclusion implements Report {
+  readonly lease: Lease;
+  readonly ending: JobEnding;
+  readonly record: AttemptRecord;
+
+  constructor(
+    private readonly attempt: Attempt,
+    private readonly result: AttemptResult,
+  ) {
+    const { job, path, startedAt, logs } = attempt;
+    const { status, error, again } = result;
+    const endedAt = Date.now();
+    this.lease = job.lease;
+    this.ending = again ? { data: stringifyJson(again.data), at: Math.ceil(endedAt + again.delayMs) } : true;
+    this.record = {
+      path,
+      attempt: job.data.attempts + job.starts,
+      status,
+      queuedAt: Math.min(job.queuedAt, startedAt),
+      startedAt,
+      endedAt,
+      error,
+      calls: callsOf(attempt),
+      logs,
+    };
+  }
+
+  apply(driver: Driver): Promise<void> | undefined {
+    const adding = this.attempt.writer.addRest(driver.tx);
+    return adding || this.attempt.task.rehearsal ? this.tallyAndSettle(driver, adding) : this.settle(driver);
+  }
+
+  async applyLate(driver: Driver): Promise<void> {
+    const { path, node, wasSent } = this.attempt;
+    this.keep(driver);
+    if (wasSent && this.result.status === 'succeeded') await answerLate(driver, path, node, this.result.output ?? null);
+  }
+
+  private async tallyAndSettle(driver: Driver, first: Promise<unknown> | undefined): Promise<void> {
+    const { task } = this.attempt;
+    await first;
+    if (task.rehearsal)
+      await tallyAttempt(driver.tx, task.rehearsal, this.record, this.result.again ? undefined : toolCalledBy(task));
+    await this.settle(driver);
+  }
+
+  private settle(driver: Driver): Promise<void> | undefined {
+    const { path, wasSent, warnings, stopReason: stop_reason, files } = this.attempt;
+    const { output = null, error, again } = this.result;
+    this.keep(driver);
+    if (wasSent && error?.code !== 'outcome_unknown') {
+      driver.tx.write(field.sent(path), undefined);
+      driver.tx.markAnswered(path);
+    }
+    if (again) return again.isThrottled ? allowForThrottling(driver, again.delayMs) : undefined;
+    return error
+      ? driver.fail(path, error)
+      : driver.settle(path, { status: 'succeeded', output, warnings, stop_reason, files: files.kept });
+  }
+
+  private keep(driver: Driver): void {
+    const { attempt, record } = this;
+    if (record.status !== 'postponed' || record.calls)
+      recordAttempt(driver, { spanId: attempt.spanId, task: attempt.task, record, output: this.result.output ?? null });
+  }
+}
