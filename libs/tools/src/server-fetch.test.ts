@@ -44,6 +44,7 @@ test.each([200, 204, 999])(
 
 test.each([
   ['gzip', gzipSync],
+  ['x-gzip', (text: string) => gzipSync(text).subarray(0, -8)],
   ['deflate', deflateSync],
   ['br', brotliCompressSync],
 ])('an answer in %s is read, whatever language its status line is in', async (encoding, compress) => {
@@ -52,7 +53,20 @@ test.each([
   );
   try {
     const response = await fetchFor(server.origin)(server.origin);
-    expect([response.status, await response.text()]).toEqual([404, 'No such session.']);
+    expect([response.status, response.statusText, await response.text()]).toEqual([
+      404,
+      'Not Found',
+      'No such session.',
+    ]);
+  } finally {
+    await server.stop();
+  }
+});
+
+test('compression is not asked for, as a proxy would then hold events back', async () => {
+  const server = await startWireServer(({ headers }, response) => response.end(headers['accept-encoding']));
+  try {
+    expect(await (await fetchFor(server.origin)(server.origin)).text()).toBe('identity');
   } finally {
     await server.stop();
   }

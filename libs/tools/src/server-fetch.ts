@@ -1,17 +1,21 @@
 import { unwrapIntegersInText } from '@gearbox/contracts';
 import { type BodyMapper, type BodySource, mapBody, type ResultReading, wrappingIntegers } from '@gearbox/platform';
 import { setMaxListeners } from 'node:events';
+import { STATUS_CODES } from 'node:http';
 import { pipeline, type Readable, type Transform } from 'node:stream';
-import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import { type Dispatcher, request } from 'undici';
 import { MAX_MESSAGE_BYTES } from './faults';
 
 const EVENT_ENDS = ['\n\n', '\r\n\r\n'];
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
+// Like `fetch`, these take a body that is empty or lacks its trailer.
+const unzip = (): Transform => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
 const DECOMPRESSORS = new Map<string, () => Transform>([
-  ['gzip', createUnzip],
-  ['deflate', createUnzip],
-  ['br', createBrotliDecompress],
+  ['gzip', unzip],
+  ['x-gzip', unzip],
+  ['deflate', unzip],
+  ['br', () => createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })],
 ]);
 
 export interface ServerLink {
@@ -60,7 +64,8 @@ function bounding(link: ServerLink, isEventStream: boolean, next: BodyMapper | u
 export function serverFetch(link: ServerLink): typeof fetch {
   return async (address, { method = 'GET', headers: given, body: text, signal } = {}) => {
     const url = new URL(address as string | URL);
-    const sent: Record<string, string> = { 'user-agent': 'gearbox', 'accept-encoding': 'gzip' };
+    // A proxy that compresses an event stream may hold its events back.
+    const sent: Record<string, string> = { 'user-agent': 'gearbox', 'accept-encoding': 'identity' };
     for (const [name, value] of given instanceof Headers ? given : new Headers(given))
       sent[name] = unwrapIntegersInText(value);
     // The older transport has one signal for all its calls.
@@ -78,7 +83,7 @@ export function serverFetch(link: ServerLink): typeof fetch {
     });
     const source = sourceOf(body, DECOMPRESSORS.get(String(headers['content-encoding']).toLowerCase())?.());
     try {
-      const init = { status, headers: headers as Record<string, string> };
+      const init = { status, statusText: STATUS_CODES[status], headers: headers as Record<string, string> };
       if (STATUSES_WITHOUT_BODY.includes(status)) return await source.cancel().then(() => new Response(null, init));
       const isEventStream = String(headers['content-type']).startsWith('text/event-stream');
       const mapper = bounding(link, isEventStream, status < 300 ? wrappingIntegers() : undefined);
