@@ -1,5 +1,5 @@
 // Gearbox beside Restate and a relay with no engine, on the same work over HTTP. Linux only.
-// Options: --rounds 3 --warm-up 6 --seconds 5 --workloads chain,fanout,paced,lone --online
+// Options: --rounds 3 --warm-up 6 --seconds 5 --workloads chain,fanout,paced,lone --archiving --online
 // Data goes to the temporary folder. Where that is in memory a sync costs nothing, so set TMPDIR to a disk.
 import { parseArgs } from 'node:util';
 import { startModel } from './compare/model';
@@ -13,6 +13,7 @@ import { WORKLOADS } from './compare/workloads';
 interface Options extends Durations {
   rounds: number;
   workloads: string[];
+  isArchiving: boolean;
   mayBeOnline: boolean;
 }
 
@@ -23,6 +24,7 @@ function readOptions(): Options {
       'warm-up': { type: 'string', default: '6' },
       seconds: { type: 'string', default: '5' },
       workloads: { type: 'string', default: Object.keys(WORKLOADS).join() },
+      archiving: { type: 'boolean', default: false },
       online: { type: 'boolean', default: false },
     },
   });
@@ -38,6 +40,7 @@ function readOptions(): Options {
     warmUpSeconds: positive('warm-up'),
     seconds: positive('seconds'),
     workloads,
+    isArchiving: values.archiving,
     mayBeOnline: values.online,
   };
 }
@@ -45,7 +48,9 @@ function readOptions(): Options {
 async function measureSystem(name: string, modelUrl: string, options: Options): Promise<Result[]> {
   const undoing: (() => unknown)[] = [];
   try {
-    const system = await SYSTEMS[name]!(modelUrl, (undo) => undoing.unshift(undo));
+    // By default no run is old enough to be archived before a round ends.
+    const settings: Record<string, string> = options.isArchiving ? { GEARBOX_ARCHIVE_AFTER_SECONDS: '1' } : {};
+    const system = await SYSTEMS[name]!(modelUrl, (undo) => undoing.unshift(undo), settings);
     const results: Result[] = [];
     for (const workload of options.workloads) {
       if (WORKLOADS[workload]!.needsStreams && !system.stream) continue;

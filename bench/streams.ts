@@ -23,7 +23,7 @@ async function withStack(
     Stack.start({
       env: {
         GEARBOX_LLM_CONCURRENCY: '1200',
-        NODE_OPTIONS: `--max-semi-space-size=32 ${process.env.NODE_OPTIONS ?? ''}`,
+        NODE_OPTIONS: '--max-semi-space-size=32',
       },
     }),
     startLeanModel(answer),

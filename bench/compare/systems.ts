@@ -25,7 +25,7 @@ export interface System {
 
 /** Takes what must be undone once the system has been measured, or has failed to start. */
 export type Defer = (undo: () => unknown) => void;
-export type StartSystem = (modelUrl: string, defer: Defer) => Promise<System>;
+export type StartSystem = (modelUrl: string, defer: Defer, gearboxSettings: Record<string, string>) => Promise<System>;
 
 const instant = (id: string, prompt: string, depends?: string[]): object =>
   llm(id, prompt, depends, { model: 'instant' });
@@ -54,12 +54,13 @@ function launch(defer: Defer, [program, ...args]: [string, ...string[]], env: Re
   return child;
 }
 
-async function gearbox(modelUrl: string, defer: Defer): Promise<System> {
+async function gearbox(modelUrl: string, defer: Defer, settings: Record<string, string>): Promise<System> {
   const redis = await TestRedis.start();
   defer(() => redis.stop());
   const port = await freePort();
   const api = clientAt(port, randomUUID());
   const server = launch(defer, [process.execPath, CLI, 'up'], {
+    ...settings,
     REDIS_URL: redis.url,
     GEARBOX_DATA_DIR: join(redis.folder, 'data'),
     GEARBOX_ADMIN_KEY: api.key,
