@@ -7,6 +7,28 @@ import type { RunContext } from './run-context';
 import { jobAddress, recordOutcome, taskAt } from './tasks';
 import { closeWait } from './waits';
 
+/** Nothing new starts within the task at `path` until then. */
+interface Halt {
+  path: string;
+  until: number;
+}
+
+const HALT_MS = 1000;
+
+const timeLeft = (halt: Halt | undefined, path: string, now: number): number =>
+  halt && isWithin(path, halt.path) ? Math.max(0, halt.until - now) : 0;
+
+/** How long a composite's move must be put off, because it is about to be stopped. */
+export async function haltedFor({ tx }: RunContext, path: string): Promise<number> {
+  return timeLeft(await tx.guess<Halt>(field.halt), path, tx.now);
+}
+
+/** Every step that ends below the task makes its stop conflict, so in a busy loop the stop might never apply. */
+function haltOnConflict({ tx }: RunContext, path: string): void {
+  if (timeLeft(tx.known(field.halt), path, tx.now) < HALT_MS / 2)
+    tx.writeOnConflict(field.halt, { path, until: tx.now + HALT_MS } satisfies Halt);
+}
+
 /**
  * Stops what is still at work below a task that is about to fail while its run goes on. If that would leave an unsafe
  * call unanswered it stops nothing, and returns the error that the run must end with instead.
@@ -22,6 +44,7 @@ export async function stopBelow(
     if (stepTraitsOf(task) && (await tx.guess(field.sent(path))))
       return { path, error: unknownOutcome(path, task, 'it had to be stopped') };
   }
+  if (below.some(({ path }) => !isWithin(cause.path, path))) haltOnConflict(run, top);
   for (const { path, task } of below) {
     const traits = stepTraitsOf(task);
     if (traits?.streams) tx.emit('step.reset', { node: nodeOf(path, task) });

@@ -79,7 +79,7 @@ local SMALL_RUN_BYTES = 8192
 local function shrinkEvents(run)
   if run.counters.bytes > SMALL_RUN_BYTES then return end
   local events = run.key .. ':events'
-  if call('COPY', events, run.key .. ':c') == 1 then call('RENAME', run.key .. ':c', events) end
+  if call('COPY', events, run.key .. ':c', 'REPLACE') == 1 then call('RENAME', run.key .. ':c', events) end
 end
 
 local function saveRuns()

@@ -27,6 +27,7 @@ export class Transaction {
   floor: Floor | undefined;
   protected onLostFloor: (() => void) | undefined;
   private readonly writes = new Map<string, unknown>();
+  private afterConflict: Transaction | undefined;
   private relied: Map<string, Stored> | undefined;
   private readonly eventNames: RunEventName[] = [];
   private readonly eventData: unknown[] = [];
@@ -109,6 +110,11 @@ export class Transaction {
     this.writes.set(field, value);
   }
 
+  /** Written by a commit of its own, if a field that this one relied on has changed. */
+  writeOnConflict(field: string, value: unknown): void {
+    (this.afterConflict ??= new Transaction(this.cache, this.address, this.draft.epoch)).write(field, value);
+  }
+
   emit<Name extends RunEventName>(
     name: Name,
     data: Name extends 'run.finished' ? null : RunEventData[Name] | JsonText,
@@ -143,6 +149,7 @@ export class Transaction {
       verdict.values.forEach((held, index) => cache.set(this.extras.fields?.[index] as string, held));
     else if (verdict.steps !== undefined) cache.steps = verdict.steps;
     else if (verdict.isStale && this.relied) cache.clear();
+    if (verdict.values) await this.afterConflict?.commit();
     return verdict;
   }
 

@@ -1,0 +1,77 @@
+import { type Caller, OPERATOR_ID } from '@gearbox/catalog';
+import type { Graph, RunError } from '@gearbox/contracts';
+import { startPlatform } from '../../../../test/support/redis';
+import { createRun } from '../create-run';
+import { openEngine } from '../open-engine';
+import { RunView } from '../reading/run-view';
+import { graphPlanner } from '../run-plan';
+import { field } from '../store/records';
+import type { Driver } from './driver';
+import { openTasks } from './open-tasks';
+import { taskAt } from './tasks';
+
+const caller: Caller = { id: OPERATOR_ID, role: 'admin', tenant: 'default/dev' };
+const error: RunError = { code: 'tool_failed', message: 'No.', node: 'busy/0/work' };
+let started: Awaited<ReturnType<typeof startPlatform>>;
+let opened: Awaited<ReturnType<typeof openEngine>>;
+
+beforeAll(async () => {
+  started = await startPlatform();
+  opened = await openEngine(started.platform.settings, 'test');
+});
+
+afterAll(async () => {
+  opened.health.close();
+  await opened.platform.close();
+  await started.stop();
+});
+
+const loop = (id: string) => ({
+  id,
+  type: 'loop',
+  each: 'input',
+  concurrency: 3,
+  timeout_seconds: 60,
+  on_error: 'continue',
+  nodes: [{ id: 'work', type: 'code', code: 'export default () => 1' }],
+});
+
+async function openSteps(driver: Driver, node: string): Promise<string[]> {
+  const open = await openTasks(driver, node, await taskAt(driver, node));
+  return open.flatMap(({ path, task }) => (task.kind === 'code' ? path : []));
+}
+
+test.each([
+  ['timeout', (driver: Driver) => driver.timeOut('busy')],
+  ['tool_failed', (driver: Driver) => driver.fail('busy/0/work', error)],
+])(
+  'a loop is stopped by a %s although a step of it ends during every try, and its neighbour goes on',
+  async (code, stop) => {
+    const { engine, platform } = opened;
+    const graph = { nodes: [loop('busy'), loop('other')] } as Graph;
+    const planner = graphPlanner(engine, caller, { graph, input: Array<number>(50).fill(0) });
+    const run = { tenant: caller.tenant, id: (await createRun(engine, platform.outbound, caller, {}, planner)).id };
+    const endNewestStep = (node: string) =>
+      engine.change(run, async (driver) => {
+        const path = (await openSteps(driver, node)).slice(1).at(-1);
+        if (path) await driver.settle(path, { status: 'succeeded', output: 1 });
+      });
+
+    let tries = 0;
+    await engine.change(run, async (driver) => {
+      tries++;
+      await stop(driver);
+      await endNewestStep('busy');
+    });
+
+    const { nodes } = await (await RunView.read(engine.store, run, 'body')).whole();
+    expect([tries, nodes?.busy?.error?.code]).toEqual([4, code]);
+    expect(await engine.store.fields(run, [field.task('busy/4')])).toEqual([]);
+    await endNewestStep('other');
+    expect(await engine.change(run, (driver) => openSteps(driver, 'other'))).toEqual([
+      'other/0/work',
+      'other/1/work',
+      'other/3/work',
+    ]);
+  },
+);
