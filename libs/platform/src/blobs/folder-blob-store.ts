@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, readdir, readFile, rename, rm, stat, statfs, writeFile } from 'node:fs/promises';
-import { dirname, join, sep } from 'node:path';
+import { dirname, join, resolve, sep } from 'node:path';
 import type { BlobStore } from './blob-store';
 
 /** Files are written here and then moved into place, so that what a crash leaves behind can be found. */
@@ -10,24 +10,29 @@ const ABANDONED_AFTER_MS = 10 * 60_000;
 /** Redis may share the disk, and it stops if it cannot append to its log. */
 const RESERVED_BYTES = 1024 * 1024;
 
-async function syncFolder(folder: string): Promise<void> {
-  const handle = await open(folder, 'r');
-  await handle.sync().finally(() => handle.close());
+/** A name survives a power cut only once the folder that lists it is synced. This syncs each name from `path` up to `highest`. */
+async function syncNames(path: string, highest: string): Promise<void> {
+  const folder = await open(dirname(path), 'r');
+  await folder.sync().finally(() => folder.close());
+  if (path.length > highest.length) await syncNames(dirname(path), highest);
 }
 
 export class FolderBlobStore implements BlobStore {
+  private readonly root: string;
   private readonly parts: string;
+  private preparing: Promise<number> | undefined;
   private sweptAt = -Infinity;
 
-  constructor(private readonly root: string) {
-    this.parts = join(root, PARTS_FOLDER);
+  constructor(root: string) {
+    this.root = resolve(root);
+    this.parts = join(this.root, PARTS_FOLDER);
   }
 
   async put(key: string, bytes: Uint8Array | string): Promise<void> {
     const path = this.pathOf(key);
-    const madeForParts = await mkdir(this.parts, { recursive: true, mode: 0o700 });
-    await this.removeAbandonedParts();
-    await this.assertRoomFor(Buffer.byteLength(bytes));
+    const size = Buffer.byteLength(bytes);
+    const room = await (this.preparing ??= this.prepare().finally(() => (this.preparing = undefined)));
+    if (size > room) throw new Error(`The disk of ${this.root} has no room for ${size} bytes.`);
     const partial = join(this.parts, `${randomUUID()}.part`);
     let firstMade: string | undefined;
     try {
@@ -38,10 +43,7 @@ export class FolderBlobStore implements BlobStore {
       await rm(partial, { force: true });
       throw error;
     }
-    // A name survives a power cut only once the folder that lists it is synced.
-    const highest = dirname(madeForParts ?? firstMade ?? path);
-    for (let folder = dirname(path); folder !== highest; folder = dirname(folder)) await syncFolder(folder);
-    await syncFolder(highest);
+    await syncNames(path, firstMade ?? path);
   }
 
   async get(key: string): Promise<Buffer | undefined> {
@@ -57,11 +59,14 @@ export class FolderBlobStore implements BlobStore {
     return rm(this.pathOf(key), { recursive: true, force: true });
   }
 
-  private async assertRoomFor(size: number): Promise<void> {
+  /** Gives how many bytes may be written. Writes that come together share it. */
+  private async prepare(): Promise<number> {
+    const firstMade = await mkdir(this.parts, { recursive: true, mode: 0o700 });
+    if (firstMade) await syncNames(this.parts, firstMade);
+    await this.removeAbandonedParts();
     const { bavail, bsize, blocks } = await statfs(this.parts);
     // Some network file systems report no size at all.
-    if (blocks > 0 && bavail * bsize - size < RESERVED_BYTES)
-      throw new Error(`The disk of ${this.root} has no room for ${size} bytes.`);
+    return blocks > 0 ? bavail * bsize - RESERVED_BYTES : Infinity;
   }
 
   private async removeAbandonedParts(): Promise<void> {

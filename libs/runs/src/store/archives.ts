@@ -2,7 +2,7 @@ import { GearboxError, parseJson, stringifyJson } from '@gearbox/contracts';
 import { type BlobStore, STORED_FORMAT } from '@gearbox/platform';
 import { hash } from 'node:crypto';
 import { promisify } from 'node:util';
-import { gunzip, gzip } from 'node:zlib';
+import { gunzip, gzip, gzipSync } from 'node:zlib';
 import { upgradeFields } from '../migrations/format-1-run';
 import { blobFolder } from './keys';
 import type { LargeValues } from './large-values';
@@ -12,6 +12,9 @@ import { storageFailed } from './storage-error';
 
 /** About how much one blob holds before it is compressed. */
 export const PART_BYTES = 512 * 1024;
+
+/** Handing less than this to a thread costs more than compressing it. */
+const THREAD_WORTHY_BYTES = 32 * 1024;
 
 /** An archive's first blob. A small run has no other. */
 export interface ArchiveIndex {
@@ -100,7 +103,8 @@ export class Archives {
   }
 
   private async put(runId: string, name: string, json: string): Promise<void> {
-    await this.blobs.put(`${blobFolder(runId)}/${name}.json.gz`, await promisify(gzip)(json, { level: 1 }));
+    const compress = json.length < THREAD_WORTHY_BYTES ? gzipSync : promisify(gzip);
+    await this.blobs.put(`${blobFolder(runId)}/${name}.json.gz`, await compress(json, { level: 1 }));
   }
 
   private async get<Value>(runId: string, name: string): Promise<Value> {

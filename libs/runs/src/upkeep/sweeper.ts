@@ -31,10 +31,15 @@ interface Sweep {
   pollMs: number;
   /** How many more it may handle at once. */
   room: number;
+  /** It claims no more until it has room for this many. Those go on in lockstep, and share round trips and syncs. */
+  leastRoom?: number;
   /** How long after its time an entry is due. */
   ageMs?: () => number;
   nextAt?: number;
 }
+
+const hasRoom = ({ room, leastRoom = 1 }: Sweep): boolean => room >= leastRoom;
+const isBehind = (sweep: Sweep): boolean => sweep.nextAt === 0 && hasRoom(sweep);
 
 /** Handles the timers of runs as they come due. Every worker runs one. */
 export class Sweeper {
@@ -58,7 +63,7 @@ export class Sweeper {
         { set: 'moves', pollMs: 0, room: share(2) },
         { set: 'turns', pollMs: 200, room: share(32) },
         { set: 'webhooks', pollMs: 200, room: share(1000) },
-        { set: 'archive', pollMs: 500, room: share(64), ageMs },
+        { set: 'archive', pollMs: 500, room: share(96), leastRoom: share(48), ageMs },
       ]);
   }
 
@@ -80,11 +85,10 @@ export class Sweeper {
 
   private async sweep(partition: Partition, sweeps: Sweep[]): Promise<void> {
     const { timers, partitions } = this.engine.store;
-    const isBehind = ({ nextAt, room }: Sweep): boolean => nextAt === 0 && room > 0;
     let wake: (() => void) | undefined;
     while (!this.isClosed) {
       const now = Date.now();
-      const ready = sweeps.filter(({ room, nextAt = 0 }) => room > 0 && nextAt <= now);
+      const ready = sweeps.filter((sweep) => hasRoom(sweep) && (sweep.nextAt ?? 0) <= now);
       const wanted = ready.map(({ set, room, ageMs }) => ({ set, count: room, cutoff: now - (ageMs?.() ?? 0) }));
       const claimed = ready.length > 0 ? await timers.claim(partition, wanted).catch(() => []) : [];
       for (const [index, sweep] of ready.entries()) {
