@@ -240,7 +240,7 @@ export class Driver implements RunContext {
     const { cpu } = this.services;
     // A retry takes an answer that is still pending for one that was refused, so such a move is never put off.
     if (child === null || !composite.checksAnswers) {
-      const delayMs = (path !== '' && (await haltedFor(this, path))) || cpu.delayFor(this.tx.workspace);
+      const delayMs = haltedFor(this, path) || cpu.delayFor(this.tx.workspace);
       if (delayMs > 0 || this.bytes > MOST_BYTES) return this.moveLater(path, child, delayMs);
     }
     let next: Next<unknown>;

@@ -76,8 +76,7 @@ export class CompositeScope implements Scope {
 
   countUp(name: string): number {
     const counter = field.counter(this.path, name);
-    // A number is never a blob, so it is at hand.
-    const count = ((this.tx.guess<number>(counter) as number | undefined) ?? 0) + 1;
+    const count = this.tx.guessNumber(counter) + 1;
     this.tx.write(counter, count);
     return count;
   }

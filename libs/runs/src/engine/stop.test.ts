@@ -5,6 +5,7 @@ import { createRun } from '../create-run';
 import { openEngine } from '../open-engine';
 import { RunView } from '../reading/run-view';
 import { graphPlanner } from '../run-plan';
+import type { RunAddress } from '../store/keys';
 import { field } from '../store/records';
 import type { Driver } from './driver';
 import { openTasks } from './open-tasks';
@@ -41,33 +42,37 @@ async function openSteps(driver: Driver, node: string): Promise<string[]> {
   return open.flatMap(({ path, task }) => (task.kind === 'code' ? path : []));
 }
 
+async function start(nodes: object[]): Promise<RunAddress> {
+  const { engine, platform } = opened;
+  const planner = graphPlanner(engine, caller, { graph: { nodes } as Graph, input: Array<number>(50).fill(0) });
+  return { tenant: caller.tenant, id: (await createRun(engine, platform.outbound, caller, {}, planner)).id };
+}
+
+const endNewestStep = (run: RunAddress, node: string) =>
+  opened.engine.change(run, async (driver) => {
+    const path = (await openSteps(driver, node)).slice(1).at(-1);
+    if (path) await driver.settle(path, { status: 'succeeded', output: 1 });
+  });
+
 test.each([
   ['timeout', (driver: Driver) => driver.timeOut('busy')],
   ['tool_failed', (driver: Driver) => driver.fail('busy/0/work', error)],
 ])(
   'a loop is stopped by a %s although a step of it ends during every try, and its neighbour goes on',
   async (code, stop) => {
-    const { engine, platform } = opened;
-    const graph = { nodes: [loop('busy'), loop('other')] } as Graph;
-    const planner = graphPlanner(engine, caller, { graph, input: Array<number>(50).fill(0) });
-    const run = { tenant: caller.tenant, id: (await createRun(engine, platform.outbound, caller, {}, planner)).id };
-    const endNewestStep = (node: string) =>
-      engine.change(run, async (driver) => {
-        const path = (await openSteps(driver, node)).slice(1).at(-1);
-        if (path) await driver.settle(path, { status: 'succeeded', output: 1 });
-      });
-
+    const { engine } = opened;
+    const run = await start([loop('busy'), loop('other')]);
     let tries = 0;
     await engine.change(run, async (driver) => {
       tries++;
       await stop(driver);
-      await endNewestStep('busy');
+      await endNewestStep(run, 'busy');
     });
 
     const { nodes } = await (await RunView.read(engine.store, run, 'body')).whole();
     expect([tries, nodes?.busy?.error?.code]).toEqual([4, code]);
     expect(await engine.store.fields(run, [field.task('busy/4')])).toEqual([]);
-    await endNewestStep('other');
+    await endNewestStep(run, 'other');
     expect(await engine.change(run, (driver) => openSteps(driver, 'other'))).toEqual([
       'other/0/work',
       'other/1/work',
@@ -75,3 +80,27 @@ test.each([
     ]);
   },
 );
+
+test('stops in different rounds each halt their own task, and do not conflict with the halts of others', async () => {
+  const { engine } = opened;
+  const run = await start([{ id: 'outer', type: 'loop', each: '[1, 2]', concurrency: 2, nodes: [loop('busy')] }]);
+  const [first, second] = ['outer/0/busy', 'outer/1/busy'];
+  const tries = { [first]: 0, [second]: 0 };
+
+  await engine.change(run, async (stopping) => {
+    await stopping.timeOut(first);
+    await stopping.drain();
+    if (++tries[first]! > 1) return;
+    const refused = engine.change(run, async (driver) => {
+      if (++tries[second]! > 1) throw new Error('given up');
+      await driver.timeOut(second);
+      await endNewestStep(run, second);
+    });
+    await expect(refused).rejects.toThrow('given up');
+  });
+
+  expect(tries).toEqual({ [first]: 1, [second]: 2 });
+  expect((await engine.store.fields(run, [first, second].map(field.halt))).map(([name]) => name)).toEqual([
+    field.halt(second),
+  ]);
+});

@@ -1,5 +1,5 @@
 import { type RunError, stepTraitsOf } from '@gearbox/contracts';
-import { isWait, isWithin, type Outcome } from '@gearbox/graph';
+import { isWait, isWithin, type Outcome, parentPath } from '@gearbox/graph';
 import { field, nodeOf } from '../store/records';
 import { unknownOutcome } from './errors';
 import { openTasks } from './open-tasks';
@@ -7,26 +7,23 @@ import type { RunContext } from './run-context';
 import { jobAddress, recordOutcome, taskAt } from './tasks';
 import { closeWait } from './waits';
 
-/** Nothing new starts within the task at `path` until then. */
-interface Halt {
-  path: string;
-  until: number;
-}
-
 const HALT_MS = 1000;
 
-const timeLeft = (halt: Halt | undefined, path: string, now: number): number =>
-  halt && isWithin(path, halt.path) ? Math.max(0, halt.until - now) : 0;
-
-/** How long a composite's move must be put off, because it is about to be stopped. */
-export async function haltedFor({ tx }: RunContext, path: string): Promise<number> {
-  return timeLeft(await tx.guess<Halt>(field.halt), path, tx.now);
+/** How long a composite's move must be put off, because it or a task around it is about to be stopped. */
+export function haltedFor({ tx }: RunContext, path: string): number {
+  let until = 0;
+  for (let around = path; around !== ''; around = parentPath(around))
+    until = Math.max(until, tx.guessNumber(field.halt(around)));
+  return Math.max(0, until - tx.now);
 }
 
 /** Every step that ends below the task makes its stop conflict, so in a busy loop the stop might never apply. */
 function haltOnConflict({ tx }: RunContext, path: string): void {
-  if (timeLeft(tx.known(field.halt), path, tx.now) < HALT_MS / 2)
-    tx.writeOnConflict(field.halt, { path, until: tx.now + HALT_MS } satisfies Halt);
+  tx.onConflict((next) => {
+    const nextTryEnds = next.now + 2 * (next.now - tx.now);
+    if ((next.known<number>(field.halt(path)) ?? 0) < nextTryEnds + HALT_MS / 2)
+      next.write(field.halt(path), nextTryEnds + HALT_MS);
+  });
 }
 
 /**

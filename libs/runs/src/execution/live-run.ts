@@ -95,6 +95,8 @@ export class LiveRun {
   }
 
   private async commitAll(reports: Report[]): Promise<boolean[]> {
+    // Not between tries, which would forget what a conflict has taught.
+    this.cache.clearIfLarge();
     let applied: Report[] | undefined;
     while (!applied) {
       const timely = this.isOver ? [] : reports.filter(({ lease }) => !this.lostLeases?.has(lease));
@@ -162,7 +164,6 @@ export class LiveRun {
         this.isOver = this.isGone = true;
         return false;
       }
-      this.cache.clearIfLarge();
       const driver = new Driver(
         this.engine.services,
         new RunTransaction(this.cache, opened.header, epoch),

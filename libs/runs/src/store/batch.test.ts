@@ -3,6 +3,7 @@ import { single } from '@gearbox/composites';
 import { step } from '@gearbox/graph';
 import { startPlatform } from '../../../../test/support/redis';
 import { createRun } from '../create-run';
+import { LiveRun } from '../execution/live-run';
 import { PoolSlots } from '../execution/pool-slots';
 import { openEngine } from '../open-engine';
 import { countersOf } from './counters';
@@ -169,4 +170,21 @@ test("a small run's events take little memory once it has ended, and more can fo
     [2, 'run.finished null'],
     [3, 'step.reset {"node":"a"}'],
   ]);
+});
+
+test('a report that fills the cache still learns from its conflict', async () => {
+  const run = await newRun();
+  const slots = new PoolSlots('llm', 100, opened.engine.store.partitions.all);
+  await slots.start();
+  await slots.close();
+  await opened.platform.redis.hset(keys.run(run), field.passageCount(), 7);
+  const live = new LiveRun(opened.engine, keys.run(run), 0);
+  const guesses: number[] = [];
+  await live.report({
+    lease: slots.arrivals.at(-1)!.job.lease,
+    apply({ tx }) {
+      if (guesses.push(tx.guessNumber(field.passageCount())) < 5) live.cache.set(field.note('large'), '0', 0, 2 ** 26);
+    },
+  });
+  expect(guesses).toEqual([0, 7]);
 });

@@ -70,8 +70,8 @@ export const field = {
   receipt: (id: string): string => `i:${id}`,
   /** The time until which the run's clock has been set back for a rate limit. */
   throttledUntil: 'throttled',
-  /** The task that a commit has last tried in vain to stop. */
-  halt: 'halt',
+  /** Until when no node or round starts within a task that a commit has tried in vain to stop. */
+  halt: (path: string): string => `y:${path}`,
   attempt: (path: string, spanId: string): string => `${ATTEMPT_PREFIX}${path} ${spanId}`,
   note: (name: string): string => `n:${name}`,
   passage: (n: number, turn = ''): string => `q:${turn && `${turn}/`}${n}`,

@@ -27,7 +27,7 @@ export class Transaction {
   floor: Floor | undefined;
   protected onLostFloor: (() => void) | undefined;
   private readonly writes = new Map<string, unknown>();
-  private afterConflict: Transaction | undefined;
+  private afterConflict: ((tx: Transaction) => void) | undefined;
   private relied: Map<string, Stored> | undefined;
   private readonly eventNames: RunEventName[] = [];
   private readonly eventData: unknown[] = [];
@@ -93,6 +93,11 @@ export class Transaction {
     return this.cache.value(field) as Value | undefined;
   }
 
+  /** A number is never a blob, so it is at hand. Absent, it is 0. */
+  guessNumber(field: string): number {
+    return (this.guess(field) as number | undefined) ?? 0;
+  }
+
   /** True for the one commit that first sets this mark. */
   markOnce(field: string): boolean {
     if (this.writes.has(field) || this.cache.stored(field)) return false;
@@ -110,9 +115,9 @@ export class Transaction {
     this.writes.set(field, value);
   }
 
-  /** Written by a commit of its own, if a field that this one relied on has changed. */
-  writeOnConflict(field: string, value: unknown): void {
-    (this.afterConflict ??= new Transaction(this.cache, this.address, this.draft.epoch)).write(field, value);
+  /** What `work` writes gets a commit of its own, if a field that this one relied on has changed. */
+  onConflict(work: (tx: Transaction) => void): void {
+    this.afterConflict = work;
   }
 
   emit<Name extends RunEventName>(
@@ -149,7 +154,11 @@ export class Transaction {
       verdict.values.forEach((held, index) => cache.set(this.extras.fields?.[index] as string, held));
     else if (verdict.steps !== undefined) cache.steps = verdict.steps;
     else if (verdict.isStale && this.relied) cache.clear();
-    if (verdict.values) await this.afterConflict?.commit();
+    if (verdict.values && this.afterConflict) {
+      const next = new Transaction(cache, this.address, draft.epoch);
+      this.afterConflict(next);
+      if (next.writes.size > 0) await next.commit();
+    }
     return verdict;
   }
 
