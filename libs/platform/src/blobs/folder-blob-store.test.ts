@@ -1,4 +1,5 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { FolderBlobStore } from './folder-blob-store';
@@ -22,4 +23,26 @@ test("what a killed process left half written is removed, and another's write un
   utimesSync(join(root, '.parts/abandoned.part'), 0, 0);
   await new FolderBlobStore(root).put('a', 'whole');
   expect(parts()).toEqual([join('.parts', 'under-way.part')]);
+});
+
+test('a folder that another write has made is synced before anything in it counts as stored, and only once', async () => {
+  const store = new FolderBlobStore(root);
+  await store.put('first', '');
+  mkdirSync(join(root, 'a/b'), { recursive: true });
+  const handle = await open(root);
+  const sync = jest.spyOn(Object.getPrototypeOf(handle), 'sync');
+  await handle.close();
+  const foldersSyncedBy = async (key: string) => {
+    sync.mockClear();
+    await store.put(key, '');
+    // One is of the file.
+    return sync.mock.calls.length - 1;
+  };
+  try {
+    expect([await foldersSyncedBy('a/b/c'), await foldersSyncedBy('a/b/d')]).toEqual([3, 1]);
+    await store.remove('a');
+    expect(await foldersSyncedBy('a/b/c')).toBe(3);
+  } finally {
+    sync.mockRestore();
+  }
 });

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, readdir, readFile, rename, rm, stat, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve, sep } from 'node:path';
@@ -10,16 +11,16 @@ const ABANDONED_AFTER_MS = 10 * 60_000;
 /** Redis may share the disk, and it stops if it cannot append to its log. */
 const RESERVED_BYTES = 1024 * 1024;
 
-/** A name survives a power cut only once the folder that lists it is synced. This syncs each name from `path` up to `highest`. */
-async function syncNames(path: string, highest: string): Promise<void> {
-  const folder = await open(dirname(path), 'r');
-  await folder.sync().finally(() => folder.close());
-  if (path.length > highest.length) await syncNames(dirname(path), highest);
+async function syncFolder(folder: string): Promise<void> {
+  const handle = await open(folder, 'r');
+  await handle.sync().finally(() => handle.close());
 }
 
 export class FolderBlobStore implements BlobStore {
   private readonly root: string;
   private readonly parts: string;
+  /** Those whose own names are known to be on disk. */
+  private readonly lastingFolders = new LRUCache<string, true>({ max: 4000 });
   private preparing: Promise<number> | undefined;
   private sweptAt = -Infinity;
 
@@ -43,7 +44,7 @@ export class FolderBlobStore implements BlobStore {
       await rm(partial, { force: true });
       throw error;
     }
-    await syncNames(path, firstMade ?? path);
+    await this.syncNames(path, firstMade ?? path);
   }
 
   async get(key: string): Promise<Buffer | undefined> {
@@ -59,10 +60,23 @@ export class FolderBlobStore implements BlobStore {
     return rm(this.pathOf(key), { recursive: true, force: true });
   }
 
+  /**
+   * A name survives a power cut only once the folder that lists it is synced. Above `firstMade`, another write may have
+   * made a folder and not synced it yet.
+   */
+  private async syncNames(path: string, firstMade: string): Promise<void> {
+    const parent = dirname(path);
+    await syncFolder(parent);
+    const isLasting = (): boolean => parent.length <= this.root.length || this.lastingFolders.get(parent) === true;
+    if (parent.length < firstMade.length && isLasting()) return;
+    await this.syncNames(parent, firstMade);
+    this.lastingFolders.set(parent, true);
+  }
+
   /** Gives how many bytes may be written. Writes that come together share it. */
   private async prepare(): Promise<number> {
     const firstMade = await mkdir(this.parts, { recursive: true, mode: 0o700 });
-    if (firstMade) await syncNames(this.parts, firstMade);
+    if (firstMade) await this.syncNames(this.parts, firstMade);
     await this.removeAbandonedParts();
     const { bavail, bsize, blocks } = await statfs(this.parts);
     // Some network file systems report no size at all.
