@@ -1,8 +1,7 @@
 import { type Caller, OPERATOR_ID } from '@gearbox/catalog';
 import type { Graph, RunError } from '@gearbox/contracts';
-import { startPlatform } from '../../../../test/support/redis';
+import { opened, useEngine } from '../../../../test/support/engine';
 import { createRun } from '../create-run';
-import { openEngine } from '../open-engine';
 import { RunView } from '../reading/run-view';
 import { graphPlanner } from '../run-plan';
 import type { RunAddress } from '../store/keys';
@@ -13,19 +12,8 @@ import { taskAt } from './tasks';
 
 const caller: Caller = { id: OPERATOR_ID, role: 'admin', tenant: 'default/dev' };
 const error: RunError = { code: 'tool_failed', message: 'No.', node: 'busy/0/work' };
-let started: Awaited<ReturnType<typeof startPlatform>>;
-let opened: Awaited<ReturnType<typeof openEngine>>;
 
-beforeAll(async () => {
-  started = await startPlatform();
-  opened = await openEngine(started.platform.settings, 'test');
-});
-
-afterAll(async () => {
-  opened.health.close();
-  await opened.platform.close();
-  await started.stop();
-});
+useEngine();
 
 const loop = (id: string) => ({
   id,

@@ -1,30 +1,18 @@
 import { type Caller, OPERATOR_ID } from '@gearbox/catalog';
 import { single } from '@gearbox/composites';
 import { step } from '@gearbox/graph';
-import { startPlatform } from '../../../../test/support/redis';
+import { opened, useEngine } from '../../../../test/support/engine';
 import { createRun } from '../create-run';
 import { LiveRun } from '../execution/live-run';
 import { PoolSlots } from '../execution/pool-slots';
-import { openEngine } from '../open-engine';
 import { countersOf } from './counters';
 import { keys, type RunAddress, TIMER_SETS, timerMember } from './keys';
 import { field } from './records';
 import { RunTransaction } from './run-transaction';
 
 const caller: Caller = { id: OPERATOR_ID, role: 'admin', tenant: 'my-team/prod' };
-let started: Awaited<ReturnType<typeof startPlatform>>;
-let opened: Awaited<ReturnType<typeof openEngine>>;
 
-beforeAll(async () => {
-  started = await startPlatform();
-  opened = await openEngine(started.platform.settings, 'test');
-});
-
-afterAll(async () => {
-  opened.health.close();
-  await opened.platform.close();
-  await started.stop();
-});
+useEngine();
 
 async function newRun(name = 'a', priority?: 'batch') {
   const root = single.task({ name, task: step('split', { text: '', tokens: 1 }) });
