@@ -12,7 +12,7 @@ export async function countAppStep(
 ): Promise<(RunError & { node: string }) | undefined> {
   for (const { path, app, maxSteps } of appLimits) {
     if (!maxSteps) continue;
-    const count = ((await tx.guess<number>(stepCounter(path))) ?? 0) + 1;
+    const count = tx.guessNumber(stepCounter(path)) + 1;
     tx.write(stepCounter(path), count);
     if (count > maxSteps)
       return {

@@ -32,7 +32,7 @@ export async function numberPassages(
 ): Promise<Outcome> {
   const hits = passagesIn(outcome.output);
   if (!Array.isArray(hits) || isJsonObject(outcome.output) !== (form === 'field')) return outcome;
-  const before = (await tx.guess<number>(field.passageCount(turn))) ?? 0;
+  const before = tx.guessNumber(field.passageCount(turn));
   const output = hits.map((hit, index) => ({ ...hit, n: before + index + 1 }));
   for (const { n } of output) tx.write(field.passage(n, turn), path);
   tx.write(field.passageCount(turn), before + output.length);
@@ -58,7 +58,7 @@ async function loadPassages(tx: Transaction, numbers: number[], turn?: string): 
 /** The passages that an output really cites: by number, or a wiki's article as [[its name]]. */
 export async function citationsIn(tx: Transaction, output: Json, turn?: string): Promise<Citation[] | undefined> {
   if (!/[[【]\d|\[\[[^[]/.test(asText(output))) return undefined;
-  const count = (await tx.guess<number>(field.passageCount(turn))) ?? 0;
+  const count = tx.guessNumber(field.passageCount(turn));
   if (count === 0) return [];
   const prose = stringsIn(output).map((text) => text.replace(CODE, ''));
   const found = (pattern: RegExp): string[] =>

@@ -39,7 +39,7 @@ export async function stopAppClock(run: RunContext, path: string): Promise<void>
 /** Gives back the time that a step is to wait for a rate limit. Steps that wait together count once. */
 export async function allowForThrottling(run: RunContext, delayMs: number): Promise<void> {
   const { tx } = run;
-  const from = Math.max(tx.now, (await tx.guess<number>(field.throttledUntil)) ?? 0);
+  const from = Math.max(tx.now, tx.guessNumber(field.throttledUntil));
   // In whole seconds, so that many steps that wait seldom write the clock.
   const until = Math.ceil((tx.now + delayMs) / 1000) * 1000;
   if (until <= from) return;

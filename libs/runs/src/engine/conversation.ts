@@ -38,7 +38,7 @@ async function report(
   mayReplace: boolean,
 ): Promise<void> {
   const { id, tenant, user, app, conversation: name = '' } = header;
-  const part = (await tx.guess<number>(field.turnParts)) ?? 0;
+  const part = tx.guessNumber(field.turnParts);
   tx.write(field.turnParts, part + 1);
   const question = userText((await tx.guess<string>(field.said)) ?? (await tx.loadOne(field.input))).slice(
     0,

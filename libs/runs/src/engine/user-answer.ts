@@ -22,7 +22,7 @@ export async function citationsForUser(
   output: Json,
   ofOutput: Citation[] = [],
 ): Promise<Citation[] | undefined> {
-  if (!(await run.tx.guess<number>(field.passageCount()))) return undefined;
+  if (run.tx.guessNumber(field.passageCount()) === 0) return undefined;
   const text = await textForUser(run, output);
   if (text === output) return undefined;
   const cited = (await citationsIn(run.tx, text)) ?? [];

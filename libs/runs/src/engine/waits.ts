@@ -8,7 +8,7 @@ import type { RunContext } from './run-context';
 import { recordAttempt, taskAt } from './tasks';
 
 async function countEarlySignals({ tx }: RunContext, change: number): Promise<number> {
-  const count = ((await tx.guess<number>(field.earlySignalCount)) ?? 0) + change;
+  const count = tx.guessNumber(field.earlySignalCount) + change;
   tx.write(field.earlySignalCount, count);
   return count;
 }
@@ -89,7 +89,7 @@ export async function closeWait(run: RunContext, path: string): Promise<OpenWait
 export async function recordWait(run: RunContext, path: string, since: number, output: WaitResult): Promise<void> {
   const { tx } = run;
   const counter = field.counter(path, 'attempts');
-  const attempt = ((await tx.guess<number>(counter)) ?? 0) + 1;
+  const attempt = tx.guessNumber(counter) + 1;
   tx.write(counter, attempt);
   const record: AttemptRecord = {
     path,
