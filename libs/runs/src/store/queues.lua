@@ -61,7 +61,7 @@ local function poolNamed(name)
   pool = {
     name = name, prefix = prefix, stored = stored, shares = shares, queued = 0, laneCount = 0, freed = 0,
     -- What this batch adds is written at its end, so that a job which it also takes is written once.
-    fresh = {}, pushed = {}, nextPushed = 1, activated = {}, endedKeys = {}, endedAges = {},
+    fresh = {}, pushed = {}, nextPushed = 1, activated = {}, endedAges = {},
   }
   for _, lane in pairs(shares.lanes) do
     pool.queued = pool.queued + lane.queued
@@ -128,9 +128,7 @@ end
 
 -- Ends a job that has been taken. `deleteEnded` does the rest, for all of a batch's at once.
 local function remove(pool, laneName, id, age)
-  local keys = pool.endedKeys
-  keys[#keys + 1], pool.endedAges[id] = pool.prefix .. id, age
-  if age >= request.unlockedMs then keys[#keys + 1] = pool.prefix .. id .. ':lock' end
+  pool.endedAges[id] = age
   leaveLane(pool, laneName)
 end
 
@@ -148,11 +146,15 @@ local FEW_JOBS, MANY_JOBS, MOMENT_MS = 4, 512, 1000
 
 -- An ended job is active, or back in `wait` because its lock lapsed.
 local function deleteEnded(pool)
-  local keys, ages, active = pool.endedKeys, pool.endedAges, pool.prefix .. 'active'
-  if #keys == 0 then return end
-  pool.endedKeys, pool.endedAges = {}, {}
+  if not next(pool.endedAges) then return end
+  local ages, active, keys, count = pool.endedAges, pool.prefix .. 'active', {}, 0
+  pool.endedAges = {}
+  for id, age in pairs(ages) do
+    keys[#keys + 1], count = pool.prefix .. id, count + 1
+    if age >= request.unlockedMs then keys[#keys + 1] = pool.prefix .. id .. ':lock' end
+  end
   for from = 1, #keys, MOST_ARGUMENTS do call('DEL', unpack(keys, from, math.min(from + MOST_ARGUMENTS - 1, #keys))) end
-  if #keys >= FEW_JOBS and pool.queued <= MANY_JOBS then takeOldest(active, #keys, ages) end
+  if count >= FEW_JOBS and pool.queued <= MANY_JOBS then takeOldest(active, count, ages) end
   for id, age in pairs(ages) do
     local from = pool.queued > MANY_JOBS and age < MOMENT_MS and '1' or '-1'
     if call('LREM', active, from, id) == 0 then call('LREM', pool.prefix .. 'wait', '-1', id) end
