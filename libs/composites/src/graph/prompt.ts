@@ -48,18 +48,14 @@ export async function upstreamContext(ready: ReadyNode): Promise<string[]> {
 function withSaidAsText(pieces: Prompt, input: Json): Prompt {
   const said = saidIn(input);
   if (!said) return pieces;
-  const marked: Prompt = [];
-  let saidAsJson: string | undefined;
-  for (const piece of pieces) {
-    if (typeof piece === 'string' || piece.data === said) {
-      marked.push(typeof piece === 'string' ? piece : said);
-      continue;
-    }
-    const at = piece.data.indexOf((saidAsJson ??= stringifyJson(said)));
-    if (at < 0) marked.push(piece);
-    else marked.push({ data: piece.data.slice(0, at) }, saidAsJson, { data: piece.data.slice(at + saidAsJson.length) });
-  }
-  return marked;
+  const saidAsJson = stringifyJson(said);
+  return pieces.flatMap((piece): Prompt => {
+    if (typeof piece === 'string') return [piece];
+    if (piece.data === said) return [said];
+    const at = piece.data.indexOf(saidAsJson);
+    if (at < 0) return [piece];
+    return [{ data: piece.data.slice(0, at) }, saidAsJson, { data: piece.data.slice(at + saidAsJson.length) }];
+  });
 }
 
 async function withUpstream(pieces: Prompt, ready: ReadyNode): Promise<Prompt> {

@@ -9,15 +9,14 @@ export const openAiChat: Adapter = {
   takesSchema: (schema) => schema.type === 'object',
   embed: openAiEmbeddings,
 
-  stream(request, outgoing) {
+  async stream(request, outgoing) {
     const reader = new ChatCompletionsReader(outgoing);
-    return post(outgoing, '/chat/completions', chatCompletionsBody(request, outgoing), reader).then(
-      () => reader.reply(),
-      (error: unknown) => {
-        // After the finish reason only the usage can be missing, and that is not worth paying for the answer twice.
-        if (!reader.finishReason || outgoing.stopped?.kind === 'refused' || outgoing.context.isAborted) throw error;
-        return reader.reply();
-      },
-    );
+    try {
+      await post(outgoing, '/chat/completions', chatCompletionsBody(request, outgoing), reader);
+    } catch (error) {
+      // After the finish reason only the usage can be missing, and that is not worth paying for the answer twice.
+      if (!reader.finishReason || outgoing.stopped?.kind === 'refused' || outgoing.context.signal.aborted) throw error;
+    }
+    return reader.reply();
   },
 };

@@ -45,11 +45,10 @@ export function modelSteps(gateway: ModelGateway, files: PromptFiles): Steps<key
       const vectors = await gateway.embed(model, texts, context, options);
       return vectors.map(({ buffer }) => Buffer.from(buffer).toString('base64'));
     },
-    text: (input, context) =>
-      chat(input, context).then((turn) => {
-        const { text, warning } = answerOf(turn);
-        if (warning) context.warn(warning, 'max_tokens');
-        return text;
-      }),
+    async text(input, context) {
+      const { text, warning } = answerOf(await chat(input, context));
+      if (warning) context.warn(warning, 'max_tokens');
+      return text;
+    },
   };
 }
