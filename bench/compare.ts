@@ -1,17 +1,19 @@
 // Gearbox beside Restate and a relay with no engine, on the same work over HTTP. Linux only.
-// Options: --rounds 3 --warm-up 6 --seconds 5 --workloads chain,fanout,paced,lone --archiving --online
+// Options: --turns 9 --warm-up 6 --seconds 2 --workloads chain,fanout,paced,lone --archiving --online
 // Data goes to the temporary folder. Where that is in memory a sync costs nothing, so set TMPDIR to a disk.
 import { parseArgs } from 'node:util';
 import { startModel } from './compare/model';
 import { isOffline, rerunOffline } from './compare/offline';
 import { preparePeers } from './compare/prepare-peers';
 import { printReport, type Result } from './compare/report';
-import { type Durations, sample } from './compare/sample';
-import { SYSTEMS } from './compare/systems';
+import { keepBusy, type Sample, sample } from './compare/sample';
+import { type Defer, type System, SYSTEMS } from './compare/systems';
 import { WORKLOADS } from './compare/workloads';
 
-interface Options extends Durations {
-  rounds: number;
+interface Options {
+  turns: number;
+  warmUpSeconds: number;
+  seconds: number;
   workloads: string[];
   isArchiving: boolean;
   mayBeOnline: boolean;
@@ -20,15 +22,15 @@ interface Options extends Durations {
 function readOptions(): Options {
   const { values } = parseArgs({
     options: {
-      rounds: { type: 'string', default: '3' },
+      turns: { type: 'string', default: '9' },
       'warm-up': { type: 'string', default: '6' },
-      seconds: { type: 'string', default: '5' },
+      seconds: { type: 'string', default: '2' },
       workloads: { type: 'string', default: Object.keys(WORKLOADS).join() },
       archiving: { type: 'boolean', default: false },
       online: { type: 'boolean', default: false },
     },
   });
-  function positive(name: 'rounds' | 'warm-up' | 'seconds'): number {
+  function positive(name: 'turns' | 'warm-up' | 'seconds'): number {
     if (!(Number(values[name]) > 0)) throw new Error(`--${name} must be a number above 0.`);
     return Number(values[name]);
   }
@@ -36,7 +38,7 @@ function readOptions(): Options {
   if (!workloads.every((name) => Object.hasOwn(WORKLOADS, name)))
     throw new Error(`--workloads must be among ${Object.keys(WORKLOADS).join()}.`);
   return {
-    rounds: positive('rounds'),
+    turns: positive('turns'),
     warmUpSeconds: positive('warm-up'),
     seconds: positive('seconds'),
     workloads,
@@ -45,41 +47,43 @@ function readOptions(): Options {
   };
 }
 
-async function measureSystem(name: string, modelUrl: string, options: Options): Promise<Result[]> {
-  const undoing: (() => unknown)[] = [];
-  try {
-    // By default no run is old enough to be archived before a round ends.
-    const settings: Record<string, string> = options.isArchiving ? { GEARBOX_ARCHIVE_AFTER_SECONDS: '1' } : {};
-    const system = await SYSTEMS[name]!(modelUrl, (undo) => undoing.unshift(undo), settings);
-    const results: Result[] = [];
-    for (const workload of options.workloads) {
-      if (WORKLOADS[workload]!.needsStreams && !system.stream) continue;
-      const figures = await sample(system, WORKLOADS[workload]!, options);
-      console.error(`  ${name}, ${workload}: ${figures.runsASecond.toFixed(0)} runs a second`);
-      results.push({ system: name, workload, ...figures });
-    }
-    return results;
-  } finally {
-    for (const undo of undoing) await undo();
+async function startSystems({ isArchiving }: Options, defer: Defer): Promise<[name: string, system: System][]> {
+  const model = await startModel();
+  defer(() => model.stop());
+  // By default no run is old enough to be archived before the comparison ends.
+  const settings: Record<string, string> = isArchiving ? { GEARBOX_ARCHIVE_AFTER_SECONDS: '1' } : {};
+  const systems: [string, System][] = [];
+  for (const [name, start] of Object.entries(SYSTEMS))
+    systems.push([name, await start(`${model.origin}/v1`, defer, settings)]);
+  return systems;
+}
+
+/** The systems take short turns, because a shared machine's speed drifts by more than they differ. */
+async function takeTurns(systems: [string, System][], name: string, options: Options): Promise<Result[]> {
+  const workload = WORKLOADS[name]!;
+  const order = systems.filter(([, system]) => 'stream' in system || !workload.needsStreams);
+  for (const [, system] of order) await keepBusy(system, workload, options.warmUpSeconds);
+  const samples = new Map<string, Sample[]>(order.map(([system]) => [system, []]));
+  for (let turn = 1; turn <= options.turns; turn++) {
+    console.error(`${name}: turn ${turn} of ${options.turns}`);
+    for (const [title, system] of order) samples.get(title)!.push(await sample(system, workload, options.seconds));
+    // So that none always follows the same other.
+    order.reverse();
   }
+  return [...samples].map(([system, turns]) => ({ workload: name, system, turns }));
 }
 
 async function main(): Promise<void> {
   const options = readOptions();
   preparePeers();
   if (!options.mayBeOnline && !isOffline()) process.exit(rerunOffline());
-  const model = await startModel();
-  const results: Result[] = [];
+  const undoing: (() => unknown)[] = [];
+  const results: Result[][] = [];
   try {
-    const order = Object.keys(SYSTEMS);
-    for (let round = 1; round <= options.rounds; round++) {
-      console.error(`Round ${round} of ${options.rounds}`);
-      for (const name of order) results.push(...(await measureSystem(name, `${model.origin}/v1`, options)));
-      // Another system goes first each time, so that no place in the order favours one.
-      order.push(order.shift()!);
-    }
+    const systems = await startSystems(options, (undo) => undoing.unshift(undo));
+    for (const workload of options.workloads) results.push(await takeTurns(systems, workload, options));
   } finally {
-    await model.stop();
+    for (const undo of undoing) await undo();
   }
   printReport(results);
 }

@@ -1,9 +1,10 @@
 import { percentile } from '../support/measure';
 import type { Sample } from './sample';
 
-export interface Result extends Sample {
+export interface Result {
   workload: string;
   system: string;
+  turns: Sample[];
 }
 
 interface Column {
@@ -24,31 +25,37 @@ const COLUMNS: Column[] = [
 
 const printRow = (...cells: string[]): void => console.log(`| ${cells.join(' | ')} |`);
 
-function printWorkload(workload: string, results: Result[]): void {
-  const systems = [...new Set(results.map(({ system }) => system))];
-  const median = (system: string, { figure }: Column): number =>
-    percentile(
-      results.filter((result) => result.system === system).map((result) => result[figure]),
-      0.5,
-    );
-  const lead = (peer: string, column: Column): string => {
-    const ratio = median('Gearbox', column) / median(peer, column);
-    return column.better ? `${(column.better === 'more' ? ratio : 1 / ratio).toFixed(2)}×` : '';
-  };
-  for (const system of systems)
-    printRow(workload, system, ...COLUMNS.map((column) => median(system, column).toFixed(column.digits)));
-  for (const peer of systems.filter((system) => system !== 'Gearbox'))
-    printRow(workload, `Gearbox's lead over ${peer}`, ...COLUMNS.map((column) => lead(peer, column)));
+function median({ turns }: Result, { figure, digits }: Column): string {
+  const figures = turns.map((turn) => turn[figure]);
+  return percentile(figures, 0.5).toFixed(digits);
 }
 
-export function printReport(results: Result[]): void {
+/** Each turn is set against the peer's turn beside it. */
+function lead(gearbox: Result, peer: Result, { figure, better }: Column): string {
+  if (!better) return '';
+  const [above, below] = better === 'more' ? [gearbox, peer] : [peer, gearbox];
+  const ratios = above.turns.map((turn, index) => turn[figure] / below.turns[index]![figure]);
+  const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => percentile(ratios, share).toFixed(2));
+  return `${middle}× (${low} to ${high})`;
+}
+
+/** @param workloads the results of each, with Gearbox's first */
+export function printReport(workloads: Result[][]): void {
   const titles = ['Workload', 'System', ...COLUMNS.map(({ title }) => title)];
   printRow(...titles);
   printRow(...titles.map(() => '---'));
-  for (const name of new Set(results.map(({ workload }) => workload)))
-    printWorkload(
-      name,
-      results.filter(({ workload }) => workload === name),
-    );
-  console.log("\nEach figure is the median of the rounds. A lead above 1× is in Gearbox's favour.");
+  for (const results of workloads) {
+    for (const result of results)
+      printRow(result.workload, result.system, ...COLUMNS.map((column) => median(result, column)));
+    const [gearbox, ...peers] = results;
+    for (const peer of peers)
+      printRow(
+        peer.workload,
+        `Gearbox's lead over ${peer.system}`,
+        ...COLUMNS.map((column) => lead(gearbox!, peer, column)),
+      );
+  }
+  console.log(
+    "\nMedians of the turns. A lead above 1× is in Gearbox's favour, and half of the turns lie in its range.",
+  );
 }

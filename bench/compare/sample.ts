@@ -12,13 +12,11 @@ export interface Sample {
   pssMegabytes: number;
 }
 
-export interface Durations {
-  warmUpSeconds: number;
-  seconds: number;
-}
+/** In this time the system before ends its work in the background, and this one's own gets going. */
+const LEAD_IN_SECONDS = 1.5;
 
 /** Gives the time of each run. Those under way at the deadline are awaited, so that all the CPU belongs to counted runs. */
-async function keepBusy(system: System, workload: Workload, seconds: number): Promise<number[]> {
+export async function keepBusy(system: System, workload: Workload, seconds: number): Promise<number[]> {
   const deadline = performance.now() + seconds * 1000;
   const times: number[] = [];
   await repeat(workload.atOnce, workload.atOnce, async () => {
@@ -27,12 +25,12 @@ async function keepBusy(system: System, workload: Workload, seconds: number): Pr
   return times;
 }
 
-export async function sample(system: System, workload: Workload, durations: Durations): Promise<Sample> {
-  await keepBusy(system, workload, durations.warmUpSeconds);
+export async function sample(system: System, workload: Workload, seconds: number): Promise<Sample> {
+  await keepBusy(system, workload, LEAD_IN_SECONDS);
   const database = system.database ? [system.database] : [];
   const all = [...withDescendants(system.server), ...database];
   const [cpuBefore, databaseCpuBefore, startedAt] = [cpuMs(all), cpuMs(database), performance.now()];
-  const times = await keepBusy(system, workload, durations.seconds);
+  const times = await keepBusy(system, workload, seconds);
   return {
     runsASecond: (times.length * 1000) / (performance.now() - startedAt),
     cpuMs: (cpuMs(all) - cpuBefore) / times.length,

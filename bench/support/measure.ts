@@ -14,11 +14,11 @@ export function withDescendants({ pid }: Process): Process[] {
   return [{ pid }, ...children.flatMap((child) => withDescendants({ pid: Number(child) }))];
 }
 
+/** With their children that have ended, such as those in which Redis rewrites its log. */
 export function cpuMs(processes: Process[]): number {
-  return processes.reduce((total, { pid }) => {
-    const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11);
-    return total + (Number(user) + Number(system)) * MS_A_TICK;
-  }, 0);
+  const ticksOf = ({ pid }: Process): string[] =>
+    readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11, 15);
+  return processes.flatMap(ticksOf).reduce((total, ticks) => total + Number(ticks) * MS_A_TICK, 0);
 }
 
 export function residentMegabytes({ pid }: Process): number {
