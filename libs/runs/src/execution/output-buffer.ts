@@ -1,21 +1,8 @@
 import { endOfTurn } from '@gearbox/platform';
+import { Beats } from './beats';
 import type { OutputEvent, OutputWriter } from './output-writer';
 
-const COALESCE_MS = 25;
-/** A worker with many streams sends each less often, so that the sending does not itself become the delay. */
-const STREAMS_A_FURTHER_MS = 30;
-
-// All of a process's buffers flush on one beat, so that they share a message or a commit.
-let due: OutputBuffer[] = [];
-let lastBeatSize = 0;
-
-function beat(): void {
-  const buffers = due;
-  due = [];
-  lastBeatSize = buffers.length;
-  for (const buffer of buffers) buffer.flush();
-}
-
+const beats = new Beats();
 const firstPieces: OutputBuffer[] = [];
 
 function flushFirstPieces(): void {
@@ -89,6 +76,6 @@ export class OutputBuffer {
 
   private awaitBeat(): void {
     this.isScheduled = true;
-    if (due.push(this) === 1) setTimeout(beat, COALESCE_MS + Math.floor(lastBeatSize / STREAMS_A_FURTHER_MS));
+    beats.join(this);
   }
 }

@@ -1,0 +1,36 @@
+const SHORTEST_BEAT_MS = 25;
+/** A worker with many streams sends each less often, so that the sending does not itself become the delay. */
+const STREAMS_A_FURTHER_MS = 30;
+/** The last stream of a beat waits while all the others are sent, here and in the API. */
+const MOST_IN_A_BEAT = 250;
+
+interface Stream {
+  flush(): void;
+}
+
+/** Flushes a process's streams in groups, each of which shares a message or a commit. */
+export class Beats {
+  private gathering: Stream[] | undefined;
+  private waiting = 0;
+  private delayMs = SHORTEST_BEAT_MS;
+
+  /** The stream is flushed once, on the next beat that has room. */
+  join(stream: Stream): void {
+    if (!this.gathering || this.gathering.length === MOST_IN_A_BEAT) this.gathering = this.newBeat();
+    this.gathering.push(stream);
+    this.waiting++;
+  }
+
+  private newBeat(): Stream[] {
+    const streams: Stream[] = [];
+    setTimeout(() => this.flush(streams), this.delayMs);
+    return streams;
+  }
+
+  private flush(streams: Stream[]): void {
+    if (this.gathering === streams) this.gathering = undefined;
+    this.delayMs = SHORTEST_BEAT_MS + Math.floor(this.waiting / STREAMS_A_FURTHER_MS);
+    this.waiting -= streams.length;
+    for (const stream of streams) stream.flush();
+  }
+}
