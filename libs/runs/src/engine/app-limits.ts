@@ -6,15 +6,12 @@ import type { RunContext } from './run-context';
 export const stepCounter = (app: string): string => field.counter(app, '#steps');
 
 /** Counts a step against each inner app around it that limits its steps. Gives the failure of one that it takes past that. */
-export async function countAppStep(
+export function countAppStep(
   { tx }: RunContext,
   { appLimits = [] }: TaskRecord,
-): Promise<(RunError & { node: string }) | undefined> {
+): (RunError & { node: string }) | undefined {
   for (const { path, app, maxSteps } of appLimits) {
-    if (!maxSteps) continue;
-    const count = tx.guessNumber(stepCounter(path)) + 1;
-    tx.write(stepCounter(path), count);
-    if (count > maxSteps)
+    if (maxSteps && tx.add(stepCounter(path), 1) > maxSteps)
       return {
         code: 'limit_exceeded',
         message: `The app "${app}" needs more than its limit of ${maxSteps} steps.`,

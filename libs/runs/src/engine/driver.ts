@@ -281,14 +281,9 @@ export class Driver implements RunContext {
     const traits = stepTraitsOf(task);
     if (!traits) return this.launch(path, task);
     this.tx.countSteps(1);
-    if (task.appLimits && !this.ending) return this.enqueueWithinLimits(path, task, traits);
+    const excess = this.ending ? undefined : countAppStep(this, task);
+    if (excess) return this.fail(excess.node, excess);
     this.enqueue(path, task, traits, 0);
     return undefined;
-  }
-
-  private async enqueueWithinLimits(path: string, task: TaskRecord, traits: StepTraits): Promise<void> {
-    const excess = await countAppStep(this, task);
-    if (excess) await this.fail(excess.node, excess);
-    else this.enqueue(path, task, traits, 0);
   }
 }

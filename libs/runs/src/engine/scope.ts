@@ -75,10 +75,7 @@ export class CompositeScope implements Scope {
   }
 
   countUp(name: string): number {
-    const counter = field.counter(this.path, name);
-    const count = this.tx.guessNumber(counter) + 1;
-    this.tx.write(counter, count);
-    return count;
+    return this.tx.add(field.counter(this.path, name), 1);
   }
 
   keep(note: string, value: unknown): void {

@@ -7,24 +7,18 @@ import { rehearsedWait } from './rehearsal';
 import type { RunContext } from './run-context';
 import { recordAttempt, taskAt } from './tasks';
 
-async function countEarlySignals({ tx }: RunContext, change: number): Promise<number> {
-  const count = tx.guessNumber(field.earlySignalCount) + change;
-  tx.write(field.earlySignalCount, count);
-  return count;
-}
-
 async function takeEarlySignal(run: RunContext, name: string): Promise<WaitResult | undefined> {
   const { tx } = run;
   const [oldest, next] = (await tx.guess<[number, number]>(field.earlySignals(name))) ?? [0, 0];
   if (oldest === next) return undefined;
   tx.write(field.earlySignals(name), [oldest + 1, next]);
-  await countEarlySignals(run, -1);
+  tx.add(field.earlySignalCount, -1);
   return { body: await tx.loadOne<Json>(field.earlySignal(name, oldest)) };
 }
 
 export async function keepEarlySignal(run: RunContext, name: string, body: Json): Promise<void> {
   const { tx } = run;
-  if ((await countEarlySignals(run, 1)) > LIMITS.earlySignals)
+  if (tx.add(field.earlySignalCount, 1) > LIMITS.earlySignals)
     throw new GearboxError('limit_exceeded', `A run keeps ${LIMITS.earlySignals} signals that no wait has taken yet.`);
   const [oldest, next] = (await tx.guess<[number, number]>(field.earlySignals(name))) ?? [0, 0];
   tx.write(field.earlySignals(name), [oldest, next + 1]);
@@ -88,9 +82,7 @@ export async function closeWait(run: RunContext, path: string): Promise<OpenWait
 /** Each time that a wait ends is recorded like an attempt, so that it stays in the run's steps and trace after a retry. */
 export async function recordWait(run: RunContext, path: string, since: number, output: WaitResult): Promise<void> {
   const { tx } = run;
-  const counter = field.counter(path, 'attempts');
-  const attempt = tx.guessNumber(counter) + 1;
-  tx.write(counter, attempt);
+  const attempt = tx.add(field.counter(path, 'attempts'), 1);
   const record: AttemptRecord = {
     path,
     attempt,

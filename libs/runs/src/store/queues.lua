@@ -153,7 +153,7 @@ local function deleteEnded(pool)
     keys[#keys + 1], count = pool.prefix .. id, count + 1
     if age >= request.unlockedMs then keys[#keys + 1] = pool.prefix .. id .. ':lock' end
   end
-  for from = 1, #keys, MOST_ARGUMENTS do call('DEL', unpack(keys, from, math.min(from + MOST_ARGUMENTS - 1, #keys))) end
+  callInPieces('DEL', table.remove(keys), keys)
   if count >= FEW_JOBS and pool.queued <= MANY_JOBS then takeOldest(active, count, ages) end
   for id, age in pairs(ages) do
     local from = pool.queued > MANY_JOBS and age < MOMENT_MS and '1' or '-1'

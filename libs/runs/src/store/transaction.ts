@@ -98,6 +98,13 @@ export class Transaction {
     return (this.guess(field) as number | undefined) ?? 0;
   }
 
+  /** Adds to a number that is guessed, and gives the sum. */
+  add(field: string, amount: number): number {
+    const sum = this.guessNumber(field) + amount;
+    this.write(field, sum);
+    return sum;
+  }
+
   /** True for the one commit that first sets this mark. */
   markOnce(field: string): boolean {
     if (this.writes.has(field) || this.cache.stored(field)) return false;
