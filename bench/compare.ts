@@ -50,8 +50,8 @@ function readOptions(): Options {
 async function startSystems({ isArchiving }: Options, defer: Defer): Promise<[name: string, system: System][]> {
   const model = await startModel();
   defer(() => model.stop());
-  // By default no run is old enough to be archived before the comparison ends.
-  const settings: Record<string, string> = isArchiving ? { GEARBOX_ARCHIVE_AFTER_SECONDS: '1' } : {};
+  // Archiving would otherwise begin after ten minutes, and fall on whichever workload had its turn.
+  const settings = { GEARBOX_ARCHIVE_AFTER_SECONDS: isArchiving ? '1' : '3600' };
   const systems: [string, System][] = [];
   for (const [name, start] of Object.entries(SYSTEMS))
     systems.push([name, await start(`${model.origin}/v1`, defer, settings)]);
@@ -67,8 +67,8 @@ async function takeTurns(systems: [string, System][], name: string, options: Opt
   for (let turn = 1; turn <= options.turns; turn++) {
     console.error(`${name}: turn ${turn} of ${options.turns}`);
     for (const [title, system] of order) samples.get(title)!.push(await sample(system, workload, options.seconds));
-    // So that none always follows the same other.
-    order.reverse();
+    // So that the peers follow Gearbox equally often, and none follows itself.
+    order.push(...order.splice(1).reverse());
   }
   return [...samples].map(([system, turns]) => ({ workload: name, system, turns }));
 }

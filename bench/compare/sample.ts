@@ -13,7 +13,7 @@ export interface Sample {
 }
 
 /** In this time the system before ends its work in the background, and this one's own gets going. */
-const LEAD_IN_SECONDS = 1.5;
+const LEAD_IN_SECONDS = 2;
 
 /** Gives the time of each run. Those under way at the deadline are awaited, so that all the CPU belongs to counted runs. */
 export async function keepBusy(system: System, workload: Workload, seconds: number): Promise<number[]> {

@@ -118,4 +118,5 @@ async function relay(modelUrl: string, defer: Defer): Promise<System> {
   return { server, run, stream: run };
 }
 
+/** The report sets the first against the others. */
 export const SYSTEMS: Record<string, StartSystem> = { Gearbox: gearbox, Restate: restate, Relay: relay };
