@@ -41,6 +41,7 @@ test('a folder that another write has made is synced before anything in it count
   try {
     expect([await foldersSyncedBy('a/b/c'), await foldersSyncedBy('a/b/d')]).toEqual([3, 1]);
     await store.remove('a');
+    mkdirSync(join(root, 'a/b'), { recursive: true });
     expect(await foldersSyncedBy('a/b/c')).toBe(3);
   } finally {
     sync.mockRestore();

@@ -56,8 +56,11 @@ export class FolderBlobStore implements BlobStore {
     }
   }
 
-  remove(key: string): Promise<void> {
-    return rm(this.pathOf(key), { recursive: true, force: true });
+  async remove(key: string): Promise<void> {
+    const path = this.pathOf(key);
+    await rm(path, { recursive: true, force: true });
+    const gone = [...this.lastingFolders.keys()].filter((folder) => folder.startsWith(path));
+    for (const folder of gone) this.lastingFolders.delete(folder);
   }
 
   /**
