@@ -471,3 +471,14 @@ describe('conversations', () => {
     expect(textsOf(await api.events(first.id))).toEqual({ a: 'first answer' });
   });
 });
+
+test('agents in a loop that has timed out do not go on to their last turn', async () => {
+  const [agents, max_turns] = [32, 500];
+  model.reply = () => call('missing', { n: model.requests.length });
+  await serve({ order });
+  const nodes = agent({ prompt: 'Go on.', tools: ['order'], max_turns });
+  const limits = { concurrency: agents, timeout_seconds: 1, on_error: 'continue' };
+  const run = await api.runGraph([{ id: 'all', type: 'loop', each: 'input', nodes, ...limits }], Array(agents).fill(0));
+  expect(run.nodes?.all?.error?.code).toBe('timeout');
+  expect(model.requests.length).toBeLessThan((agents * max_turns) / 2);
+});

@@ -179,3 +179,18 @@ test('retries can keep a delay of their own', async () => {
   const [first, second, third] = (await api.get(`/v1/runs/${id}/steps`)).items;
   expect([Date.parse(second.started_at) - Date.parse(first.started_at) >= 1500, third]).toEqual([true, undefined]);
 });
+
+test('sleeps of one run that end together are not redone for each other', async () => {
+  const sleeps = 60;
+  const reads = () =>
+    [...stack.redis.command('INFO', 'commandstats').matchAll(/cmdstat_hmget:calls=(\d+)/g)].reduce(
+      (sum, [, calls]) => sum + Number(calls),
+      0,
+    );
+  const before = reads();
+  const nodes = [each('input', [wait('w', { seconds: 1 })], { concurrency: sleeps })];
+  const { id } = await api.start({ graph: { nodes }, input: Array(sleeps).fill(0) });
+  expect((await api.get(`/v1/runs/${id}?wait=30`)).status).toBe('succeeded');
+  expect(reads() - before).toBeGreaterThan(sleeps);
+  expect(reads() - before).toBeLessThan(sleeps * 30);
+});

@@ -14,9 +14,6 @@ export interface Signal {
   idempotencyKey?: string;
 }
 
-/** By run. Signals to one run change the same fields, so side by side they would only conflict and be redone. */
-const lastSent = new Map<string, Promise<void>>();
-
 /** Resolves once the signal is stored: with the wait that took it, or for the next one. */
 export function sendSignal(engine: Engine, run: RunAddress, { name, body, idempotencyKey }: Signal): Promise<void> {
   const signal = callerSignal(parseOrRefuse(signalNameSchema, name, "The signal's name"));
@@ -36,10 +33,5 @@ export function sendSignal(engine: Engine, run: RunAddress, { name, body, idempo
     driver.tx.write(receipt, fingerprint);
     await driver.signal(signal, body);
   }
-  const change = (): Promise<void> => engine.change(run, deliver, { confirms: receipt });
-  const sending: Promise<void> = (lastSent.get(run.id) ?? Promise.resolve()).then(change, change).finally(() => {
-    if (lastSent.get(run.id) === sending) lastSent.delete(run.id);
-  });
-  lastSent.set(run.id, sending);
-  return sending;
+  return engine.changeInLine(run, deliver, { confirms: receipt });
 }

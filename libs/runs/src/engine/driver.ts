@@ -167,7 +167,7 @@ export class Driver implements RunContext {
   async makePendingMoves(path: string): Promise<void> {
     const moves = await pendingMoves(this, path);
     if (path === '' && moves.includes(null)) await closeWait(this, '');
-    if (moves.length > 0) this.tx.write(field.pendingMoves(path), undefined);
+    if (moves.length > 0) for (const name of [field.pendingMoves, field.putOff]) this.tx.write(name(path), undefined);
     for (const move of moves) this.schedule(path, () => this.move(path, move));
   }
 
@@ -221,6 +221,7 @@ export class Driver implements RunContext {
 
   private async moveLater(path: string, move: Move, delayMs: number): Promise<void> {
     await deferMove(this, path, move);
+    this.tx.write(field.putOff(path), 1);
     this.tx.countDeferredMove();
     this.tx.setTimer('move', this.tx.now + delayMs, path);
   }
@@ -238,11 +239,8 @@ export class Driver implements RunContext {
     // A process that did not know a step's kind has left its start to this one.
     if (!composite) return stepTraitsOf(task) ? this.launch(path, task) : this.moveLater(path, child, UNKNOWN_KIND_MS);
     const { cpu } = this.services;
-    // A retry takes an answer that is still pending for one that was refused, so such a move is never put off.
-    if (child === null || !composite.checksAnswers) {
-      const delayMs = haltedFor(this, path) || cpu.delayFor(this.tx.workspace);
-      if (delayMs > 0 || this.bytes > MOST_BYTES) return this.moveLater(path, child, delayMs);
-    }
+    const delayMs = haltedFor(this, path) || cpu.delayFor(this.tx.workspace);
+    if (delayMs > 0 || this.bytes > MOST_BYTES) return this.moveLater(path, child, delayMs);
     let next: Next<unknown>;
     const scope = new CompositeScope(this, path, task);
     try {

@@ -16,6 +16,9 @@ interface ChangeOptions {
 
 /** What changes runs. Whatever only reads them takes the store. */
 export class Engine {
+  /** By run, the last of the changes that are in line. */
+  private readonly lastInLine = new Map<string, Promise<void>>();
+
   constructor(
     readonly store: RunStore,
     readonly catalog: Catalog,
@@ -62,5 +65,18 @@ export class Engine {
         return result;
       cache.clear();
     }
+  }
+
+  /** For what comes to one run in numbers and changes the same fields. Side by side, all but one would be redone each time. */
+  changeInLine(address: RunAddress, work: (driver: Driver) => Promise<void>, options: ChangeOptions): Promise<void> {
+    const { lastInLine } = this;
+    const change = (): Promise<void> => this.change(address, work, options);
+    const changing: Promise<void> = (lastInLine.get(address.id) ?? Promise.resolve())
+      .then(change, change)
+      .finally(() => {
+        if (lastInLine.get(address.id) === changing) lastInLine.delete(address.id);
+      });
+    lastInLine.set(address.id, changing);
+    return changing;
   }
 }

@@ -1,6 +1,7 @@
 import { approval, decisionSignal } from '@gearbox/composites';
 import { type Flow, script, step, type Task, wait } from '@gearbox/graph';
 import { type Answer, MemoryRun, register } from '../../../../test/support/memory-run';
+import { field } from '../store/records';
 
 const call = (tool: string) => step('tool', { server: 'shop', tool, arguments: {} });
 const ask = approval.task({ prompt: 'Pay?' });
@@ -82,6 +83,22 @@ test('work of a kind that this release does not know is left for one that does',
   register(script('later', async (input: number) => ({ output: input + 1 })));
   await run.change((driver) => driver.makePendingMoves('new'));
   expect(run.result).toMatchObject({ status: 'succeeded', output: 8 });
+});
+
+test('a halted script starts nothing, and a retry uses the answer that came meanwhile', async () => {
+  const asking = release(inOrder({ first: step('chat', { messages: [] }), second: call('pay') }));
+  const outer = script('outer', async (_input, flow: Flow) => ({ output: await flow.run('halted', asking) }));
+  register(outer);
+  const run = await MemoryRun.start(outer.task(null));
+  const haltUntil = (time: number) => run.change(({ tx }) => tx.write(field.halt('halted'), time));
+  await haltUntil(Date.now() + 60_000);
+  await run.answer(() => 'early');
+  expect(run.queued).toEqual([]);
+
+  await run.change((driver) => (driver.ending = { status: 'failed' }));
+  await haltUntil(0);
+  await run.retry();
+  expect(await run.answerAll(() => 'late')).toMatchObject({ status: 'succeeded', output: ['early', 'late'] });
 });
 
 describe('a wait', () => {

@@ -92,3 +92,14 @@ test('stops in different rounds each halt their own task, and do not conflict wi
     field.halt(second),
   ]);
 });
+
+test.each(['first', 'second'])('two stops in one commit both apply, while the %s loop is busy', async (busy) => {
+  const run = await start([loop('first'), loop('second')]);
+  let tries = 0;
+  await opened.engine.change(run, async (driver) => {
+    tries++;
+    for (const node of ['first', 'second']) await driver.fail(`${node}/0/work`, error).then(() => driver.drain());
+    await endNewestStep(run, busy);
+  });
+  expect(tries).toBe(4);
+});

@@ -20,7 +20,9 @@ export function haltedFor({ tx }: RunContext, path: string): number {
 /** Every step that ends below the task makes its stop conflict, so in a busy loop the stop might never apply. */
 function haltOnConflict({ tx }: RunContext, path: string): void {
   tx.onConflict((next) => {
+    // The next try may be slower than this one was.
     const nextTryEnds = next.now + 2 * (next.now - tx.now);
+    // Steps that read a halt conflict when it changes, so one with time to spare is left as it is.
     if ((next.known<number>(field.halt(path)) ?? 0) < nextTryEnds + HALT_MS / 2)
       next.write(field.halt(path), nextTryEnds + HALT_MS);
   });
@@ -41,6 +43,7 @@ export async function stopBelow(
     if (stepTraitsOf(task) && (await tx.guess(field.sent(path))))
       return { path, error: unknownOutcome(path, task, 'it had to be stopped') };
   }
+  // Only what is at work beside the cause can get in the way.
   if (below.some(({ path }) => !isWithin(cause.path, path))) haltOnConflict(run, top);
   for (const { path, task } of below) {
     const traits = stepTraitsOf(task);

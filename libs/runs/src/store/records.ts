@@ -56,6 +56,8 @@ export const field = {
   counter: (path: string, name: string): string => `c:${path}/${name}`,
   /** Moves that a task has still to make: null for its start, or the name of a child that settled. */
   pendingMoves: (path: string): string => `p:${path}`,
+  /** Set while those moves wait for a later time. Otherwise a child's name among them is an answer that was refused. */
+  putOff: (path: string): string => `u:${path}`,
   /** Set from just before an unsafe call is sent until its outcome is known. */
   sent: (path: string): string => `x:${path}`,
   /** Names the last store of a step's output, while the step goes on. */
@@ -70,7 +72,7 @@ export const field = {
   receipt: (id: string): string => `i:${id}`,
   /** The time until which the run's clock has been set back for a rate limit. */
   throttledUntil: 'throttled',
-  /** Until when no node or round starts within a task that a commit has tried in vain to stop. */
+  /** Until when nothing new starts within a task that a commit has tried in vain to stop. */
   halt: (path: string): string => `y:${path}`,
   attempt: (path: string, spanId: string): string => `${ATTEMPT_PREFIX}${path} ${spanId}`,
   note: (name: string): string => `n:${name}`,

@@ -27,7 +27,7 @@ export class Transaction {
   floor: Floor | undefined;
   protected onLostFloor: (() => void) | undefined;
   private readonly writes = new Map<string, unknown>();
-  private afterConflict: ((tx: Transaction) => void) | undefined;
+  private afterConflict: ((tx: Transaction) => void)[] | undefined;
   private relied: Map<string, Stored> | undefined;
   private readonly eventNames: RunEventName[] = [];
   private readonly eventData: unknown[] = [];
@@ -124,7 +124,7 @@ export class Transaction {
 
   /** What `work` writes gets a commit of its own, if a field that this one relied on has changed. */
   onConflict(work: (tx: Transaction) => void): void {
-    this.afterConflict = work;
+    (this.afterConflict ??= []).push(work);
   }
 
   emit<Name extends RunEventName>(
@@ -163,7 +163,7 @@ export class Transaction {
     else if (verdict.isStale && this.relied) cache.clear();
     if (verdict.values && this.afterConflict) {
       const next = new Transaction(cache, this.address, draft.epoch);
-      this.afterConflict(next);
+      for (const work of this.afterConflict) work(next);
       if (next.writes.size > 0) await next.commit();
     }
     return verdict;

@@ -156,6 +156,7 @@ export class Sweeper {
       if ((await stateOf(driver)).end || (await driver.tx.loadOne(field.outcome(subject)))) return;
       return kind === 'timeout' ? driver.timeOut(subject) : driver.makePendingMoves(subject);
     };
-    return engine.change(timer, work, options);
+    // Each wait that ends writes the list of them all.
+    return kind === 'timeout' ? engine.changeInLine(timer, work, options) : engine.change(timer, work, options);
   }
 }
