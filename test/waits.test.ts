@@ -180,7 +180,7 @@ test('retries can keep a delay of their own', async () => {
   expect([Date.parse(second.started_at) - Date.parse(first.started_at) >= 1500, third]).toEqual([true, undefined]);
 });
 
-test('sleeps of one run that end together are not redone for each other', async () => {
+test('sleeps of one run that end together share their reads', async () => {
   const sleeps = 60;
   const reads = () =>
     [...stack.redis.command('INFO', 'commandstats').matchAll(/cmdstat_hmget:calls=(\d+)/g)].reduce(
@@ -191,6 +191,6 @@ test('sleeps of one run that end together are not redone for each other', async 
   const nodes = [each('input', [wait('w', { seconds: 1 })], { concurrency: sleeps })];
   const { id } = await api.start({ graph: { nodes }, input: Array(sleeps).fill(0) });
   expect((await api.get(`/v1/runs/${id}?wait=30`)).status).toBe('succeeded');
-  expect(reads() - before).toBeGreaterThan(sleeps);
-  expect(reads() - before).toBeLessThan(sleeps * 30);
+  expect(reads() - before).toBeGreaterThan(0);
+  expect(reads() - before).toBeLessThan(sleeps * 3);
 });

@@ -231,9 +231,13 @@ export class Runs {
 
   async decide(caller: Caller, id: string, node: string, decision: Decision): Promise<DecisionRecord> {
     const address = this.addressOf(caller, id);
-    const record = await this.engine.change(address, (driver) => decideApproval(driver, caller, node, decision), {
-      confirms: field.decisions(node),
-    });
+    const record = await this.engine.changeInOrder(
+      address,
+      (driver) => decideApproval(driver, caller, node, decision),
+      {
+        confirms: field.decisions(node),
+      },
+    );
     await auditDecision(this.engine.catalog, address, node, record);
     return record;
   }

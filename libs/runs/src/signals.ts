@@ -33,5 +33,5 @@ export function sendSignal(engine: Engine, run: RunAddress, { name, body, idempo
     driver.tx.write(receipt, fingerprint);
     await driver.signal(signal, body);
   }
-  return engine.changeInLine(run, deliver, { confirms: receipt });
+  return engine.changeInOrder(run, deliver, { confirms: receipt });
 }

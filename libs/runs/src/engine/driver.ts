@@ -167,7 +167,9 @@ export class Driver implements RunContext {
   async makePendingMoves(path: string): Promise<void> {
     const moves = await pendingMoves(this, path);
     if (path === '' && moves.includes(null)) await closeWait(this, '');
-    if (moves.length > 0) for (const name of [field.pendingMoves, field.putOff]) this.tx.write(name(path), undefined);
+    if (moves.length === 0) return;
+    this.tx.write(field.pendingMoves(path), undefined);
+    this.tx.write(field.putOff(path), undefined);
     for (const move of moves) this.schedule(path, () => this.move(path, move));
   }
 
@@ -239,8 +241,11 @@ export class Driver implements RunContext {
     // A process that did not know a step's kind has left its start to this one.
     if (!composite) return stepTraitsOf(task) ? this.launch(path, task) : this.moveLater(path, child, UNKNOWN_KIND_MS);
     const { cpu } = this.services;
-    const delayMs = haltedFor(this, path) || cpu.delayFor(this.tx.workspace);
-    if (delayMs > 0 || this.bytes > MOST_BYTES) return this.moveLater(path, child, delayMs);
+    // A person's no is never put off: a timeout could overtake it, and `on_error` would catch that.
+    if (child === null || !composite.needsPerson) {
+      const delayMs = haltedFor(this, path) || cpu.delayFor(this.tx.workspace);
+      if (delayMs > 0 || this.bytes > MOST_BYTES) return this.moveLater(path, child, delayMs);
+    }
     let next: Next<unknown>;
     const scope = new CompositeScope(this, path, task);
     try {

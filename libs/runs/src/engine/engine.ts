@@ -16,8 +16,8 @@ interface ChangeOptions {
 
 /** What changes runs. Whatever only reads them takes the store. */
 export class Engine {
-  /** By run, the last of the changes that are in line. */
-  private readonly lastInLine = new Map<string, Promise<void>>();
+  /** By run, the last of those that are being made in order. */
+  private readonly lastChanges = new Map<string, Promise<unknown>>();
 
   constructor(
     readonly store: RunStore,
@@ -67,16 +67,18 @@ export class Engine {
     }
   }
 
-  /** For what comes to one run in numbers and changes the same fields. Side by side, all but one would be redone each time. */
-  changeInLine(address: RunAddress, work: (driver: Driver) => Promise<void>, options: ChangeOptions): Promise<void> {
-    const { lastInLine } = this;
-    const change = (): Promise<void> => this.change(address, work, options);
-    const changing: Promise<void> = (lastInLine.get(address.id) ?? Promise.resolve())
-      .then(change, change)
-      .finally(() => {
-        if (lastInLine.get(address.id) === changing) lastInLine.delete(address.id);
-      });
-    lastInLine.set(address.id, changing);
+  /** Makes such changes of one run one at a time. Those that touch the same fields would otherwise redo each other. */
+  changeInOrder<Result>(
+    address: RunAddress,
+    work: (driver: Driver) => Promise<Result>,
+    options: ChangeOptions,
+  ): Promise<Result> {
+    const { lastChanges } = this;
+    const change = (): Promise<Result> => this.change(address, work, options);
+    const changing = (lastChanges.get(address.id) ?? Promise.resolve()).then(change, change).finally(() => {
+      if (lastChanges.get(address.id) === changing) lastChanges.delete(address.id);
+    });
+    lastChanges.set(address.id, changing);
     return changing;
   }
 }

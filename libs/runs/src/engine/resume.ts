@@ -48,6 +48,7 @@ async function renewLimits(driver: Driver, { path, task }: OpenTask, attempts: A
 async function redoRefusedAnswers(driver: Driver, { path, task }: OpenTask): Promise<OpenTask[]> {
   const [name, ...others] = await pendingMoves(driver, path);
   if (!compositeOf(task)?.checksAnswers || typeof name !== 'string' || others.length > 0) return [];
+  // Its script has not looked at it yet.
   if (await driver.tx.read(field.putOff(path))) return [];
   const child = { path: childPath(path, name), task: await taskAt(driver, childPath(path, name)) };
   if (!stepTraitsOf(child.task)?.streams && !isWait(child.task)) return [];

@@ -101,6 +101,13 @@ test('a halted script starts nothing, and a retry uses the answer that came mean
   expect(await run.answerAll(() => 'late')).toMatchObject({ status: 'succeeded', output: ['early', 'late'] });
 });
 
+test("a person's no counts at once, even where all else is put off", async () => {
+  const run = await MemoryRun.start(release(inOrder({ ask, pay: call('pay') })));
+  await run.change(({ tx }) => tx.write(field.halt('ask'), Date.now() + 60_000));
+  await run.signal(decisionSignal('ask'), { approved: false });
+  expect(run.result).toMatchObject({ status: 'failed', error: { code: 'rejected' } });
+});
+
 describe('a wait', () => {
   const forSignal = wait({ ms: 1000, signal: 'go', showsWaiting: true });
 

@@ -153,7 +153,7 @@ local function deleteEnded(pool)
     keys[#keys + 1], count = pool.prefix .. id, count + 1
     if age >= request.unlockedMs then keys[#keys + 1] = pool.prefix .. id .. ':lock' end
   end
-  -- Any of them will do as the key that begins each piece.
+  -- Each piece repeats one key, and deleting that again does no harm.
   callInPieces('DEL', table.remove(keys), keys)
   if count >= FEW_JOBS and pool.queued <= MANY_JOBS then takeOldest(active, count, ages) end
   for id, age in pairs(ages) do

@@ -86,6 +86,12 @@ export class Transaction {
     return this.guess(field);
   }
 
+  /** Reads in one round trip what the commit is likely to need. It relies on none of them yet. */
+  async prefetch(fields: Iterable<string>): Promise<void> {
+    const unknown = [...fields].filter((field) => this.cache.stored(field) === undefined);
+    if (unknown.length > 0) await this.cache.fetch(unknown);
+  }
+
   /** Like `read`, for a field that is usually absent: it costs no round trip, and a wrong guess is only a conflict. */
   guess<Value>(field: string): Value | undefined | Promise<Value> {
     if (this.writes.has(field)) return this.writes.get(field) as Value | undefined;

@@ -4,15 +4,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { auditDecision } from '../approvals';
 import type { Driver } from '../engine/driver';
 import type { Engine } from '../engine/engine';
-import { stateOf } from '../engine/tasks';
 import { RunView } from '../reading/run-view';
 import type { Timer, TimerSet } from '../store/keys';
 import type { Partition } from '../store/partitions';
-import { field } from '../store/records';
 import type { RedisHealth } from '../store/redis-health';
 import { archive } from './archive';
 import { finishErasures, purge } from './erase';
 import { expireHistory } from './expire';
+import { isStillOpen, timeOutTasks } from './timeouts';
 import { deliverWebhook } from './webhooks';
 
 /** Even when memory is short, a run stays this long for its late commits and its readers. */
@@ -40,6 +39,19 @@ interface Sweep {
 
 const hasRoom = ({ room, leastRoom = 1 }: Sweep): boolean => room >= leastRoom;
 const isBehind = (sweep: Sweep): boolean => sweep.nextAt === 0 && hasRoom(sweep);
+
+/** Timers of one run and one kind that are handled together. */
+type Group = [Timer, ...Timer[]];
+
+/** A run's timeouts go together, and every other timer alone. */
+function groupsOf(timers: Timer[]): Iterable<Group> {
+  const groups = new Map<string | Timer, Group>();
+  for (const timer of timers) {
+    const key = timer.kind === 'timeout' ? timer.id : timer;
+    if (!groups.get(key)?.push(timer)) groups.set(key, [timer]);
+  }
+  return groups.values();
+}
 
 /** Handles the timers of runs as they come due. Every worker runs one. */
 export class Sweeper {
@@ -95,9 +107,9 @@ export class Sweeper {
         const due = claimed[index] ?? [];
         sweep.nextAt = due.length === wanted[index]?.count ? 0 : now + sweep.pollMs;
         sweep.room -= due.length;
-        for (const timer of due)
-          void this.attend(timer).then(() => {
-            sweep.room++;
+        for (const group of groupsOf(due))
+          void this.attend(group).then(() => {
+            sweep.room += group.length;
             if (isBehind(sweep)) wake?.();
           });
       }
@@ -111,14 +123,14 @@ export class Sweeper {
     }
   }
 
-  private attend(timer: Timer): Promise<void> {
-    return this.handle(timer)
+  private attend(group: Group): Promise<unknown> {
+    return this.handle(group)
       .catch((error: unknown) => {
-        if (error instanceof GearboxError && error.code === 'not_found') return this.discard(timer);
-        throw error;
+        if (!(error instanceof GearboxError && error.code === 'not_found')) throw error;
+        return Promise.all(group.map((timer) => this.discard(timer)));
       })
       .catch((error: unknown) =>
-        this.platform.log.warn({ err: error, timer }, 'could not handle a timer; it will come due again'),
+        this.platform.log.warn({ err: error, timer: group[0] }, 'could not handle a timer; it will come due again'),
       );
   }
 
@@ -137,10 +149,17 @@ export class Sweeper {
       await auditDecision(catalog, timer, decision.node, decision);
   }
 
-  private async handle(timer: Timer): Promise<void> {
+  private async handle(group: Group): Promise<void> {
+    const [timer] = group;
     const { kind, subject } = timer;
     const { engine, platform } = this;
     const { store } = engine;
+    if (kind === 'timeout')
+      return timeOutTasks(
+        engine,
+        timer,
+        group.map((due) => due.subject),
+      );
     if (kind === 'webhook') return deliverWebhook(engine, platform.outbound, timer);
     if (kind === 'turn')
       return store.conversations
@@ -153,10 +172,8 @@ export class Sweeper {
     if (kind === 'deadline') return engine.change(timer, (driver) => driver.checkClock(), options);
     const work = async (driver: Driver): Promise<void> => {
       driver.tx.clearTimer(kind, subject);
-      if ((await stateOf(driver)).end || (await driver.tx.loadOne(field.outcome(subject)))) return;
-      return kind === 'timeout' ? driver.timeOut(subject) : driver.makePendingMoves(subject);
+      if (await isStillOpen(driver, subject)) await driver.makePendingMoves(subject);
     };
-    // Each wait that ends writes the list of them all.
-    return kind === 'timeout' ? engine.changeInLine(timer, work, options) : engine.change(timer, work, options);
+    return engine.change(timer, work, options);
   }
 }

@@ -1,0 +1,43 @@
+import { parentPath } from '@gearbox/graph';
+import type { Driver } from '../engine/driver';
+import type { Engine } from '../engine/engine';
+import { stateOf } from '../engine/tasks';
+import type { RunAddress } from '../store/keys';
+import { field } from '../store/records';
+
+/** Whether a timer of this task still means something. */
+export async function isStillOpen(driver: Driver, path: string): Promise<boolean> {
+  return !driver.ending && !(await stateOf(driver)).end && !(await driver.tx.read(field.outcome(path)));
+}
+
+/** What a task's end reads on its way up. */
+function fieldsAround(paths: string[]): Set<string> {
+  const fields = new Set(paths.map(field.outcome));
+  for (const path of paths)
+    for (let around = path; around !== ''; around = parentPath(around))
+      fields.add(field.task(around)).add(field.compositeState(around));
+  return fields;
+}
+
+async function timeOutEach(driver: Driver, paths: string[]): Promise<void> {
+  await driver.tx.prefetch(fieldsAround(paths));
+  for (const path of paths) {
+    driver.tx.clearTimer('timeout', path);
+    if (await isStillOpen(driver, path)) await driver.timeOut(path);
+    await driver.drain();
+  }
+}
+
+/** Ends the tasks of one run whose time is up. They share a commit, because each wait that ends writes the list of them all. */
+export async function timeOutTasks(engine: Engine, run: RunAddress, paths: string[]): Promise<void> {
+  for (let left = paths; left.length > 0;) {
+    let [tries, count] = [0, left.length];
+    const work = (driver: Driver): Promise<void> => {
+      // A second try is usual. More show a busy run, in which only a shorter commit gets through.
+      if (++tries > 2) count = Math.ceil(count / 2);
+      return timeOutEach(driver, left.slice(0, count));
+    };
+    await engine.changeInOrder(run, work, { staysArchived: true });
+    left = left.slice(count);
+  }
+}
