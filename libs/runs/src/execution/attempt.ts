@@ -87,7 +87,7 @@ export class Attempt implements StepContext {
     this.deadline = job.data.deadline ?? Math.ceil(this.startedAt + this.timeoutMs);
     const budget =
       header.budget || header.keyBudget || header.userBudget || task.appLimits?.some((limit) => limit.budget)
-        ? new StepBudget(engine.store.totals, header, job.lease.id, this.deadline, task.appLimits)
+        ? new StepBudget(engine.store.totals, header, job.lease.id, this, task.appLimits)
         : undefined;
     this.budget = budget;
     this.reserve = budget && ((request) => budget.reserve(request));

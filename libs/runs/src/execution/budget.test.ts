@@ -15,7 +15,8 @@ let header: RunHeader;
 beforeAll(async () => ({ platform, stop } = await startPlatform()));
 afterAll(() => stop());
 
-const stepOf = (job: string) => new StepBudget(new Totals(platform.redis, new Partitions(platform)), header, job, 0);
+const stepOf = (job: string, times = { deadline: 0, timeoutMs: 0 }) =>
+  new StepBudget(new Totals(platform.redis, new Partitions(platform)), header, job, times);
 const reserve = (job: string, outputTokens: number) =>
   stepOf(job).reserve({ model: 'm', inputTokens: 0, outputTokens });
 const used = (output_tokens: number) => ({ input_tokens: 0, output_tokens, cost_usd: null }) as ModelCall;
@@ -51,4 +52,18 @@ test('the worker that takes the step over still learns of it, and does not charg
   const late = used(7);
   await reservation.settle(late);
   expect([await tokensLeft(), late.output_tokens]).toEqual([40, 0]);
+});
+
+test.each([
+  [0, 300],
+  [100, 10_050],
+  [299, 300],
+])('a call that has been held back for %d of its 300 s pauses for at most %d ms', async (waited, mostMs) => {
+  header = { id: randomUUID(), tenant: 'w/dev', budget: { tokens: 100 } } as Partial<RunHeader> as RunHeader;
+  await reserve('job', 60);
+  const step = stepOf('other', { deadline: Date.now() + (300 - waited) * 1000, timeoutMs: 300_000 });
+  const random = jest.spyOn(Math, 'random').mockReturnValue(1);
+  const refusal = await step.reserve({ model: 'm', inputTokens: 0, outputTokens: 60 }).catch((error) => error);
+  random.mockRestore();
+  expect(refusal.delayMs).toBeCloseTo(mostMs, -2);
 });

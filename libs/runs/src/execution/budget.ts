@@ -11,6 +11,7 @@ const DAY_LEDGER_SECONDS = 2 * 24 * 3600;
 /** A dead worker's reservation holds up other calls for this long, if no worker takes its step over. */
 const LEASE_MS = 15_000;
 const RENEW_EVERY_MS = 3000;
+const [SHORTEST_PAUSE_MS, LEAST_SPREAD_MS] = [50, 250];
 
 export const LOST_CALL = 'The worker was lost during the call.';
 
@@ -30,6 +31,18 @@ interface StoredReservation {
   usd: number;
 }
 
+interface StepTimes {
+  deadline: number;
+  timeoutMs: number;
+}
+
+/** A call that has waited long asks less often, or the work would grow with the square of the calls that are held back. */
+function pauseOf({ deadline, timeoutMs }: StepTimes): number {
+  const leftMs = deadline - Date.now();
+  const waitedMs = timeoutMs - leftMs;
+  return SHORTEST_PAUSE_MS + Math.random() * Math.max(LEAST_SPREAD_MS, Math.min(waitedMs, leftMs) / 10);
+}
+
 /** The budgets that apply to one step. */
 export class StepBudget {
   private readonly ledgers: Ledger[] = [];
@@ -39,7 +52,7 @@ export class StepBudget {
     private readonly totals: Totals,
     header: RunHeader,
     private readonly jobId: string,
-    private readonly deadline: number,
+    private readonly times: StepTimes,
     innerApps: TaskRecord['appLimits'] = [],
   ) {
     const { budget, keyBudget, userBudget, user = '', tenant, key } = header;
@@ -110,7 +123,7 @@ export class StepBudget {
       }
       if (index > 0) await this.send({ action: 'settle', id, tokens: 0, usd: 0 });
       if (verdict === 'blocked')
-        throw new Postponed(50 + Math.random() * 250, 'Other calls have reserved what is left of the budget.');
+        throw new Postponed(pauseOf(this.times), 'Other calls have reserved what is left of the budget.');
       const { name, budget } = (this.refusedBy = group[figure] as Ledger);
       throw new GearboxError(
         'budget_exceeded',
@@ -118,7 +131,7 @@ export class StepBudget {
       );
     }
     const renewal = setInterval(() => {
-      if (Date.now() > this.deadline) clearInterval(renewal);
+      if (Date.now() > this.times.deadline) clearInterval(renewal);
       else this.send({ action: 'renew', id, leaseMs: LEASE_MS }).catch(() => {});
     }, RENEW_EVERY_MS).unref();
     return {
