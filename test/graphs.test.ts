@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { TestMcpServer } from './doubles/mcp-server';
 import { type Api, textsOf } from './support/api';
 import { api, model, stack, useStack } from './support/fixtures';
@@ -520,4 +521,16 @@ test('the half answer of an agent that is stopped under on_error is taken back',
   const run = await api.runGraph([{ id: 'a', type: 'agent', prompt: 'p', timeout_seconds: 1, on_error: 'continue' }]);
   expect(run.output).toMatchObject({ error: { code: 'timeout' } });
   expect(textsOf(await api.events(run.id))).toEqual({ a: '' });
+});
+
+test('inner apps whose time is up together all end before a late answer comes', async () => {
+  model.reply = () => sleep(8000, 'late', { ref: false });
+  await api.put('/v1/apps/hasty', { nodes: [say('a', 'x')], timeout_seconds: 1 });
+  const nodes = [{ id: 'inner', type: 'agent', app: 'hasty', input: {}, on_error: 'continue' }];
+  const rounds = Array<number>(150).fill(0);
+  const { output } = await api.runGraph(
+    [{ id: 'l', type: 'loop', each: 'input', concurrency: rounds.length, nodes }],
+    rounds,
+  );
+  expect(output).toMatchObject(rounds.map(() => ({ error: { code: 'timeout' } })));
 });

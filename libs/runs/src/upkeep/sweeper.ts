@@ -11,7 +11,7 @@ import type { RedisHealth } from '../store/redis-health';
 import { archive } from './archive';
 import { finishErasures, purge } from './erase';
 import { expireHistory } from './expire';
-import { isStillOpen, timeOutTasks } from './timeouts';
+import { checkClock, isStillOpen, timeOutTasks } from './timeouts';
 import { deliverWebhook } from './webhooks';
 
 /** Even when memory is short, a run stays this long for its late commits and its readers. */
@@ -160,6 +160,7 @@ export class Sweeper {
         timer,
         group.map((due) => due.subject),
       );
+    if (kind === 'deadline') return checkClock(engine, timer);
     if (kind === 'webhook') return deliverWebhook(engine, platform.outbound, timer);
     if (kind === 'turn')
       return store.conversations
@@ -169,7 +170,6 @@ export class Sweeper {
     // What is left of a run that has gone to the history must not bring it back.
     const options = { staysArchived: true };
     if (kind === 'archive') return engine.change(timer, (driver) => archive(store, driver), options);
-    if (kind === 'deadline') return engine.change(timer, (driver) => driver.checkClock(), options);
     const work = async (driver: Driver): Promise<void> => {
       driver.tx.clearTimer(kind, subject);
       if (await isStillOpen(driver, subject)) await driver.makePendingMoves(subject);

@@ -5,6 +5,8 @@ import { stateOf } from '../engine/tasks';
 import type { RunAddress } from '../store/keys';
 import { field } from '../store/records';
 
+const APPS_A_COMMIT = 200;
+
 /** Whether a timer of this task still means something. */
 export async function isStillOpen(driver: Driver, path: string): Promise<boolean> {
   return !driver.ending && !(await stateOf(driver)).end && !(await driver.tx.read(field.outcome(path)));
@@ -28,16 +30,30 @@ async function timeOutEach(driver: Driver, paths: string[]): Promise<void> {
   }
 }
 
+/** Has one commit end `most` tasks, or fewer if the run is so busy that only a shorter commit gets through. Gives how many. */
+async function endSome(
+  engine: Engine,
+  run: RunAddress,
+  most: number,
+  end: (driver: Driver, count: number) => Promise<void>,
+): Promise<number> {
+  let [tries, count] = [0, most];
+  const work = (driver: Driver): Promise<void> => {
+    // A first try often guesses a field wrong.
+    if (++tries > 2) count = Math.ceil(count / 2);
+    return end(driver, count);
+  };
+  await engine.changeInOrder(run, work, { staysArchived: true });
+  return count;
+}
+
 /** Ends the tasks of one run whose time is up. They share a commit, because each wait that ends writes the list of them all. */
 export async function timeOutTasks(engine: Engine, run: RunAddress, paths: string[]): Promise<void> {
-  for (let left = paths; left.length > 0;) {
-    let [tries, count] = [0, left.length];
-    const work = (driver: Driver): Promise<void> => {
-      // A second try is usual. More show a busy run, in which only a shorter commit gets through.
-      if (++tries > 2) count = Math.ceil(count / 2);
-      return timeOutEach(driver, left.slice(0, count));
-    };
-    await engine.changeInOrder(run, work, { staysArchived: true });
-    left = left.slice(count);
-  }
+  const left = [...paths];
+  const end = (driver: Driver, count: number): Promise<void> => timeOutEach(driver, left.slice(0, count));
+  while (left.length > 0) left.splice(0, await endSome(engine, run, left.length, end));
+}
+
+export async function checkClock(engine: Engine, run: RunAddress): Promise<void> {
+  await endSome(engine, run, APPS_A_COMMIT, (driver, count) => driver.checkClock(count));
 }
