@@ -258,3 +258,15 @@ test('a run that is cancelled during an unsafe call says so until a person settl
   });
   expect(shop.calls).toHaveLength(1);
 });
+
+test("an approval that an inner app's timeout leads to stops the clock of an outer app that was due too", async () => {
+  model.reply = () => never;
+  const appNode = (app: string) => ({ id: app, type: 'agent', app, input: {}, on_error: 'continue' });
+  await api.put('/v1/apps/inner', { nodes: [say('a', 'x')], timeout_seconds: 2 });
+  await api.put('/v1/apps/outer', { nodes: [appNode('inner'), ok({ depends: ['inner'] })], timeout_seconds: 2 });
+  const nodes = [appNode('outer'), tool('pay', 'shop.pay', ['outer'])];
+  const { id } = await api.runGraph(nodes, null, { timeout_seconds: 0.2 });
+  // A retry sets the inner app's clock first.
+  await api.post(`/v1/runs/${id}/retry`, { timeout_seconds: 100 });
+  expect([(await api.wait(id)).status, shop.calls]).toEqual(['waiting', []]);
+});

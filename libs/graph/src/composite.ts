@@ -146,7 +146,7 @@ export interface Composite<Input = never, State = never> {
   readonly passesOn?: readonly ErrorCode[];
   /** It may fail on an answer that a model or a person gave it. A retry of the run then asks for that answer again. */
   readonly checksAnswers?: boolean;
-  /** It stands for a person's consent, so a retry cannot give it an output by hand. */
+  /** It stands for a person's consent, so a retry cannot give it an output by hand, and its answer is never put off. */
   readonly needsPerson?: boolean;
   /** Asked once for each failure of a `caught` child. A no makes the composite fail with it. */
   tolerates?(input: Input, scope: Scope<State>): Promise<boolean>;

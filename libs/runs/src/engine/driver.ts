@@ -148,24 +148,24 @@ export class Driver implements RunContext {
     return this.fail(path, { code: 'timeout', message, node });
   }
 
-  /** Fails the run, or else some inner apps, whose time on the run's clock is up. The timer stays due for any others. */
-  async checkClock(mostApps: number): Promise<void> {
+  /** Fails the run, or else one inner app, whose time on the run's clock is up. True if another app may be due. */
+  async checkClock(): Promise<boolean> {
     const { deadline, appClocks = {} } = await stateOf(this);
-    if (deadline === undefined) return;
+    if (deadline === undefined) return false;
     const remainingMs = deadline - this.tx.now;
     if (remainingMs <= 0) {
       const message = `The run did not finish within ${this.header.timeoutMs / 1000} s.`;
-      return void (this.ending = { status: 'failed', error: { code: 'timeout', message, node: null } });
+      this.ending = { status: 'failed', error: { code: 'timeout', message, node: null } };
+      return false;
     }
-    const due = Object.entries(appClocks).filter(([, dueAt]) => remainingMs <= dueAt);
-    for (const [path] of due.slice(0, mostApps)) {
-      // An app around it may have been due too.
-      if (this.ending || this.tx.hasWritten(field.outcome(path))) continue;
-      const { app, timeoutMs = 0 } = ownLimits(path, await taskAt(this, path)) ?? {};
-      const message = `The app "${app}" did not finish within ${timeoutMs / 1000} s.`;
-      await this.fail(path, { code: 'timeout', message, node: path });
-      await this.drain();
-    }
+    const [path] = Object.entries(appClocks).find(([, dueAt]) => remainingMs <= dueAt) ?? [];
+    if (path === undefined) return false;
+    const { app, timeoutMs = 0 } = ownLimits(path, await taskAt(this, path)) ?? {};
+    const message = `The app "${app}" did not finish within ${timeoutMs / 1000} s.`;
+    await this.fail(path, { code: 'timeout', message, node: path });
+    // What follows may open a wait, which stops the clock for the others.
+    await this.drain();
+    return !this.ending;
   }
 
   async makePendingMoves(path: string): Promise<void> {

@@ -16,7 +16,7 @@ interface ChangeOptions {
 
 /** What changes runs. Whatever only reads them takes the store. */
 export class Engine {
-  /** By run, the last of those that are being made in order. */
+  /** By run, the newest change that `changeInOrder` has yet to finish. */
   private readonly lastChanges = new Map<string, Promise<unknown>>();
 
   constructor(
@@ -67,7 +67,7 @@ export class Engine {
     }
   }
 
-  /** Makes such changes of one run one at a time. Those that touch the same fields would otherwise redo each other. */
+  /** Like `change`, but one at a time for each run. Changes that touch the same fields would otherwise redo each other. */
   changeInOrder<Result>(
     address: RunAddress,
     work: (driver: Driver) => Promise<Result>,

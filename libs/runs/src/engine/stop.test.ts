@@ -101,5 +101,6 @@ test.each(['first', 'second'])('two stops in one commit both apply, while the %s
     for (const node of ['first', 'second']) await driver.fail(`${node}/0/work`, error).then(() => driver.drain());
     await endNewestStep(run, busy);
   });
-  expect(tries).toBe(4);
+  const { nodes } = await (await RunView.read(opened.engine.store, run, 'body')).whole();
+  expect([tries, nodes?.first?.status, nodes?.second?.status]).toEqual([4, 'failed', 'failed']);
 });

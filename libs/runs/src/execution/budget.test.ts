@@ -56,7 +56,8 @@ test('the worker that takes the step over still learns of it, and does not charg
 
 test.each([
   [0, 300],
-  [100, 10_050],
+  [10, 1050],
+  [100, 3050],
   [299, 300],
 ])('a call that has been held back for %d of its 300 s pauses for at most %d ms', async (waited, mostMs) => {
   header = { id: randomUUID(), tenant: 'w/dev', budget: { tokens: 100 } } as Partial<RunHeader> as RunHeader;

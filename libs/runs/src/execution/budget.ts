@@ -11,7 +11,7 @@ const DAY_LEDGER_SECONDS = 2 * 24 * 3600;
 /** A dead worker's reservation holds up other calls for this long, if no worker takes its step over. */
 const LEASE_MS = 15_000;
 const RENEW_EVERY_MS = 3000;
-const [SHORTEST_PAUSE_MS, LEAST_SPREAD_MS] = [50, 250];
+const [SHORTEST_PAUSE_MS, LEAST_SPREAD_MS, MOST_SPREAD_MS] = [50, 250, 3000];
 
 export const LOST_CALL = 'The worker was lost during the call.';
 
@@ -36,11 +36,12 @@ interface StepTimes {
   timeoutMs: number;
 }
 
-/** A call that has waited long asks less often, or the work would grow with the square of the calls that are held back. */
+/** A call that has waited long asks less often, as each try is a commit and hundreds may be held back. */
 function pauseOf({ deadline, timeoutMs }: StepTimes): number {
   const leftMs = deadline - Date.now();
   const waitedMs = timeoutMs - leftMs;
-  return SHORTEST_PAUSE_MS + Math.random() * Math.max(LEAST_SPREAD_MS, Math.min(waitedMs, leftMs) / 10);
+  const spreadMs = Math.min(waitedMs / 10, leftMs / 10, MOST_SPREAD_MS);
+  return SHORTEST_PAUSE_MS + Math.random() * Math.max(LEAST_SPREAD_MS, spreadMs);
 }
 
 /** The budgets that apply to one step. */

@@ -30,7 +30,7 @@ async function timeOutEach(driver: Driver, paths: string[]): Promise<void> {
   }
 }
 
-/** Has one commit end `most` tasks, or fewer if the run is so busy that only a shorter commit gets through. Gives how many. */
+/** Lets one commit end `most` tasks, or fewer if the run is so busy that only a shorter one gets through. Gives the count it allowed. */
 async function endSome(
   engine: Engine,
   run: RunAddress,
@@ -54,6 +54,9 @@ export async function timeOutTasks(engine: Engine, run: RunAddress, paths: strin
   while (left.length > 0) left.splice(0, await endSome(engine, run, left.length, end));
 }
 
+/** The timer stays due while more apps are. */
 export async function checkClock(engine: Engine, run: RunAddress): Promise<void> {
-  await endSome(engine, run, APPS_A_COMMIT, (driver, count) => driver.checkClock(count));
+  await endSome(engine, run, APPS_A_COMMIT, async (driver, count) => {
+    for (let ended = 0; ended < count; ended++) if (!(await driver.checkClock())) return;
+  });
 }
