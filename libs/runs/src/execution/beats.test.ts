@@ -10,13 +10,15 @@ function joinMany(beats: Beats, count: number) {
   return times;
 }
 
-test('streams share a beat until it is full, and the next begins when its first stream comes', () => {
+test('500 streams share a beat, and each further 250 have one that begins when the first of them comes', () => {
   const beats = new Beats();
-  const early = joinMany(beats, 200);
-  jest.advanceTimersByTime(10);
-  const late = joinMany(beats, 100);
+  const arrivals = [400, 200, 200].map((count) => {
+    const times = joinMany(beats, count);
+    jest.advanceTimersByTime(10);
+    return times;
+  });
   jest.runAllTimers();
-  expect([...early, ...late]).toEqual([...Array(250).fill(25), ...Array(50).fill(35)]);
+  expect(arrivals.flat()).toEqual([...Array(500).fill(25), ...Array(250).fill(35), ...Array(50).fill(45)]);
 });
 
 test('a stream that joins while it is flushed waits for another beat', () => {
@@ -33,13 +35,13 @@ test('a stream that joins while it is flushed waits for another beat', () => {
 
 test('beats slow down with the streams of all of them, and speed up again', () => {
   const beats = new Beats();
-  joinMany(beats, 250);
-  jest.advanceTimersByTime(20);
   joinMany(beats, 500);
+  jest.advanceTimersByTime(20);
+  joinMany(beats, 250);
   jest.advanceTimersByTime(5);
-  const amongMany = joinMany(beats, 1);
+  const amongMany = joinMany(beats, 251);
   jest.runAllTimers();
   const alone = joinMany(beats, 1);
   jest.runAllTimers();
-  expect([amongMany, alone]).toEqual([[25 + 50], [75 + 25]]);
+  expect([amongMany.at(-1), alone]).toEqual([25 + 50, [75 + 25]]);
 });

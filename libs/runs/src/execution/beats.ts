@@ -3,6 +3,8 @@ const SHORTEST_BEAT_MS = 25;
 const STREAMS_A_FURTHER_MS = 30;
 /** The last stream of a beat waits while all the others are sent, here and in the API. */
 const MOST_IN_A_BEAT = 250;
+/** With fewer streams that wait is short, and a second beat would only cost CPU. */
+const FEWEST_TO_SPLIT = 500;
 
 interface Stream {
   flush(): void;
@@ -16,9 +18,13 @@ export class Beats {
 
   /** The stream is flushed once, on the next beat that has room. */
   join(stream: Stream): void {
-    if (!this.gathering || this.gathering.length === MOST_IN_A_BEAT) this.gathering = this.newBeat();
+    if (!this.gathering || this.isFull(this.gathering)) this.gathering = this.newBeat();
     this.gathering.push(stream);
     this.waiting++;
+  }
+
+  private isFull(streams: Stream[]): boolean {
+    return streams.length >= MOST_IN_A_BEAT && this.waiting >= FEWEST_TO_SPLIT;
   }
 
   private newBeat(): Stream[] {
