@@ -1,16 +1,12 @@
-import { type Caller, OPERATOR_ID } from '@gearbox/catalog';
-import type { Graph, RunError } from '@gearbox/contracts';
-import { opened, useEngine } from '../../../../test/support/engine';
-import { createRun } from '../create-run';
+import type { RunError } from '@gearbox/contracts';
+import { opened, startGraph, useEngine } from '../../../../test/support/engine';
 import { RunView } from '../reading/run-view';
-import { graphPlanner } from '../run-plan';
 import type { RunAddress } from '../store/keys';
 import { field } from '../store/records';
 import type { Driver } from './driver';
 import { openTasks } from './open-tasks';
 import { taskAt } from './tasks';
 
-const caller: Caller = { id: OPERATOR_ID, role: 'admin', tenant: 'default/dev' };
 const error: RunError = { code: 'tool_failed', message: 'No.', node: 'busy/0/work' };
 
 useEngine();
@@ -30,11 +26,7 @@ async function openSteps(driver: Driver, node: string): Promise<string[]> {
   return open.flatMap(({ path, task }) => (task.kind === 'code' ? path : []));
 }
 
-async function start(nodes: object[]): Promise<RunAddress> {
-  const { engine, platform } = opened;
-  const planner = graphPlanner(engine, caller, { graph: { nodes } as Graph, input: Array<number>(50).fill(0) });
-  return { tenant: caller.tenant, id: (await createRun(engine, platform.outbound, caller, {}, planner)).id };
-}
+const start = (nodes: object[]) => startGraph(nodes, Array<number>(50).fill(0));
 
 const endNewestStep = (run: RunAddress, node: string) =>
   opened.engine.change(run, async (driver) => {

@@ -1,13 +1,7 @@
-import { type Caller, OPERATOR_ID } from '@gearbox/catalog';
-import type { Graph } from '@gearbox/contracts';
-import { opened, useEngine } from '../../../../test/support/engine';
-import { createRun } from '../create-run';
+import { opened, startGraph, useEngine } from '../../../../test/support/engine';
 import { RunView } from '../reading/run-view';
-import { graphPlanner } from '../run-plan';
 import type { Commit } from '../store/protocol';
 import { timeOutTasks } from './timeouts';
-
-const caller: Caller = { id: OPERATOR_ID, role: 'admin', tenant: 'default/dev' };
 
 useEngine();
 afterEach(() => jest.restoreAllMocks());
@@ -16,10 +10,9 @@ test.each([
   ['a quiet run', 8],
   ['a run so busy that only two at a time get through', 2],
 ])('all due sleeps of %s end', async (_what, most) => {
-  const { engine, platform } = opened;
+  const { engine } = opened;
   const nodes = Array.from({ length: 8 }, (_, index) => ({ id: `w${index}`, type: 'wait', seconds: 60 }));
-  const planner = graphPlanner(engine, caller, { graph: { nodes } as Graph });
-  const run = { tenant: caller.tenant, id: (await createRun(engine, platform.outbound, caller, {}, planner)).id };
+  const run = await startGraph(nodes);
   const { waits = [] } = (await RunView.read(engine.store, run)).state;
 
   const { batcher } = engine.store.partitions.ofRun(run.id);
