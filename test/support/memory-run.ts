@@ -25,6 +25,7 @@ const services = {
   cpu: new CpuShares(),
   checks: new CpuShares(),
   signalUrls: undefined as never,
+  timers: undefined as never,
 };
 
 /** A catalog with the model `m`, and the server `shop` with these tools. */

@@ -19,6 +19,8 @@ export const LIMITS = {
   approvalSeconds: 7 * 24 * 3600,
   waitSeconds: 366 * 24 * 3600,
   openWaits: 1000,
+  /** Runs of one conversation that have their turn or wait for it. */
+  queuedTurns: 1000,
   signalBytes: MB,
   earlySignals: 1000,
   testCases: 10_000,

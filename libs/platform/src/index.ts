@@ -13,6 +13,7 @@ export * from './log';
 export * from './lua';
 export * from './map-body';
 export * from './migrate';
+export * from './one-at-a-time';
 export * from './outbound';
 export * from './platform';
 export * from './primaries';

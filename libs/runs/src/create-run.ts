@@ -9,6 +9,7 @@ import { dailyBudgetOf, userBudgetOf } from './run-limits';
 import type { Planner, RunPlan } from './run-plan';
 import type { FieldCache } from './store/field-cache';
 import { conversationId, type RunAddress, timeOfRun, timePrefix } from './store/keys';
+import type { Conflict } from './store/protocol';
 import { field, type RunHeader } from './store/records';
 import type { RunStore } from './store/run-store';
 import { RunTransaction } from './store/run-transaction';
@@ -86,7 +87,7 @@ async function isStillToMake(store: RunStore, address: RunAddress): Promise<bool
 
 /** Stores a run and enqueues its first steps in one commit. A repeated idempotency key gives the earlier run's id. */
 export async function createRun(
-  { store, catalog: catalogs, services }: Engine,
+  { store, catalog: catalogs, services, joins }: Engine,
   outbound: Outbound,
   caller: Caller,
   origin: Origin,
@@ -144,14 +145,16 @@ export async function createRun(
 
     const address = { tenant, id };
     const cache = store.newCache(address);
-    const tx = new RunTransaction(cache, address, undefined);
-    tx.create(watcher);
-    if (!partitions.isCluster) tx.relyOnCatalog(catalog.headKey, snapshot.revision);
-    const driver = new Driver(services, tx, header, pinned, 0);
-    const { root = plan.root, input, said, earlierTurns } = linked;
-    await startRun(driver, { root, input, said, earlierTurns, restrictions: plan.restrictions });
-    if (claim && !earlier && !(await claim.take(tx))) continue;
-    const verdict = await driver.commit();
+    const commit = async (): Promise<true | Conflict> => {
+      const tx = new RunTransaction(cache, address, undefined);
+      tx.create(watcher);
+      if (!partitions.isCluster) tx.relyOnCatalog(catalog.headKey, snapshot.revision);
+      const driver = new Driver(services, tx, header, pinned, 0);
+      const { root = plan.root, input, said, earlierTurns } = linked;
+      await startRun(driver, { root, input, said, earlierTurns, restrictions: plan.restrictions });
+      return claim && !earlier && !(await claim.take(tx)) ? { isStale: true } : await driver.commit();
+    };
+    const verdict = await (header.conversation === undefined ? commit() : joins.run(conversationId(header), commit));
     if (!(verdict === true || verdict.isOver) || !(await store.confirmField(address, field.counters))) continue;
     await claim?.settle(id);
     // Another request with the same key may have made it, which this process does not watch.

@@ -54,6 +54,7 @@ export async function openEngine(settings: Settings, service: string): Promise<O
     log: platform.log,
     observers,
     conversations: store.conversations,
+    timers: store.timers,
     memory: health.memory,
     largeResults: platform.largeResults,
     cpu: new CpuShares(),

@@ -1,5 +1,5 @@
 import { userText } from '@gearbox/composites';
-import { asText, GearboxError, type Json, type JsonObject } from '@gearbox/contracts';
+import { asText, GearboxError, type Json, type JsonObject, LIMITS } from '@gearbox/contracts';
 import type { Conversation } from '@gearbox/graph';
 import type { ConversationHead, ShownTurn } from '../store/history/turns';
 import { conversationId } from '../store/keys';
@@ -17,16 +17,23 @@ const LONGEST_TEXT = 200_000;
 export async function joinConversation({ tx, header }: RunContext): Promise<boolean> {
   if (header.conversation === undefined) return true;
   const [queue] = await Promise.all([tx.conversationQueue(header), tx.relyOnNoNewTurn(header)]);
+  if (queue.length >= LIMITS.queuedTurns)
+    throw new GearboxError('rate_limited', `This conversation has ${LIMITS.queuedTurns} runs under way or in line.`, {
+      retryAfterMs: 1000,
+    });
   tx.setConversationQueue(header, [...queue, header.id]);
   return queue.length === 0;
 }
 
 /** Lets the next run go. True if no other run has its turn or waits for it. */
-async function leaveQueue({ tx, header }: RunContext): Promise<boolean> {
+async function leaveQueue({ tx, header, services }: RunContext): Promise<boolean> {
   const queue = await tx.conversationQueue(header);
   const rest = queue.filter((id) => id !== header.id);
   tx.setConversationQueue(header, rest);
-  if (rest[0] !== undefined && queue[0] === header.id) tx.wakeRun(rest[0]);
+  if (rest[0] !== undefined && queue[0] === header.id) {
+    tx.wakeRun(rest[0]);
+    tx.afterCommit(() => services.timers.announceDue(header.id));
+  }
   return rest.length === 0;
 }
 

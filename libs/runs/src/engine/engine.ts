@@ -1,4 +1,5 @@
 import type { Catalog } from '@gearbox/catalog';
+import { OneAtATime } from '@gearbox/platform';
 import type { RunAddress } from '../store/keys';
 import { countersOf, type StoredCounters } from '../store/counters';
 import { field, type RunHeader } from '../store/records';
@@ -16,8 +17,9 @@ interface ChangeOptions {
 
 /** What changes runs. Whatever only reads them takes the store. */
 export class Engine {
-  /** By run, the newest change that `changeInOrder` has yet to finish. */
-  private readonly lastChanges = new Map<string, Promise<unknown>>();
+  /** By conversation. New runs that joined one together would redo each other's commits. */
+  readonly joins = new OneAtATime();
+  private readonly changes = new OneAtATime();
 
   constructor(
     readonly store: RunStore,
@@ -73,12 +75,6 @@ export class Engine {
     work: (driver: Driver) => Promise<Result>,
     options: ChangeOptions,
   ): Promise<Result> {
-    const { lastChanges } = this;
-    const change = (): Promise<Result> => this.change(address, work, options);
-    const changing = (lastChanges.get(address.id) ?? Promise.resolve()).then(change, change).finally(() => {
-      if (lastChanges.get(address.id) === changing) lastChanges.delete(address.id);
-    });
-    lastChanges.set(address.id, changing);
-    return changing;
+    return this.changes.run(address.id, () => this.change(address, work, options));
   }
 }

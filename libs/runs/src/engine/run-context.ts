@@ -5,6 +5,7 @@ import type { ConversationReader } from '../store/conversations';
 import type { MemoryShares } from '../store/memory-shares';
 import type { AttemptRecord, RunEnd, RunHeader, TaskRecord } from '../store/records';
 import type { RunTransaction } from '../store/run-transaction';
+import type { Timers } from '../store/timers';
 import type { CpuShares } from './cpu-shares';
 import type { SignalUrls } from './signal-urls';
 
@@ -13,6 +14,7 @@ export interface EngineServices {
   readonly log: Log;
   readonly observers: readonly RunObserver[];
   readonly conversations: ConversationReader;
+  readonly timers: Pick<Timers, 'announceDue'>;
   readonly memory: MemoryShares;
   readonly largeResults: LargeResults;
   readonly cpu: CpuShares;

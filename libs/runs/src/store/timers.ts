@@ -13,7 +13,18 @@ export interface DueTimers {
 
 /** The timers of all runs. A transaction sets and clears its own run's. */
 export class Timers {
+  private readonly listeners = new Map<Partition, () => void>();
+
   constructor(private readonly partitions: Partitions) {}
+
+  onDue(partition: Partition, listener: () => void): void {
+    this.listeners.set(partition, listener);
+  }
+
+  /** Spares a timer in this run's partition the wait for the next poll, if this process sweeps. */
+  announceDue(runId: string): void {
+    this.listeners.get(this.partitions.ofRun(runId))?.();
+  }
 
   /** Those of each set that are due by its `cutoff`. One that is not cleared comes due again ten seconds later. */
   async claim(partition: Partition, wanted: DueTimers[]): Promise<Timer[][]> {

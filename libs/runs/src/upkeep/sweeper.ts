@@ -98,6 +98,7 @@ export class Sweeper {
   private async sweep(partition: Partition, sweeps: Sweep[]): Promise<void> {
     const { timers, partitions } = this.engine.store;
     let wake: (() => void) | undefined;
+    timers.onDue(partition, () => wake?.());
     while (!this.isClosed) {
       const now = Date.now();
       const ready = sweeps.filter((sweep) => hasRoom(sweep) && (sweep.nextAt ?? 0) <= now);
