@@ -1,5 +1,6 @@
 import type { AuditEntry, Tenant } from '@gearbox/contracts';
 import { META_KEY, migrate, type Platform, tenantPrefix } from '@gearbox/platform';
+import { gate } from '../../../test/support/gate';
 import { until } from '../../../test/support/processes';
 import { startPlatform } from '../../../test/support/redis';
 import {
@@ -132,6 +133,29 @@ test('a write goes on from the log that Redis has, when that has lost what this 
   await platform.redis.ltrim(logKey(admin.tenant), 0, 0);
   expect((await save('x', 'again')).items).toMatchObject([{ from_version: 1, version: 2 }]);
   expect((await (await open()).of(admin.tenant).latest()).apps.get('x')?.stable.graph.output).toBe('again');
+});
+
+test('writes that come together are all stored, and none is decided more than a few times', async () => {
+  const decide = jest.fn(() => ({ action: 'tested' }));
+  const tenant = catalog.of(admin.tenant);
+  await Promise.all(Array.from({ length: 50 }, () => tenant.write(admin, decide)));
+  expect(tenant.log.entries).toHaveLength(50);
+  expect(decide.mock.calls.length).toBeLessThan(3 * 50);
+});
+
+test('a write that is slow to decide holds up no other', async () => {
+  const [deciding, decision] = [gate(), gate()];
+  const tenant = catalog.of(admin.tenant);
+  const slow = tenant.write(admin, async () => {
+    deciding.open();
+    await decision.opened;
+    return { action: 'tested' };
+  });
+  await deciding.opened;
+  await new Keys(platform, catalog).create(admin, { role: 'runner' });
+  decision.open();
+  await slow;
+  expect(tenant.log.entries.map(({ action }) => action)).toEqual(['key_created', 'tested']);
 });
 
 test('a key can be revoked when Redis is full', async () => {

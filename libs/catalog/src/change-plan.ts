@@ -24,6 +24,7 @@ import type { TenantCatalog } from './tenant-catalog';
 import { assertPassedGates, type Gate, gatesIn, staleGateWarnings } from './testing/gates';
 import { droppedCaseWarnings, newMarksOf } from './testing/run-cases';
 import { checkTestSetAgainst, headOf } from './testing/test-sets';
+import { errorsOfTrigger } from './triggers';
 
 const idOf = ({ kind, name }: Pick<StoredItem, 'kind' | 'name'>): string => `${kind}/${name}`;
 
@@ -202,6 +203,8 @@ export class ChangePlan {
           ? validateGraph(item.body as Graph, after)
           : findingsOf(after, item.kind, item.name);
       const refused = errors.filter(({ code }) => code !== 'unknown_tool' || !bringsServer);
+      const trigger = item.kind === 'triggers' && after.triggers.get(item.name);
+      if (trigger) refused.push(...errorsOfTrigger(trigger));
       if (refused.length > 0) throw graphRefusal(refused, idOf(item));
       // Every if/else has a node on its false arm, so that is no reason to hesitate over a save.
       const doubts = warnings.filter(({ code }) => code !== 'else_only');
@@ -256,9 +259,10 @@ export class ChangePlan {
 
   /** A deletion that breaks something is refused. Any other change only warns, as taking a tool away must not wait. */
   private checkUsers(before: Snapshot, after: Snapshot): void {
-    // Nothing can name a new app or skill yet, and it makes no default ambiguous.
+    // Nothing names a trigger. A new app, skill or secret is missed by nothing, and makes no default ambiguous.
     const isHarmless = ({ kind, name }: StoredItem): boolean =>
-      ['apps', 'releases', 'skills'].includes(kind) && !this.log.current(kind, name);
+      kind === 'triggers' ||
+      (['apps', 'releases', 'skills', 'secrets'].includes(kind) && !this.log.current(kind, name));
     if (this.items.every(isHarmless)) return;
     const stored = new Set(this.items.map(idOf));
     const breakages = breakagesBetween(before, after).filter(({ object }) => !stored.has(object));

@@ -1,6 +1,5 @@
 import {
   type Finding,
-  GearboxError,
   type Graph,
   type ModelDefinition,
   modelsOf,
@@ -8,7 +7,6 @@ import {
   type Snapshot,
 } from '@gearbox/contracts';
 import { validateGraph } from '@gearbox/composites';
-import { checkTrigger } from './triggers';
 
 export interface Findings {
   errors: Finding[];
@@ -91,12 +89,6 @@ export function findingsOf(snapshot: Snapshot, kind: string, name: string): Find
     case 'triggers': {
       const trigger = snapshot.triggers.get(name);
       const errors = missing('unknown_app', 'app', (app) => snapshot.apps.has(app), [trigger?.app]);
-      try {
-        if (trigger) checkTrigger(trigger);
-      } catch (error) {
-        if (!(error instanceof GearboxError)) throw error;
-        errors.push(finding(error.code, error.message));
-      }
       return { ...secrets(trigger?.webhook?.key_alias), errors };
     }
     default:

@@ -1,5 +1,5 @@
 import { GearboxError, type Graph, type Json, type Snapshot, stringifyJson, type Tenant } from '@gearbox/contracts';
-import { type Platform, tenantPrefix } from '@gearbox/platform';
+import { OneAtATime, type Platform, tenantPrefix } from '@gearbox/platform';
 import { LRUCache } from 'lru-cache';
 import { randomUUID } from 'node:crypto';
 import type { Caller } from './caller';
@@ -26,6 +26,8 @@ export type NewEntry = Omit<LogEntry, 'id' | 'at' | 'author' | 'authorName' | 'i
     writes?: RedisWrite[];
   };
 
+type Decide = (log: CatalogLog) => NewEntry | undefined | Promise<NewEntry | undefined>;
+
 export interface CatalogServices {
   platform: Platform;
   vault: Vault;
@@ -40,6 +42,7 @@ export class TenantCatalog {
   private readonly secretsKey: string;
   private readonly snapshots = new LRUCache<number, Promise<Snapshot>>({ max: 16 });
   private readonly secrets = new Map<string, Promise<string | undefined>>();
+  private readonly writes = new OneAtATime();
   private store: LogStore;
   private newest: Snapshot | undefined;
   private polling: Promise<void> | undefined;
@@ -153,31 +156,35 @@ export class TenantCatalog {
   }
 
   /**
-   * Appends what `decide` makes of the latest log. If another process gets in first, or a failover loses the entry, it
+   * Appends what `decide` makes of the latest log. If another write gets in first, or a failover loses the entry, it
    * decides again.
    */
-  async write(
-    author: Author,
-    decide: (log: CatalogLog) => NewEntry | undefined | Promise<NewEntry | undefined>,
-  ): Promise<void> {
-    for (;;) {
-      await this.refresh();
-      const { store } = this;
-      const { end, log } = store;
-      const decided = await decide(log);
-      if (!decided) return;
-      const { secrets = {}, writes = [], id = randomUUID(), items = [], ...fields } = decided;
-      const at = new Date().toISOString();
-      const entry: LogEntry = { id, at, author: author.id, authorName: author.key?.name ?? null, items, ...fields };
-      // New runs are checked against the revision.
-      const bump: RedisWrite[] = items.length > 0 ? [['HSET', this.headKey, 'revision', `${end.position + 1}`]] : [];
-      const triggers = items.filter(({ kind }) => kind === 'triggers').map(({ name }) => dueTrigger(this.tenant, name));
-      const verdict = await wakingTriggers(this.services.platform, triggers, () =>
-        store.append(end, entry, [...writes, ...this.secretWrites(secrets), ...bump]),
-      );
-      if (verdict === 'stored') return this.refresh();
-      if (verdict === 'diverged') this.forget();
-    }
+  async write(author: Author, decide: Decide): Promise<void> {
+    // Writes line up only once they have met, so that one which is slow to decide does not hold up a revocation.
+    if (!this.writes.isBusy(this.tenant) && (await this.tryToWrite(author, decide))) return;
+    await this.writes.run(this.tenant, async () => {
+      while (!(await this.tryToWrite(author, decide)));
+    });
+  }
+
+  private async tryToWrite(author: Author, decide: Decide): Promise<boolean> {
+    await this.refresh();
+    const { store } = this;
+    const { end, log } = store;
+    const decided = await decide(log);
+    if (!decided) return true;
+    const { secrets = {}, writes = [], id = randomUUID(), items = [], ...fields } = decided;
+    const at = new Date().toISOString();
+    const entry: LogEntry = { id, at, author: author.id, authorName: author.key?.name ?? null, items, ...fields };
+    // New runs are checked against the revision.
+    const bump: RedisWrite[] = items.length > 0 ? [['HSET', this.headKey, 'revision', `${end.position + 1}`]] : [];
+    const triggers = items.filter(({ kind }) => kind === 'triggers').map(({ name }) => dueTrigger(this.tenant, name));
+    const verdict = await wakingTriggers(this.services.platform, triggers, () =>
+      store.append(end, entry, [...writes, ...this.secretWrites(secrets), ...bump]),
+    );
+    if (verdict === 'stored') await this.refresh();
+    if (verdict === 'diverged') this.forget();
+    return verdict === 'stored';
   }
 
   private secretWrites(secrets: Record<string, string | null>): RedisWrite[] {

@@ -1,4 +1,4 @@
-import { GearboxError, type Json, messageOf, type TriggerDefinition } from '@gearbox/contracts';
+import { type Finding, GearboxError, type Json, messageOf, type TriggerDefinition } from '@gearbox/contracts';
 import { compileExpression, compileTemplate, evaluateCondition, type Variables } from '@gearbox/graph';
 import { CronExpressionParser } from 'cron-parser';
 
@@ -32,8 +32,7 @@ function checkSchedule(trigger: TriggerDefinition & { cron: string }): void {
 
 const variablesOf = ({ webhook }: TriggerDefinition): string[] => (webhook ? ['body', 'headers'] : ['scheduled_at']);
 
-/** Throws what is wrong with its schedule or its expressions. */
-export function checkTrigger(trigger: TriggerDefinition): void {
+function checkTrigger(trigger: TriggerDefinition): void {
   const { cron, input = null, when = 'true' } = trigger;
   if (cron !== undefined) checkSchedule({ ...trigger, cron });
   const variables = variablesOf(trigger);
@@ -45,6 +44,17 @@ export function checkTrigger(trigger: TriggerDefinition): void {
       'invalid_expression',
       `An expression names "${stranger}", and this trigger sees only "${variables.join('" and "')}".`,
     );
+}
+
+/** What is wrong with its schedule or its expressions. No other object bears on that. */
+export function errorsOfTrigger(trigger: TriggerDefinition): Finding[] {
+  try {
+    checkTrigger(trigger);
+    return [];
+  } catch (error) {
+    if (!(error instanceof GearboxError)) throw error;
+    return [{ code: error.code, node: null, message: error.message }];
+  }
 }
 
 /** The input of the run that these values call for, or undefined if `when` is false. */

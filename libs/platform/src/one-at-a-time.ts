@@ -2,6 +2,10 @@
 export class OneAtATime {
   private readonly newest = new Map<string, Promise<unknown>>();
 
+  isBusy(key: string): boolean {
+    return this.newest.has(key);
+  }
+
   run<Result>(key: string, work: () => Promise<Result>): Promise<Result> {
     const { newest } = this;
     const running = (newest.get(key) ?? Promise.resolve()).then(work, work).finally(() => {

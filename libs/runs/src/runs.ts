@@ -276,7 +276,7 @@ export class Runs {
     // Checked first, as a change brings an archived run back to Redis.
     const { header } = await RunView.read(this.store, this.addressOf(caller, id));
     assertMayRead(caller, header);
-    return this.engine.change(header, work, { confirms });
+    return this.engine.changeInOrder(header, work, { confirms });
   }
 
   private addressOf({ tenant }: Pick<Caller, 'tenant'>, id: string): RunAddress {
