@@ -164,6 +164,42 @@ describe('plan and execute', () => {
     expect(run.nodes!.t!.stop_reason).toBeUndefined();
   });
 
+  const PAY = { goal: 'Pay', tool: 'charge', arguments: { amount: 5 } };
+  const SHIP = subtask('ship', { tool: 'broken', arguments: {} });
+  test.each([
+    ['with its arguments now known', { goal: 'Pay', tool: 'charge' }, PAY],
+    ['as a goal alone', PAY, { goal: 'Pay', member: 'payer' }],
+    ['with empty arguments and no tool', ...Array(2).fill({ goal: 'Pay', member: 'payer', arguments: {} })],
+    ['with an argument that is fixed', PAY, { ...PAY, goal: 'Pay it', arguments: { amount: 5, account: 'x' } }],
+  ])('does not pay twice when the second plan lists the payment %s', async (_how, first, second) => {
+    plan([
+      [subtask('pay', first), SHIP],
+      [subtask('again', second), subtask('post', { member: 'writer' })],
+    ]);
+    const planned = model.reply;
+    model.reply = (request) =>
+      systemOf(request) === 'payer' && resultsIn(request).length === 0
+        ? call('charge', { amount: 5 })
+        : planned(request);
+    expect((await start()).output).toContain('did goal-post');
+    expect(shop.calls.map(({ name }) => name).sort()).toEqual(['broken', 'charge']);
+  });
+
+  test.each([
+    ['us', ['eu', 'us']],
+    [undefined, ['eu']],
+  ])('tells calls apart by their fixed arguments, if the second plan names the member %s', async (member, accounts) => {
+    const payers = ['eu', 'us'].map((account) =>
+      role(account, { tools: [{ name: 'charge', arguments: { account } }, 'broken'] }),
+    );
+    plan([
+      [subtask('eu', { ...PAY, member: 'eu' }), SHIP],
+      [subtask('post'), subtask('again', { ...PAY, member })],
+    ]);
+    await api.runGraph(team('plan_execute', payers, { planner: { instructions: 'planner' } }), 'x');
+    expect(shop.calls.flatMap((made) => made.arguments.account ?? [])).toEqual(accounts);
+  });
+
   test('plans again only once, and then says what failed', async () => {
     plan([[subtask('ship', { tool: 'broken', arguments: {} })]]);
     expect((await start()).nodes!.t).toMatchObject({

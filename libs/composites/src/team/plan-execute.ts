@@ -1,13 +1,13 @@
 import { asText, type Json } from '@gearbox/contracts';
 import { type Flow, type Scope, script } from '@gearbox/graph';
-import { isDeepStrictEqual } from 'node:util';
 import { callTask } from '../agent/calls';
 import { type AgentTool, discoverLateTools, guardsIn, isCalled, toolboxOf } from '../agent/toolbox';
 import { answerFault, askWithRepair } from '../llm/checked-answer';
 import { cutText } from '../memory/cut';
 import { labelled, type Prompt } from '../memory/prompt';
 import { PLAN_FORMAT, readPlan, type Subtask } from './plan';
-import { type Assignment, type Finished, type Report, subtasks } from './subtasks';
+import { callIdentity, type Planned, withoutFinished } from './repeats';
+import { type Finished, type Report, subtasks } from './subtasks';
 import { type Brief, type Member, memberTask, sharedBrief, type TeamInput, teamResult } from './team';
 
 const LONGEST_ROLE = 500;
@@ -35,7 +35,7 @@ const reported = (reports: Report[]): Prompt =>
   );
 
 /** A plan reaches only the tools that members have, with their fixed arguments and approvals. */
-function assign(subtask: Subtask, place: number, { roster, brief }: Crew, scope: Scope): Assignment {
+function assign(subtask: Subtask, place: number, { roster, brief }: Crew, scope: Scope): Planned {
   const { id, member: name, tool, arguments: args } = subtask;
   const named = roster.filter(({ member }) => !name || member.name === name);
   if (named.length === 0) throw answerFault(`"${id}" names "${name}", who is not a member`);
@@ -46,20 +46,21 @@ function assign(subtask: Subtask, place: number, { roster, brief }: Crew, scope:
   const chosen = able[place % able.length];
   if (!chosen) throw answerFault(`"${id}" names the tool "${tool}", which ${name ? `${name} lacks` : 'no member has'}`);
   const { member, offer, offers } = chosen;
-  // A plan may spell a tool in several ways. Under one name, the member finds it and a repeat is recognised.
+  // A plan may spell a tool in several ways. Under one name, the member finds it.
   const spelt = { ...subtask, tool: offer?.spec.name };
-  if (!offer || !args) return { ...spelt, by: member };
+  if (!offer || !args) return { assignment: { ...spelt, by: member } };
   const call = callTask(offer, args, {
     scope,
     guards: guardsIn(offers, member, scope.snapshot),
     model: member.model,
     input: brief.input,
   });
-  return { ...spelt, call, kind: offer.action.kind };
+  const calls = [chosen, ...able].flatMap((other) => (other.offer ? [callIdentity(other.offer, args)] : []));
+  return { assignment: { ...spelt, call, kind: offer.action.kind }, calls };
 }
 
 /** The planner's checked plan, with one turn to mend it. */
-function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[]): Promise<Assignment[]> {
+function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[]): Promise<Planned[]> {
   const again = reports.length > 0 ? '\n\nPlan what is still to do. Finished subtasks may be named in "depends".' : '';
   const request: Prompt = [rosterText(crew), ...reported(reports), again, `\n\n${PLAN_FORMAT}`];
   const finished = reports.filter(isFinished).map(({ id }) => id);
@@ -80,26 +81,6 @@ function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[]): Prom
   });
 }
 
-function isSameWork(one: Subtask, other: Subtask): boolean {
-  if (!one.tool || !one.arguments) return one.goal === other.goal && !other.arguments;
-  return one.tool === other.tool && isDeepStrictEqual(one.arguments, other.arguments);
-}
-
-/** Planners often list finished work again, and its side effects must not happen twice. */
-function withoutFinished(
-  plan: Assignment[],
-  finished: Finished[],
-): { assignments: Assignment[]; finished: Finished[] } {
-  const assignments: Assignment[] = [];
-  const renamed: Finished[] = [];
-  for (const subtask of plan) {
-    const done = finished.find((report) => isSameWork(subtask, report));
-    if (done) renamed.push({ ...done, id: subtask.id });
-    else assignments.push(subtask);
-  }
-  return { assignments, finished: [...finished, ...renamed] };
-}
-
 export const planAndExecute = script<TeamInput, Json>('plan-execute', async (team, flow) => {
   const brief: Brief = await sharedBrief(team, flow);
   const late = await discoverLateTools(flow, team.members);
@@ -109,11 +90,12 @@ export const planAndExecute = script<TeamInput, Json>('plan-execute', async (tea
   );
   const crew = { ...team, brief, roster };
 
-  const assignments = await makePlan(flow, 'plan', crew, []);
+  const plan = await makePlan(flow, 'plan', crew, []);
+  const assignments = plan.map(({ assignment }) => assignment);
   const first = await flow.run('execute', subtasks.task({ brief, assignments, finished: [] }));
   let latest = first;
   if (!first.every(isFinished)) {
-    const rest = withoutFinished(await makePlan(flow, 'replan', crew, first), first.filter(isFinished));
+    const rest = withoutFinished(await makePlan(flow, 'replan', crew, first), plan, first.filter(isFinished));
     // A planner with nothing left to try has given up, so the first failures stand.
     if (rest.assignments.length > 0) latest = await flow.run('execute-again', subtasks.task({ brief, ...rest }));
   }
