@@ -200,6 +200,12 @@ describe('plan and execute', () => {
     expect(shop.calls.flatMap((made) => made.arguments.account ?? [])).toEqual(accounts);
   });
 
+  test('says so when the output limit cuts the plan off', async () => {
+    model.reply = () => ({ text: '[{"id": "a", "go', finishReason: 'length' });
+    expect((await start()).error?.message).toContain('output limit');
+    expect(promptsOf('planner')[1]).toContain('output limit');
+  });
+
   test('plans again only once, and then says what failed', async () => {
     plan([[subtask('ship', { tool: 'broken', arguments: {} })]]);
     expect((await start()).nodes!.t).toMatchObject({

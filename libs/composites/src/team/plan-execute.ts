@@ -1,5 +1,5 @@
 import { asText, type Json } from '@gearbox/contracts';
-import { type Flow, type Scope, script } from '@gearbox/graph';
+import { type Flow, type Scope, script, type Success } from '@gearbox/graph';
 import { callTask } from '../agent/calls';
 import { type AgentTool, discoverLateTools, guardsIn, isCalled, toolboxOf } from '../agent/toolbox';
 import { answerFault, askWithRepair } from '../llm/checked-answer';
@@ -64,15 +64,15 @@ function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[]): Prom
   const again = reports.length > 0 ? '\n\nPlan what is still to do. Finished subtasks may be named in "depends".' : '';
   const request: Prompt = [rosterText(crew), ...reported(reports), again, `\n\n${PLAN_FORMAT}`];
   const finished = reports.filter(isFinished).map(({ id }) => id);
-  const ask = async (child: string, prompt: Prompt): Promise<string> =>
-    asText(await flow.run(child, memberTask(crew.planner, crew.brief, prompt)));
+  const ask = (child: string, prompt: Prompt): Promise<Success> =>
+    flow.result(child, memberTask(crew.planner, crew.brief, prompt));
   return askWithRepair({
     ask: () => ask(name, request),
-    read: (text) => readPlan(text, finished).map((subtask, place) => assign(subtask, place, crew, flow.scope)),
-    askAgain: (text, fault) =>
+    read: (answer) => readPlan(answer, finished).map((subtask, place) => assign(subtask, place, crew, flow.scope)),
+    askAgain: ({ output }, fault) =>
       ask(`${name}-repair`, [
         ...request,
-        ...labelled('Your plan', text),
+        ...labelled('Your plan', asText(output)),
         `\n\nThat plan cannot be used: ${fault}. Write it again.`,
       ]),
     giveUp(fault) {

@@ -1,4 +1,5 @@
-import { describeIssues, jsonObjectSchema } from '@gearbox/contracts';
+import { asText, describeIssues, type Json, jsonObjectSchema } from '@gearbox/contracts';
+import type { Success } from '@gearbox/graph';
 import { z } from 'zod';
 import { answerFault, jsonIn } from '../llm/checked-answer';
 
@@ -28,12 +29,19 @@ export const PLAN_FORMAT = `Answer with only a JSON array of at most ${MOST_SUBT
 "depends" lists the ids whose results a subtask needs; the others run in parallel.
 With "tool" and "arguments" the tool is called exactly so. If the arguments need an earlier result, leave them out and the member will write them.`;
 
+/** A plan that is whole still counts if only the words after it were cut off. */
+function listIn({ output, stop_reason }: Success): Json {
+  try {
+    return jsonIn(asText(output), { amidWords: true }).value;
+  } catch (error) {
+    if (stop_reason !== 'max_tokens') throw error;
+    throw answerFault('the output limit cut it off, so it must be shorter or "max_tokens" higher');
+  }
+}
+
 /** A planner's answer as subtasks that can all run. They may depend on the `finished` ones of an earlier plan. */
-export function readPlan(text: string, finished: string[]): Subtask[] {
-  const parsed = z
-    .array(subtaskSchema)
-    .max(MOST_SUBTASKS)
-    .safeParse(jsonIn(text, { amidWords: true }).value);
+export function readPlan(answer: Success, finished: string[]): Subtask[] {
+  const parsed = z.array(subtaskSchema).max(MOST_SUBTASKS).safeParse(listIn(answer));
   if (!parsed.success) throw answerFault(describeIssues(parsed.error));
   const plan = parsed.data;
   const ids = plan.map(({ id }) => id);
