@@ -81,6 +81,13 @@ describe('a debate', () => {
     expect(textsOf(await api.events(run.id))['t/2/con']).toBe('con2');
   });
 
+  test('shows a limit that stopped a member in an earlier round', async () => {
+    model.reply = ({ body, prompt }) =>
+      body.tools && !prompt.includes('Your last answer') ? call('charge', { amount: 1 }) : 'so far';
+    const run = await api.runGraph(team('debate', [role('a', { tools: ['charge'], max_turns: 1 }), role('b')]), 'x');
+    expect(run.nodes!.t!.warnings).toEqual(['a: stopped early (max_turns).']);
+  });
+
   const STANCE = '我认为这个方案可行，因为它成本低、风险小，而且团队已经有相关的经验，建议下个季度开始实施';
   test.each([
     [[STANCE, `${STANCE}吧。`], 2],

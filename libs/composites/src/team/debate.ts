@@ -15,9 +15,17 @@ const shown = (answers: Answers, reader?: string): Prompt =>
     labelled(name === reader ? 'Your last answer' : `Answer of ${name}`, answer),
   );
 
-export const debateRound = script<{ brief: Brief; members: Member[]; before?: Answers }, Answers>(
+interface RoundInput {
+  brief: Brief;
+  members: Member[];
+  before?: Answers;
+  /** Those of the rounds before, which it passes on. */
+  warnings?: string[];
+}
+
+export const debateRound = script<RoundInput, Answers>(
   'debate-round',
-  async ({ brief, members, before }, flow) => {
+  async ({ brief, members, before, warnings = [] }, flow) => {
     const results = (await flow.all(
       members.map((member) => ({
         name: member.name,
@@ -27,7 +35,7 @@ export const debateRound = script<{ brief: Brief; members: Member[]; before?: An
     const named = members.map(({ name }, index) => ({ name, result: results[index] as Success }));
     return {
       output: Object.fromEntries(named.map(({ name, result }) => [name, asText(result.output)])),
-      warnings: named.flatMap(({ name, result }) => warningsOf(name, result)),
+      warnings: [...new Set([...warnings, ...named.flatMap(({ name, result }) => warningsOf(name, result))])],
     };
   },
 );
@@ -48,11 +56,11 @@ export const debate = script<DebateInput, Json, number>('debate', async (team, f
     return { again: 1 };
   }
   const [brief] = (await scope.load([briefNote])) as [Brief];
-  const [earlier] = round === 1 ? [] : await scope.outcomes([`${scope.path}/${round - 1}`]);
-  const before = (earlier as Success | undefined)?.output as Answers | undefined;
+  const [earlier] = (round === 1 ? [] : await scope.outcomes([`${scope.path}/${round - 1}`])) as Success[];
+  const before = earlier?.output as Answers | undefined;
   const { output: answers, warnings = [] } = await flow.result(
     String(round),
-    debateRound.task({ brief, members, before }),
+    debateRound.task({ brief, members, before, warnings: earlier?.warnings }),
   );
 
   const hasConverged =
