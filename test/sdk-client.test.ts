@@ -1,4 +1,8 @@
-import { ApiError, Gearbox, type Graph } from '@gearbox/sdk';
+import { ApiError, ConnectionError, Gearbox, type Graph } from '@gearbox/sdk';
+import { once } from 'node:events';
+import { connect, createServer, type Socket } from 'node:net';
+import { pipeline } from 'node:stream';
+import { freePort } from './support/processes';
 import { outputOf } from './support/programs';
 import { Stack } from './support/stack';
 
@@ -69,6 +73,37 @@ test('a run shows in its trace and in the usage', async () => {
 
 test('an aborted call rejects with the reason', async () => {
   await expect(stack.sdk().me({ signal: AbortSignal.abort(new Error('Enough.')) })).rejects.toThrow('Enough.');
+});
+
+describe('a connection that breaks', () => {
+  /** Stands between the client and the API, and lets `spoil` have the first request. */
+  async function through(spoil: (socket: Socket) => void, use: (client: Gearbox) => Promise<void>) {
+    let connections = 0;
+    const sockets: Socket[] = [];
+    const proxy = createServer((socket) => {
+      sockets.push(socket.on('error', () => {}));
+      if (connections++ === 0) socket.once('data', () => spoil(socket));
+      else pipeline(socket, connect(stack.port, '127.0.0.1'), socket, () => {});
+    });
+    const port = await freePort();
+    await once(proxy.listen(port, '127.0.0.1'), 'listening');
+    await use(new Gearbox({ url: `http://127.0.0.1:${port}`, key: stack.key, retryMs: 300 })).finally(() => {
+      for (const socket of sockets) socket.destroy();
+      proxy.close();
+    });
+  }
+  const late = (socket: Socket) => void setTimeout(() => socket.destroy(), 400);
+  const midway = (socket: Socket) => void socket.end('HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\n{"id":');
+
+  test.each([
+    ['after a wait longer than retryMs', late],
+    ['in the middle of the answer', midway],
+  ])('%s is tried again for a read', (_when, spoil) =>
+    through(spoil, (client) => expect(client.me()).resolves.toMatchObject({ id: 'operator' })),
+  );
+
+  test('in the middle of the answer to a write is a ConnectionError', () =>
+    through(midway, (client) => expect(client.apps.promote('a')).rejects.toBeInstanceOf(ConnectionError)));
 });
 
 test.each([`require('gearbox/sdk')`, `import('gearbox/sdk')`])(

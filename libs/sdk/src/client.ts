@@ -152,9 +152,9 @@ export class Gearbox {
     return (await this.transport.json<Page<never>>('GET', '/v1/usage', { ...options, query })).items;
   }
 
-  async usageCsv(filter: UsageFilter<UsageBy> = {}, options?: CallOptions): Promise<string> {
+  usageCsv(filter: UsageFilter<UsageBy> = {}, options?: CallOptions): Promise<string> {
     const query = { ...filter, by: filter.by?.toString(), format: 'csv' };
-    return (await this.transport.send('GET', '/v1/usage', { ...options, query })).text();
+    return this.transport.text('GET', '/v1/usage', { ...options, query });
   }
 
   /** Steps waiting or running in each pool, over all workspaces. */

@@ -12,8 +12,8 @@ export class FilesClient {
     return this.transport.json('POST', '/v1/files', { ...options, query, headers, body });
   }
 
-  async download(id: string, options?: CallOptions): Promise<Blob> {
-    return (await this.transport.send('GET', pathOf(id), options)).blob();
+  download(id: string, options?: CallOptions): Promise<Blob> {
+    return this.transport.blob(pathOf(id), options);
   }
 
   delete(id: string, options?: CallOptions): Promise<void> {

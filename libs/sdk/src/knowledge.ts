@@ -97,7 +97,7 @@ export class KnowledgeClient {
   /** A picture, by one of the paths in a chunk's `images`. */
   async image(path: string, options?: CallOptions): Promise<Blob> {
     if (!path.startsWith(`${this.path}/documents/`)) throw new Error(`"${path}" is no picture of this knowledge base.`);
-    return (await this.transport.send('GET', path, options)).blob();
+    return this.transport.blob(path, options);
   }
 
   delete(id: string, options?: CallOptions): Promise<void> {

@@ -68,11 +68,31 @@ async function refusalOf(response: Response): Promise<ApiError> {
 export class Transport {
   constructor(private readonly options: ClientOptions) {}
 
-  async send(
+  /** Resolves when the headers have come, for an answer that is read as a stream. */
+  send(method: string, path: string, options?: RequestOptions): Promise<Response> {
+    return this.exchange(method, path, (response) => Promise.resolve(response), options);
+  }
+
+  async json<Result>(method: string, path: string, options?: RequestOptions): Promise<Result> {
+    const text = await this.text(method, path, options);
+    return (text === '' ? undefined : parseJson(text)) as Result;
+  }
+
+  text(method: string, path: string, options?: RequestOptions): Promise<string> {
+    return this.exchange(method, path, (response) => response.text(), options);
+  }
+
+  blob(path: string, options?: RequestOptions): Promise<Blob> {
+    return this.exchange('GET', path, (response) => response.blob(), options);
+  }
+
+  /** A connection that breaks during `read` counts as one that broke before the answer. */
+  private async exchange<Result>(
     method: string,
     path: string,
+    read: (response: Response) => Promise<Result>,
     { query = {}, headers, json, body, signal, isRepeatable = method === 'GET' }: RequestOptions = {},
-  ): Promise<Response> {
+  ): Promise<Result> {
     const { url, key, workspace, environment, retryMs = DEFAULT_RETRY_MS } = this.options;
     const search = new URLSearchParams(
       Object.entries(query).flatMap(([name, value]): [string, string][] =>
@@ -91,28 +111,25 @@ export class Transport {
         ...headers,
       },
     };
-    const giveUpAt = Date.now() + (isRepeatable ? retryMs : 0);
+    let giveUpAt: number | undefined;
     for (let waitMs = 100; ; waitMs = Math.min(waitMs * 2, 2000)) {
-      const response = await fetch(`${url.replace(/\/$/, '')}${path}${search && `?${search}`}`, request).catch(
-        (error: Error) => error,
-      );
+      let failure: Error;
+      let delayMs = waitMs;
+      try {
+        const response = await fetch(`${url.replace(/\/$/, '')}${path}${search && `?${search}`}`, request);
+        if (response.ok) return await read(response);
+        delayMs = Number(response.headers.get('retry-after')) * 1000 || waitMs;
+        failure = await refusalOf(response);
+      } catch (cause) {
+        failure = new ConnectionError(`Cannot reach Gearbox at ${url}.`, { cause });
+      }
       signal?.throwIfAborted();
-      if (response instanceof Response && response.ok) return response;
-      const failure =
-        response instanceof Response
-          ? await refusalOf(response)
-          : new ConnectionError(`Cannot reach Gearbox at ${url}.`, { cause: response });
-      const delayMs =
-        response instanceof Response ? Number(response.headers.get('retry-after')) * 1000 || waitMs : waitMs;
+      // From the first failure, as a request that waits for a run may have been open for longer than this.
+      giveUpAt ??= Date.now() + retryMs;
       const mayPass = !(failure instanceof ApiError) || PASSING_STATUSES.includes(failure.problem.status);
-      if (!mayPass || Date.now() + delayMs > giveUpAt) throw failure;
+      if (!isRepeatable || !mayPass || Date.now() + delayMs > giveUpAt) throw failure;
       await pause(delayMs, signal);
     }
-  }
-
-  async json<Result>(method: string, path: string, options?: RequestOptions): Promise<Result> {
-    const response = await this.send(method, path, options);
-    return (response.status === 204 ? undefined : parseJson(await response.text())) as Result;
   }
 }
 
