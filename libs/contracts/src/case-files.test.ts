@@ -38,6 +38,24 @@ test.each([
   ['input,input.a\nx,y', 'both whole and in parts'],
 ])('%j is refused with its cause', (text, cause) => expect(() => read(text)).toThrow(cause));
 
+test('reading stops at the first case past the limit, and blank rows do not count', () => {
+  expect(read(`id,input\n${'a,b\n,\n'.repeat(10_000)}`)).toHaveLength(10_000);
+  expect(() => read(`input\n${'a\n'.repeat(10_001)}"never closed`)).toThrow('10000 cases');
+  expect(() => readCases(Buffer.from(`${'{}\n\n'.repeat(10_001)}{`), 'jsonl')).toThrow('10000 cases');
+});
+
+test.each([200, 50_000])('a case that nests %d deep is refused with its line', (depth) => {
+  const list = '['.repeat(depth) + ']'.repeat(depth);
+  expect(() => read(`input\n${list}`)).toThrow('Line 2: A case may nest 100 deep');
+  expect(() => readCases(Buffer.from(`{"input":${list}}`), 'jsonl')).toThrow('Line 1: A case may nest 100 deep');
+});
+
+test('"from_run" is a column, and a member may have any name', () => {
+  expect(JSON.stringify(read('id,from_run,input.__proto__,input.b\na,run_1,x,y'))).toBe(
+    '[{"id":"a","from_run":"run_1","input":{"__proto__":"x","b":"y"}}]',
+  );
+});
+
 test('JSON Lines may have a BOM, CRLF and blank lines, and a fault names its line', () => {
   const lines = (text: string) => readCases(Buffer.from(text), 'jsonl');
   expect(lines('\ufeff{"id":1,"input":9007199254740993}\r\n\r\n')).toEqual([{ id: 1, input: 9007199254740993n }]);

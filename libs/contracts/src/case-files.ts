@@ -3,15 +3,19 @@ import { parse } from 'csv-parse/sync';
 import { hash } from 'node:crypto';
 import type { Json, JsonObject } from './json';
 import { parseJson, stringifyJson } from './json-text';
+import { LIMITS, nestsTooDeep } from './limits';
 
 export type CaseFormat = 'csv' | 'jsonl';
 
-const TEXT_COLUMNS = ['id', 'user'];
+const TEXT_COLUMNS = ['id', 'user', 'from_run'];
 const JSON_COLUMNS = ['tool_calls', 'history', 'earlier_inputs'];
 /** These may be spread over columns such as `input.message`. */
 const NESTED_COLUMNS = ['input', 'expected', 'tools', 'signals'];
 const COLUMNS = [...TEXT_COLUMNS, ...NESTED_COLUMNS, ...JSON_COLUMNS];
 const DELIMITERS = [',', ';', '\t', '|'];
+/** One more than a set holds, which is enough to refuse a file. */
+const MOST_READ_CASES = LIMITS.testCases + 1;
+const PLAIN_MEMBER = { enumerable: true, writable: true, configurable: true };
 
 const isObject = (value: Json | undefined): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -50,7 +54,9 @@ function caseOf(columns: ReturnType<typeof columnOf>[], cells: string[]): JsonOb
     const before = found[field];
     if (before !== undefined && (member === undefined || !isObject(before)))
       throw new Error(`"${field}" is given both whole and in parts`);
-    found[field] = member === undefined ? value : { ...(before as JsonObject), [member]: value };
+    if (member === undefined) found[field] = value;
+    // An assignment would lose a member named "__proto__".
+    else Object.defineProperty((found[field] ??= {}), member, { value, ...PLAIN_MEMBER });
   }
   if (found.input === undefined) throw new Error('It has no input');
   return found;
@@ -69,33 +75,39 @@ function readCsv(text: string): Json[] {
   );
   const body = '\n'.repeat(headerAt) + text.slice(lines.slice(0, headerAt).join('\n').length + Math.sign(headerAt));
   const options = { delimiter, skip_empty_lines: true, relax_column_count: true, relax_quotes: true, trim: true };
-  const [titles, ...rows] = parse(body, { ...options, info: true }) as unknown as {
+  const extent = { skip_records_with_empty_values: true, to: 1 + MOST_READ_CASES };
+  const [titles, ...rows] = parse(body, { ...options, ...extent, info: true }) as unknown as {
     record: string[];
     info: { lines: number };
   }[];
   const columns = titles?.record.map(columnOf) ?? [];
+  const seen = new Set<string>();
   for (const [index, [field, member]] of columns.entries()) {
+    if (field === '') continue;
     const title = titles?.record[index];
-    if (field !== '' && !(member === undefined ? COLUMNS : NESTED_COLUMNS).includes(field))
+    if (!(member === undefined ? COLUMNS : NESTED_COLUMNS).includes(field))
       throw new Error(`The column "${title}" is unknown. A case has ${COLUMNS.join(', ')}.`);
-    if (field !== '' && columns.findIndex((other) => other[0] === field && other[1] === member) < index)
-      throw new Error(`There are two columns "${title}".`);
+    if (seen.size === seen.add(`${field}.${member ?? ''}`).size) throw new Error(`There are two columns "${title}".`);
   }
-  return rows
-    .filter(({ record }) => record.some((cell) => cell.trim() !== ''))
-    .map(({ record, info }) => atLine(info.lines, () => caseOf(columns, record)));
+  return rows.map(({ record, info }) => atLine(info.lines, () => caseOf(columns, record)));
 }
 
 function atLine(line: number, read: () => Json): Json {
   try {
-    return read();
+    const found = read();
+    if (nestsTooDeep(found)) throw new Error(`A case may nest ${LIMITS.bodyNesting} deep`);
+    return found;
   } catch (error) {
     throw new Error(`Line ${line}: ${(error as Error).message}.`);
   }
 }
 
-const readJsonLines = (text: string): Json[] =>
-  text.split('\n').flatMap((line, index) => (line.trim() ? [atLine(index + 1, () => parseJson(line) as Json)] : []));
+function readJsonLines(text: string): Json[] {
+  const cases: Json[] = [];
+  for (const [index, line] of text.split('\n').entries())
+    if (line.trim() && cases.push(atLine(index + 1, () => parseJson(line) as Json)) === MOST_READ_CASES) break;
+  return cases;
+}
 
 /** The cases in a file, not yet checked. One without an id gets it from its content, so that it survives a reordering. */
 export function readCases(bytes: Uint8Array, format: CaseFormat): Json[] {
@@ -103,6 +115,8 @@ export function readCases(bytes: Uint8Array, format: CaseFormat): Json[] {
   const cases = (format === 'csv' ? readCsv : readJsonLines)(decode(bytes));
   // A failed export must not quietly take a gate's cases away.
   if (cases.length === 0) throw new Error('It holds no cases.');
+  if (cases.length > LIMITS.testCases)
+    throw new Error(`A set holds up to ${LIMITS.testCases} cases. Split the file over several sets.`);
   return cases.map((found) => {
     if (!isObject(found) || found.id !== undefined) return found;
     const id = hash('sha256', stringifyJson(found), 'hex').slice(0, 12);

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { stringifyJson } from './json-text';
-import { LIMITS } from './limits';
 
 /** A bigint stands only for an integer past 2^53, which a number would round. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -12,11 +11,6 @@ export const jsonObjectSchema = z.record(z.string(), jsonSchema) as z.ZodType<Js
 
 export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-export function nestsTooDeep(value: unknown, depth = 1): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return depth > LIMITS.bodyNesting || Object.values(value).some((member) => nestsTooDeep(member, depth + 1));
 }
 
 /** A value as a model or a reader should see it: strings as they are, anything else as JSON. */

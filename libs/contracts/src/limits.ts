@@ -27,3 +27,8 @@ export const LIMITS = {
   testChecks: 50,
   testTurns: 50,
 } as const;
+
+export function nestsTooDeep(value: unknown, depth = 1): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth > LIMITS.bodyNesting || Object.values(value).some((member) => nestsTooDeep(member, depth + 1));
+}

@@ -2,7 +2,6 @@ import { type Caller, Catalog, Changes, listTestResults } from '@gearbox/catalog
 import {
   addCaseSchema,
   GearboxError,
-  LIMITS,
   messageOf,
   type Page,
   pageQuerySchema,
@@ -35,7 +34,7 @@ const resultsQuery = pageQuerySchema.extend({
   test_set: z.string().optional(),
   version: z.coerce.number().int().optional(),
 });
-const fileOfCases = z.array(testCaseSchema).max(LIMITS.testCases);
+const fileOfCases = z.array(testCaseSchema);
 
 function formatOf(request: ApiRequest): CaseFormat | undefined {
   const type = mediaTypeOf(request);
