@@ -21,7 +21,7 @@ beforeEach(async () => {
 
 const gearbox = (...args: string[]) => runCli(api, args);
 
-function folderOf(files: Record<string, string>) {
+function folderOf(files: Record<string, string | Buffer>) {
   const folder = mkdtempSync(join(scratch, 'catalog-'));
   for (const [name, text] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
@@ -64,6 +64,18 @@ test('an empty or broken file is named, and nothing is saved or deleted', async 
     );
   }
   expect([(await api.get('/v1/apps/echo')).version, (await api.get('/v1/knowledge-bases')).items]).toEqual([1, []]);
+});
+
+test("a skill's file that is not UTF-8 is named, whether or not it holds a NUL", async () => {
+  const folder = folderOf({
+    'skills/polite/SKILL.md': '---\nname: polite\ndescription: Polite\n---\nBe polite.\n',
+    'skills/polite/logo.png': Buffer.from([0x89, 0]),
+    'skills/polite/menu.txt': Buffer.from('café au lait', 'latin1'),
+  });
+  expect(await gearbox('apply', folder)).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/logo\.png is left out.*menu\.txt is left out: it is not UTF-8/s),
+  });
 });
 
 test('run prints the output alone on stdout, and trace shows its tree', async () => {

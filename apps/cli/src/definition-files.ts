@@ -1,5 +1,6 @@
 import { parseYaml } from '@gearbox/contracts/yaml';
 import { type CatalogKind, type ChangeItem, type Json, parseJson } from '@gearbox/sdk';
+import { isUtf8 } from 'node:buffer';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve, sep } from 'node:path';
 import { withCasesFile } from './cases-file';
@@ -63,9 +64,10 @@ function readSkillFolder(folder: string): ChangeItem {
   const names = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter(
     (name) => statSync(join(folder, name)).isFile() && !name.split(sep).some((part) => part.startsWith('.')),
   );
-  const texts = names.flatMap((name) =>
-    readFileSync(join(folder, name)).includes(0) ? skip(join(folder, name), 'it is not UTF-8 text') : name,
-  );
+  const texts = names.flatMap((name) => {
+    const bytes = readFileSync(join(folder, name));
+    return isUtf8(bytes) && !bytes.includes(0) ? name : skip(join(folder, name), 'it is not UTF-8 text');
+  });
   return {
     kind: 'skills',
     name: basename(folder),
