@@ -78,6 +78,14 @@ test("a skill's file that is not UTF-8 is named, whether or not it holds a NUL",
   });
 });
 
+test("ingest lets neither a file's name nor its text steer the terminal", async () => {
+  await api.put('/v1/knowledge-bases/kb', {});
+  const folder = folderOf({ 'a\x1b[2J.bin': 'x', 'b\x1b[2J.txt': 'x', 'c.json': '\x1b[2J' });
+  const { stderr } = await gearbox('ingest', 'kb', folder);
+  expect(stderr).toMatch(/^(?=.*skipped: a\.bin)(?=.*failed: b\.txt)(?=.*failed: c\.json)/s);
+  expect(stderr).not.toContain('\x1b');
+});
+
 test('run prints the output alone on stdout, and trace shows its tree', async () => {
   const { stdout, stderr } = await gearbox('run', 'echo', 'hello');
   expect([stdout, stderr]).toEqual([

@@ -1,3 +1,5 @@
+import { printable } from './output';
+
 const WIDTH = 30;
 
 /** A bar on the last line of the terminal. Where stderr is no terminal, only the lines printed through it appear. */
@@ -21,7 +23,7 @@ export class ProgressBar {
 
   print(line: string): void {
     this.clear();
-    console.error(line);
+    console.error(printable(line));
     this.draw();
   }
 

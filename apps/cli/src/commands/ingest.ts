@@ -14,7 +14,7 @@ import { readFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { connect } from '../connection';
-import { EXIT, type OutputOptions, printJson } from '../output';
+import { EXIT, type OutputOptions, printable, printJson } from '../output';
 import { ProgressBar } from '../progress-bar';
 
 const FILES_AT_ONCE = 4;
@@ -167,7 +167,7 @@ export async function ingestPath(
   const waiting: Source[] = [];
   for (const source of found) {
     if (!kind.isDirectory() || documentFormatOf(source.id) || NDJSON.test(source.id)) waiting.push(source);
-    else console.error(`skipped: ${source.id}: not a format that Gearbox reads`);
+    else console.error(printable(`skipped: ${source.id}: not a format that Gearbox reads`));
   }
   if (waiting.length === 0) throw new Error(`${path} holds no documents.`);
 
