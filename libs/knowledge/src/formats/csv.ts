@@ -1,5 +1,5 @@
 import { messageOf } from '@gearbox/contracts';
-import { parse } from 'csv-parse/sync';
+import { type Options, parse } from 'csv-parse/sync';
 import { collapseSpaces } from '../text/blocks';
 import { gridBlocks } from './grid';
 import type { Parser } from './parser';
@@ -11,18 +11,21 @@ const SAMPLE_ROWS = 200;
 /** Excel's way to name the delimiter. */
 const DECLARATION = /^\s*"?sep=(.)"?\n/i;
 
-const rowsOf = (text: string, delimiter: string, to?: number): string[][] =>
-  parse(text, { delimiter, record_delimiter: '\n', relax_column_count: true, relax_quotes: true, to });
+/** With `ltrim`, a quote still opens a cell after the space that people type behind a delimiter. */
+const LENIENT = { record_delimiter: '\n', relax_column_count: true, relax_quotes: true, ltrim: true };
+
+const rowsOf = (
+  text: string,
+  delimiter: string,
+  options?: Pick<Options, 'to' | 'skip_records_with_error'>,
+): string[][] => parse(text, { ...LENIENT, delimiter, ...options });
 
 /** How many rows agree on a number of columns. */
 function fitOf(text: string, delimiter: string): number {
   const counts = new Map<number, number>();
-  try {
-    for (const { length } of rowsOf(text, delimiter, SAMPLE_ROWS))
-      if (length > 1) counts.set(length, (counts.get(length) ?? 0) + 1);
-  } catch {
-    return 0;
-  }
+  // A stray quote must not hand the file to a delimiter that reads each line as one cell.
+  for (const { length } of rowsOf(text, delimiter, { to: SAMPLE_ROWS, skip_records_with_error: true }))
+    if (length > 1) counts.set(length, (counts.get(length) ?? 0) + 1);
   return Math.max(0, ...counts.values());
 }
 

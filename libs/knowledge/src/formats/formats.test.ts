@@ -18,6 +18,7 @@ describe('CSV', () => {
     ['semicolons', csv(';')],
     ['commas', csv(',')],
     ['tabs', csv('\t')],
+    ['a space after each comma', csv(',').replace(/,(?!50)/g, ', ')],
     ['a declared delimiter', `sep=|\n${csv('|')}`],
     ['title rows', `Prices, by the piece\nExported;2025-01-31\n\n${csv(';')}`],
     ['blank rows', csv(';').replaceAll('\r\n', '\r\n;;;\r\n')],
@@ -26,6 +27,15 @@ describe('CSV', () => {
     const { text } = chunks.find((chunk) => chunk.text.includes('SKU-99 '))!;
     expect(text).toMatch(/^\| sku \| price \| stock \| lead_days \|\n/);
     expect(text).toContain('| SKU-99 | 1,50 | 99 | in "days" |');
+  });
+
+  it('keeps the empty cells between tabs', async () => {
+    expect(await textOf('a.tsv', 'a\tb\tc\n1\t2\t3\n\t\t4')).toContain('|  |  | 4 |');
+  });
+
+  it.each([',', ';', '\t'])('with %j refuses a quote that is never closed', async (delimiter) => {
+    const content = 'name,note\na,"open\nb,fine'.replaceAll(',', delimiter);
+    await expect(read('a.csv', content)).rejects.toThrow('Quote Not Closed');
   });
 
   it('keeps the decimal commas of a lone column', async () => {
