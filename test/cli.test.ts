@@ -36,6 +36,9 @@ test('apply and export round-trip a folder, as people save one', async () => {
     'knowledge-bases/docs.json': '{}',
     'skills/polite/SKILL.md': '---\r\nname: polite\r\ndescription: Answers: politely\r\n---\r\nBe polite.\r\n',
     'skills/polite/references/tone.md': 'Warm.',
+    'apps/odd.json': JSON.stringify({
+      nodes: [{ id: 'v', type: 'value', value: { '<<': ' \n', mail: `${'Hello. '.repeat(9)}\r\n \nBye.` } }],
+    }),
     'README.md': 'Not a definition.',
   });
   expect((await gearbox('apply', folder, '--dry-run')).stdout).toMatch(
@@ -46,14 +49,14 @@ test('apply and export round-trip a folder, as people save one', async () => {
 
   const exported = join(scratch, 'exported');
   await gearbox('export', exported);
-  expect(readdirSync(join(exported, 'apps'))).toEqual(['echo.yaml', '问候.yaml']);
+  expect(readdirSync(join(exported, 'apps'))).toEqual(['echo.yaml', 'odd.yaml', '问候.yaml']);
   const actionsIn = async (target: Api) =>
     JSON.parse((await runCli(target, ['apply', exported, '--json'])).stdout).items.map(
       ({ action }: { action: string }) => action,
     );
-  expect(await actionsIn(api)).toEqual(Array(5).fill('unchanged'));
+  expect(await actionsIn(api)).toEqual(Array(6).fill('unchanged'));
   const other = stack.workspace();
-  expect(await actionsIn(other)).toEqual(Array(5).fill('created'));
+  expect(await actionsIn(other)).toEqual(Array(6).fill('created'));
   expect((await other.get('/v1/skills/polite')).body).toEqual((await api.get('/v1/skills/polite')).body);
 });
 

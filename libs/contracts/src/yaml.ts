@@ -1,4 +1,4 @@
-import { isMap, isScalar, LineCounter, type Node, parseDocument, visit } from 'yaml';
+import { Document, isMap, isScalar, LineCounter, type Node, parseDocument, visit } from 'yaml';
 import type { Json } from './json';
 import { parseJson, stringifyJson } from './json-text';
 
@@ -33,3 +33,17 @@ export function yamlToJson(text: string): string {
 
 /** The one reader of definitions in YAML. An empty text is null. */
 export const parseYaml = (text: string): Json => parseJson(yamlToJson(text)) as Json;
+
+/** YAML that `parseYaml` reads back as it was. */
+export function stringifyYaml(value: unknown): string {
+  const document = new Document(value, { aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_key, scalar) {
+      // Bare, the first would merge maps. As a block, lines of only spaces would lose them.
+      if (scalar.value === '<<' || (typeof scalar.value === 'string' && scalar.value.trim() === ''))
+        scalar.type = 'QUOTE_DOUBLE';
+    },
+  });
+  // Spread over lines, a quoted text gains a backslash for a line that is one space.
+  return document.toString({ lineWidth: 0, doubleQuotedMinMultiLineLength: Infinity });
+}

@@ -1,7 +1,7 @@
-import { everyItem, type Json, type TestSet } from '@gearbox/sdk';
+import { stringifyYaml } from '@gearbox/contracts/yaml';
+import { everyItem, type TestSet } from '@gearbox/sdk';
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { stringify } from 'yaml';
 import { connect } from '../connection';
 import { KINDS } from '../definition-files';
 import { type OutputOptions, printJson, warn } from '../output';
@@ -30,7 +30,7 @@ export async function exportCatalog(folder: string, { json }: OutputOptions): Pr
       }
       const path = join(folder, kind, `${name}.yaml`);
       mkdirSync(dirname(path), { recursive: true });
-      writeFileSync(path, stringify(body as Json, { lineWidth: 0, aliasDuplicateObjects: false }));
+      writeFileSync(path, stringifyYaml(body));
       written.push(path);
     }
     warnOfOtherFiles(join(folder, kind), written);

@@ -1,7 +1,6 @@
-import { parseYaml } from '@gearbox/contracts/yaml';
+import { parseYaml, stringifyYaml } from '@gearbox/contracts/yaml';
 import type { CatalogKind, JsonObject, Written } from '@gearbox/sdk';
 import { type ReactNode, useState } from 'react';
-import { stringify } from 'yaml';
 import type { z } from 'zod';
 import { isJsonObject, withNothingKept } from '../forms/contracts';
 import { assertFits } from '../forms/faults';
@@ -59,7 +58,7 @@ export function ObjectEditor<Kind extends CatalogKind>({
   function show(view: 'form' | 'yaml'): void {
     try {
       if (view === 'form') setBody(bodyIn(yaml ?? ''));
-      setYaml(view === 'yaml' ? stringify(used) : undefined);
+      setYaml(view === 'yaml' ? stringifyYaml(used) : undefined);
       setFault(undefined);
     } catch (error) {
       setFault(error as Error);
@@ -68,7 +67,7 @@ export function ObjectEditor<Kind extends CatalogKind>({
   return (
     <SaveDialog
       {...(props as EditorProps<CatalogKind>)}
-      isChanged={!isSameJson(body, saved) || (yaml !== undefined && yaml !== stringify(used))}
+      isChanged={!isSameJson(body, saved) || (yaml !== undefined && yaml !== stringifyYaml(used))}
       save={async (client, name, guard) => {
         if (yaml === undefined) assertFits(contract, used, kind);
         // The editor shows the whole definition, so a field that is not there has been taken out.

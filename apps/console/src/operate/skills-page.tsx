@@ -1,8 +1,7 @@
-import { parseYaml } from '@gearbox/contracts/yaml';
+import { parseYaml, stringifyYaml } from '@gearbox/contracts/yaml';
 import type { Json } from '@gearbox/sdk';
 import { Sparkles } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { stringify } from 'yaml';
 import { isJsonObject } from '../forms/contracts';
 import { SourceText } from '../forms/source-text';
 import { t } from '../i18n/t';
@@ -44,7 +43,7 @@ function SkillEditor(props: EditorProps<'skills'>): ReactNode {
   const main = mainFileOf(files);
   const [saved] = useState(() => ({
     folder: files?.[main] ?? STARTS.folder,
-    steps: body && !files ? stringify(body) : STARTS.steps,
+    steps: body && !files ? stringifyYaml(body) : STARTS.steps,
   }));
   const [texts, setTexts] = useState(saved);
   const [format, setFormat] = useState<Format>(body && !files ? 'steps' : 'folder');

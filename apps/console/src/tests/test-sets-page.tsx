@@ -1,8 +1,7 @@
-import { parseYaml } from '@gearbox/contracts/yaml';
+import { parseYaml, stringifyYaml } from '@gearbox/contracts/yaml';
 import type { TestSet } from '@gearbox/sdk';
 import { FlaskConical } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { stringify } from 'yaml';
 import { SourceText } from '../forms/source-text';
 import { formatCount, formatShare, UNKNOWN } from '../i18n/format';
 import { t } from '../i18n/t';
@@ -20,9 +19,9 @@ const sampleFor = (app: string): TestSet => ({
 /** As YAML alone, since a form with a row for each of thousands of cases could not be used. */
 function TestSetEditor(props: EditorProps<'test-sets'>): ReactNode {
   const firstApp = useCatalog('apps').data?.find(({ version }) => version > 0)?.name;
-  const [saved] = useState(() => props.object && stringify(props.object.body, { aliasDuplicateObjects: false }));
+  const [saved] = useState(() => props.object && stringifyYaml(props.object.body));
   const [edited, setEdited] = useState<string>();
-  const yaml = edited ?? saved ?? stringify(sampleFor(firstApp ?? ''));
+  const yaml = edited ?? saved ?? stringifyYaml(sampleFor(firstApp ?? ''));
   return (
     <SaveDialog
       {...props}
