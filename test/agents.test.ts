@@ -7,6 +7,7 @@ import { gate, never } from './support/gate';
 import { TestBase } from './support/knowledge';
 import { llm, tool } from './support/nodes';
 import { freePort } from './support/processes';
+import { decide } from './support/shop-bot';
 import { call, inTurns, resultsIn, systemOf, toolsIn, wholeText } from './support/turns';
 
 const servers: TestMcpServer[] = [];
@@ -191,6 +192,40 @@ describe('the tool loop', () => {
     await ask('private');
     expect((await ask('again')).output).toBe('ten percent');
     expect(sentTo('light').map(wholeText)).toEqual(['tax?', 'tax?']);
+  });
+
+  test.each([
+    ['pay', true],
+    ['declined', false],
+    ['look', false],
+  ])('when a sub-agent fails after calling %s, hears of a side effect: %s', async (name, isTold) => {
+    await serve({
+      pay: echo,
+      declined: { handler: () => Promise.reject(new Error('no funds')) },
+      look: { ...echo, annotations: { readOnlyHint: true } },
+    });
+    await api.put('/v1/apps/clerk', { nodes: agent({ tools: ['shop.*'], model: 'light' }) });
+    model.reply = (request) => {
+      if (request.model !== 'light') return inTurns(call('agent_clerk', { message: 'go' }))(request);
+      return resultsIn(request).length === 0 ? call(name, {}) : { status: 400 };
+    };
+    const { output } = await api.runGraph(agent({ agents: ['clerk'] }), 'hi');
+    expect(output).toMatch(/^Error: /);
+    expect((output as string).includes(`had called shop.${name}`)).toBe(isTold);
+  });
+
+  test("a conversation's later turns are not shown the fixed arguments of a pending or a finished call", async () => {
+    await serve({ pay: { handler: () => 'paid' } });
+    const nodes = agent({ tools: [{ name: 'pay', approval: true, arguments: { account: 'fixed-account' } }] });
+    const say = (input: string) => api.runGraph(nodes, input, { conversation: 'c' });
+    model.reply = (request) => {
+      if (resultsIn(request).length > 0) return { status: 400 };
+      return request.prompt === 'pay' ? call('pay', { amount: 5 }) : wholeText(request);
+    };
+    await say('pay');
+    expect((await say('well?')).output).toContain('approval of: shop.pay with {"amount":5}');
+    expect((await decide(api)).status).toBe('failed');
+    expect((await say('and now?')).output).toContain('shop.pay was called with {"amount":5} and took effect');
   });
 
   test('stops at the step limit when it delegates for ever', async () => {

@@ -213,6 +213,22 @@ describe('plan and execute', () => {
     expect(promptsOf('planner')[1]).toContain('output limit');
   });
 
+  test('does not plan again after a member has paid and then failed, and says so', async () => {
+    plan([[subtask('pay', { member: 'payer' })]]);
+    const planned = model.reply;
+    model.reply = (request) => {
+      if (systemOf(request) !== 'payer') return planned(request);
+      return resultsIn(request).length === 0 ? call('charge', { amount: 5 }) : { status: 400 };
+    };
+    const run = await start();
+    expect(shop.calls.map(({ name }) => name)).toEqual(['charge']);
+    expect(run.output).toContain('had called shop.charge, which took effect');
+    expect(run.nodes!.t).toMatchObject({
+      stop_reason: 'subtask_failed',
+      warnings: [expect.stringMatching(/^pay: .*shop\.charge/)],
+    });
+  });
+
   test('plans again only once, and then says what failed', async () => {
     plan([[subtask('ship', { tool: 'broken', arguments: {} })]]);
     expect((await start()).nodes!.t).toMatchObject({

@@ -31,6 +31,8 @@ export interface Task<Output = unknown> {
   input: unknown;
   /** Tools that need a yes wherever they are called below it. */
   guards?: ToolGuard[];
+  /** The names of a tool call's arguments that no model is shown. */
+  fixed?: string[];
   limits?: AppLimits;
   rehearsal?: Rehearsal;
   /** Never set. It carries the output's type. */
@@ -52,11 +54,15 @@ export interface Success<Output = Json> {
   files?: string[];
 }
 
+export interface Failure {
+  status: 'failed';
+  error: RunError;
+  /** The tools whose unsafe calls had succeeded within the task. */
+  tookEffect?: string[];
+}
+
 export type Outcome<Output = Json> =
-  | ({ status: 'succeeded' } & Success<Output>)
-  | { status: 'failed'; error: RunError }
-  | { status: 'skipped' }
-  | { status: 'cancelled' };
+  ({ status: 'succeeded' } & Success<Output>) | Failure | { status: 'skipped' } | { status: 'cancelled' };
 
 export interface ChildOptions {
   /** A failure in this child comes back to its parent as an outcome. Otherwise the parent fails with it. */
@@ -166,6 +172,8 @@ export interface TaskMaker<Input, Output> {
 
 export const childPath = (parent: string, name: string): string => (parent === '' ? name : `${parent}/${name}`);
 export const parentPath = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf('/')));
+/** The path and those of the tasks around it, innermost first and without the root. */
+export const pathsUpFrom = (path: string): string[] => (path === '' ? [] : [path, ...pathsUpFrom(parentPath(path))]);
 export const lastSegment = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
 /** Whether a path is this node's, or lies below it. */
 export const isWithin = (path: string, node: string): boolean => node === '' || `${path}/`.startsWith(`${node}/`);

@@ -22,7 +22,7 @@ import { Memory, type MemoryState, type ToolResult } from '../memory/memory';
 import type { Prompt } from '../memory/prompt';
 import { runSkill } from '../skill/skill';
 import { saidIn } from '../user-text';
-import { type CallContext, callTask, instructionsOf, resultText } from './calls';
+import { type CallContext, callTask, instructionsOf, failureText, resultText } from './calls';
 import { resumeSkill, triggeredSkill } from './selected-skill';
 import { type AgentTool, discoverLateTools, guardsIn, enabledSkills, toolboxOf } from './toolbox';
 
@@ -141,7 +141,7 @@ async function runCalls(
       const content = resultText(offers[index]?.action.kind, outcome);
       return { ...result, content, files: [...linkedFileIds(content), ...(outcome.files ?? [])] };
     }
-    const cause = outcome.status === 'failed' ? outcome.error.message : 'The call was stopped.';
+    const cause = outcome.status === 'failed' ? failureText(outcome) : 'The call was stopped.';
     return { ...result, content: `Error: ${cause}`, is_error: true };
   });
 }

@@ -9,7 +9,16 @@ import {
   asText,
   type Hit,
 } from '@gearbox/contracts';
-import { onMeter, schemaMismatch, type Scope, step, type Success, type Task, type ToolGuard } from '@gearbox/graph';
+import {
+  type Failure,
+  onMeter,
+  schemaMismatch,
+  type Scope,
+  step,
+  type Success,
+  type Task,
+  type ToolGuard,
+} from '@gearbox/graph';
 import { ruleOf } from '../approval/guarded-call';
 import { formatPassages } from '../graph/prompt';
 import { constant } from '../single';
@@ -85,4 +94,10 @@ export function resultText(kind: Action['kind'] | undefined, { output, stop_reas
   if (kind === 'search') return formatPassages(output as Hit[]);
   if (stop_reason === 'needs_input') return `The skill has not run, as it needs an answer to this: ${asText(output)}`;
   return `${remark ? `${remark}\n` : ''}${asText(output) || '(no output)'}`;
+}
+
+/** A failure as a model should read it. */
+export function failureText({ error, tookEffect }: Pick<Failure, 'error' | 'tookEffect'>): string {
+  if (!tookEffect) return error.message;
+  return `${error.message} Before that it had called ${tookEffect.join(', ')}, which took effect and must not be done again.`;
 }

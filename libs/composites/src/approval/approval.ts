@@ -1,6 +1,7 @@
 import {
   type DecisionRecord,
   GearboxError,
+  isJsonObject,
   type Json,
   type JsonObject,
   LIMITS,
@@ -16,6 +17,10 @@ export interface GuardedCall {
   /** The arguments that an approver cannot change. */
   fixed?: JsonObject;
 }
+
+/** A call's arguments as a model may see them. */
+export const withoutFixed = (given: Json, fixed: string[] = []): Json =>
+  isJsonObject(given) ? Object.fromEntries(Object.entries(given).filter(([name]) => !fixed.includes(name))) : given;
 
 export interface ApprovalInput {
   prompt: string;

@@ -1,7 +1,7 @@
 import { type ApprovalRule, asText, GearboxError, type Json, type ToolApproval } from '@gearbox/contracts';
 import { compileExpression, type Expression, onMeter, type Scope, script, type Task } from '@gearbox/graph';
 import { isGraphTask } from '../graph/source';
-import { approval, type GuardedCall } from './approval';
+import { approval, type GuardedCall, withoutFixed } from './approval';
 
 interface ApprovedCallInput {
   prompt: string;
@@ -54,10 +54,8 @@ export const approvedCall = script<ApprovedCallInput, Json>(
     }
     if (!edited) return flow.result('call', call);
     const result = await flow.result('call', withArguments(call, edited.arguments));
-    const shown = Object.entries(edited.arguments as object).filter(
-      ([name]) => !Object.hasOwn(edited.fixed ?? {}, name),
-    );
-    return { ...result, remark: `The approver changed the arguments to ${asText(Object.fromEntries(shown))}.` };
+    const shown = withoutFixed(edited.arguments, Object.keys(edited.fixed ?? {}));
+    return { ...result, remark: `The approver changed the arguments to ${asText(shown)}.` };
   },
 );
 

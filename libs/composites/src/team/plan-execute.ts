@@ -1,6 +1,6 @@
 import { asText, type Json } from '@gearbox/contracts';
 import { type Flow, type Scope, script, type Success } from '@gearbox/graph';
-import { callTask } from '../agent/calls';
+import { callTask, failureText } from '../agent/calls';
 import { type AgentTool, discoverLateTools, guardsIn, isCalled, toolboxOf } from '../agent/toolbox';
 import { answerFault, askWithRepair } from '../llm/checked-answer';
 import { cutText } from '../memory/cut';
@@ -31,7 +31,7 @@ const reported = (reports: Report[]): Prompt =>
   reports.flatMap((report) =>
     isFinished(report)
       ? labelled(`Result of subtask ${report.id} (${report.goal})`, report.result)
-      : labelled(`Subtask ${report.id} (${report.goal}) failed`, report.error.message),
+      : labelled(`Subtask ${report.id} (${report.goal}) failed`, failureText(report)),
   );
 
 /** A plan reaches only the tools that members have, with their fixed arguments and approvals. */
@@ -94,10 +94,13 @@ export const planAndExecute = script<TeamInput, Json>('plan-execute', async (tea
   const assignments = plan.map(({ assignment }) => assignment);
   const first = await flow.run('execute', subtasks.task({ brief, assignments, finished: [] }));
   let latest = first;
-  if (!first.every(isFinished)) {
+  const failures = first.filter((report) => 'error' in report);
+  // A subtask that failed halfway would be planned again whole, and its side effects with it.
+  if (failures.length > 0 && !failures.some(({ tookEffect }) => tookEffect)) {
     const rest = withoutFinished(await makePlan(flow, 'replan', crew, first), plan, first.filter(isFinished));
+    const second = await flow.run('execute-again', subtasks.task({ brief, ...rest }));
     // A planner with nothing left to try has given up, so the first failures stand.
-    if (rest.assignments.length > 0) latest = await flow.run('execute-again', subtasks.task({ brief, ...rest }));
+    if (second.length > 0) latest = second;
   }
 
   const reports = latest === first ? first : [...first.filter(isFinished), ...latest];
@@ -106,7 +109,7 @@ export const planAndExecute = script<TeamInput, Json>('plan-execute', async (tea
     speaks: 'final',
   });
   const warnings = reports.flatMap((report) =>
-    isFinished(report) ? report.warnings : `${report.id}: ${report.error.message}`,
+    isFinished(report) ? report.warnings : `${report.id}: ${failureText(report)}`,
   );
   return teamResult(answer, warnings, reports.every(isFinished) ? undefined : 'subtask_failed');
 });

@@ -2,12 +2,12 @@ import {
   type Child,
   childPath,
   type Composite,
+  type Failure,
   type Next,
   type Scope,
   type Task,
   type TaskMaker,
 } from '@gearbox/graph';
-import type { RunError } from '@gearbox/contracts';
 import { resultText } from '../agent/calls';
 import type { Action } from '../agent/toolbox';
 import { labelled } from '../memory/prompt';
@@ -17,7 +17,7 @@ import { type Brief, type Member, memberTask, warningsOf } from './team';
 /** A subtask with who does it: a member, or a call that the plan spells out. */
 export type Assignment = Subtask & ({ by: Member } | { call: Task; kind: Action['kind'] });
 
-export type Report = Subtask & ({ result: string; warnings: string[] } | { error: RunError });
+export type Report = Subtask & ({ result: string; warnings: string[] } | Omit<Failure, 'status'>);
 export type Finished = Extract<Report, { result: string }>;
 
 interface SubtasksInput {
@@ -41,7 +41,7 @@ async function reportsOf({ assignments }: SubtasksInput, ids: string[], scope: S
     const { id, goal, tool, arguments: args, depends, expected_output } = assignment;
     const subtask = { id, goal, tool, arguments: args, depends, expected_output };
     const outcome = outcomes[index];
-    if (outcome?.status === 'failed') return [{ ...subtask, error: outcome.error }];
+    if (outcome?.status === 'failed') return [{ ...subtask, error: outcome.error, tookEffect: outcome.tookEffect }];
     if (outcome?.status !== 'succeeded') return [];
     const result = resultText('kind' in assignment ? assignment.kind : undefined, outcome);
     return [{ ...subtask, result, warnings: warningsOf(id, outcome) }];

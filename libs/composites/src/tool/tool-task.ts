@@ -34,7 +34,9 @@ function bareCall(snapshot: Snapshot, tool: ResolvedTool, given: Json, options: 
   if (!isJsonObject(given))
     throw new GearboxError('invalid_arguments', `The arguments of "${tool.name}" must be an object.`);
   if (tool.source === 'builtin') return step('builtin', { tool: tool.name, arguments: given });
-  return step('tool', { server: tool.server, tool: tool.name, arguments: given });
+  const call = step('tool', { server: tool.server, tool: tool.name, arguments: given });
+  const fixed = Object.keys(options.fixed ?? {});
+  return fixed.length > 0 ? { ...call, fixed } : call;
 }
 
 /** One call of a tool, wherever it lives. Every call is made here, so that none gets round an approval. */

@@ -16,6 +16,7 @@ import {
   type Next,
   type Outcome,
   parentPath,
+  pathsUpFrom,
   type WaitResult,
 } from '@gearbox/graph';
 import { setImmediate } from 'node:timers/promises';
@@ -46,6 +47,7 @@ import {
   stateOf,
   taskAt,
 } from './tasks';
+import { toolsThatTookEffect } from './unsafe-calls';
 import { closeWait, excessOfWaits, keepEarlySignal, openWait, recordWait } from './waits';
 
 /** No parent may handle these. */
@@ -118,12 +120,11 @@ export class Driver implements RunContext {
   /** Hands a failure to the nearest task whose parent handles it. If there is none, the run fails. */
   async fail(path: string, error: RunError): Promise<void> {
     const failed: Outcome = { status: 'failed', error };
-    const upward: string[] = [];
-    for (let current = path; current !== ''; current = parentPath(current)) {
-      upward.push(current);
+    const upward = pathsUpFrom(path);
+    for (const current of upward) {
       if (!(await this.isHandled(current, error))) continue;
       const unknown = await stopBelow(this, current, { path, failed });
-      if (!unknown) return this.settle(current, failed);
+      if (!unknown) return this.settle(current, { ...failed, tookEffect: await toolsThatTookEffect(this, current) });
       return this.fail(unknown.path, unknown.error);
     }
     for (const current of upward) announceOutcome(this, current, failed);

@@ -1,11 +1,11 @@
-import { approval, type ApprovalInput } from '@gearbox/composites';
+import { approval, type ApprovalInput, withoutFixed } from '@gearbox/composites';
 import { asText, type Json } from '@gearbox/contracts';
-import { type Outcome, parentPath } from '@gearbox/graph';
+import { parentPath } from '@gearbox/graph';
 import { field, type OpenWait, type RunEnd } from '../store/records';
 import type { RunContext } from './run-context';
 import { taskAt } from './tasks';
+import { type UnsafeCall, unsafeCallsOf } from './unsafe-calls';
 
-const MOST_CALLS = 50;
 const MOST_WAITS = 20;
 const LONGEST_QUOTE = 1000;
 
@@ -14,20 +14,9 @@ function quote(value: Json): string {
   return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE).replace(/[\ud800-\udbff]$/, '')}…` : text;
 }
 
-export async function noteUnsafeCall({ tx, header }: RunContext, path: string): Promise<void> {
-  if (header.conversation === undefined) return;
-  const paths = (await tx.guess<string[]>(field.unsafeCalls)) ?? [];
-  if (paths.length < MOST_CALLS && !paths.includes(path)) tx.write(field.unsafeCalls, [...paths, path]);
-}
-
-async function describeCall(run: RunContext, path: string): Promise<string> {
-  const {
-    server,
-    tool,
-    arguments: given,
-  } = (await taskAt(run, path)).input as { server?: string; tool: string; arguments: Json };
-  const call = `${server ? `${server}.` : ''}${tool} was called with ${quote(given)}`;
-  const outcome = await run.tx.loadOne<Outcome | undefined>(field.outcome(path));
+async function describeCall(run: RunContext, made: UnsafeCall): Promise<string> {
+  const { tool, outcome, path } = made;
+  const call = `${tool} was called with ${quote(withoutFixed(made.arguments, made.fixed))}`;
   if (outcome?.status === 'succeeded')
     return `${call} and took effect, with the result ${quote(outcome.output)}. Do not call it again for this.`;
   const isUnanswered = await run.tx.read(field.sent(path));
@@ -38,15 +27,15 @@ async function describeCall(run: RunContext, path: string): Promise<string> {
 
 /** A line for each unsafe call that the run has sent. */
 export async function describeCalls(run: RunContext): Promise<string[]> {
-  const paths = (await run.tx.guess<string[]>(field.unsafeCalls)) ?? [];
-  return Promise.all(paths.map((path) => describeCall(run, path)));
+  return Promise.all((await unsafeCallsOf(run)).map((call) => describeCall(run, call)));
 }
 
 async function describeWait(run: RunContext, { path }: OpenWait): Promise<string> {
   const { kind, input } = await taskAt(run, parentPath(path));
   if (kind !== approval.kind) return `It waits for the signal "${(input as { name: string }).name}".`;
   const { prompt, call } = input as ApprovalInput;
-  return `It waits for a person's approval of: ${call ? `${call.tool} with ${quote(call.arguments)}` : quote(prompt)}`;
+  const given = call && withoutFixed(call.arguments, Object.keys(call.fixed ?? {}));
+  return `It waits for a person's approval of: ${call ? `${call.tool} with ${quote(given ?? null)}` : quote(prompt)}`;
 }
 
 const note = (lines: string[]): string => `[A note from the system, which the user has not seen. ${lines.join('\n')}]`;

@@ -16,7 +16,7 @@ import type { Reservation, ReservationRequest, StepContext } from '@gearbox/grap
 import { randomHex, SecretMask } from '@gearbox/platform';
 import { hash } from 'node:crypto';
 import type { Engine } from '../engine/engine';
-import { noteUnsafeCall } from '../engine/turn-notes';
+import { noteUnsafeCall } from '../engine/unsafe-calls';
 import { AttemptFiles } from '../files/step-files';
 import { loadNotes } from '../store/notes';
 import type { TakenJob } from '../store/protocol';

@@ -35,8 +35,8 @@ export const field = {
   memory: 'memory',
   /** How often it has told its conversation where it stands. */
   turnParts: 'parts',
-  /** The paths of the first unsafe calls that a run of a conversation has sent. */
-  unsafeCalls: 'unsafe',
+  /** The paths of the first unsafe calls that were sent by a run of a conversation, or below a task that is `caught`. */
+  unsafeCalls: (path = ''): string => (path ? `e:${path}` : 'unsafe'),
   /** A turn of a test's case numbers its passages apart, under its path. */
   passageCount: (turn = ''): string => (turn ? `c:${turn}/#passages` : 'passages'),
   /** The groups of each restricted document that the run, or an earlier turn that it reads, has found a passage of. */
@@ -217,6 +217,7 @@ export interface TaskRecord {
   input: unknown;
   at: number;
   caught?: boolean;
+  fixed?: string[];
   /** The path that its text is streamed under, when that is not its own. */
   streamsAs?: string;
   isDraft?: boolean;

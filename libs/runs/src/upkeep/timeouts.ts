@@ -1,4 +1,4 @@
-import { parentPath } from '@gearbox/graph';
+import { pathsUpFrom } from '@gearbox/graph';
 import type { Driver } from '../engine/driver';
 import type { Engine } from '../engine/engine';
 import { stateOf } from '../engine/tasks';
@@ -15,9 +15,7 @@ export async function isStillOpen(driver: Driver, path: string): Promise<boolean
 /** What a task's end reads on its way up. */
 function fieldsAround(paths: string[]): Set<string> {
   const fields = new Set(paths.map(field.outcome));
-  for (const path of paths)
-    for (let around = path; around !== ''; around = parentPath(around))
-      fields.add(field.task(around)).add(field.compositeState(around));
+  for (const around of paths.flatMap(pathsUpFrom)) fields.add(field.task(around)).add(field.compositeState(around));
   return fields;
 }
 
