@@ -38,6 +38,12 @@ test.each([
   ['input,input.a\nx,y', 'both whole and in parts'],
 ])('%j is refused with its cause', (text, cause) => expect(() => read(text)).toThrow(cause));
 
+test('any number of blank rows may end a file, and only so many may stand between its cases', () => {
+  const blanks = ',,\n'.repeat(200_000);
+  expect(read(`id,input,expected\na,"b,\n,",\n${blanks}`)).toEqual([{ id: 'a', input: 'b,\n,' }]);
+  expect(() => read(`id,input,expected\n${blanks}a,b,c`)).toThrow('30000 blank rows');
+});
+
 test('reading stops at the first case past the limit, and blank rows do not count', () => {
   expect(read(`id,input\n${'a,b\n,\n'.repeat(10_000)}`)).toHaveLength(10_000);
   expect(() => read(`input\n${'a\n'.repeat(10_001)}"never closed`)).toThrow('10000 cases');

@@ -13,12 +13,15 @@ const JSON_COLUMNS = ['tool_calls', 'history', 'earlier_inputs'];
 const NESTED_COLUMNS = ['input', 'expected', 'tools', 'signals'];
 const COLUMNS = [...TEXT_COLUMNS, ...NESTED_COLUMNS, ...JSON_COLUMNS];
 const DELIMITERS = [',', ';', '\t', '|'];
-/** One more than a set holds, which is enough to refuse a file. */
-const MOST_READ_CASES = LIMITS.testCases + 1;
+/** The parser builds an error for each row of another width than the header, so even blank ones cost time. */
+const MOST_BLANK_ROWS = 3 * LIMITS.testCases;
 const PLAIN_MEMBER = { enumerable: true, writable: true, configurable: true };
 
 const isObject = (value: Json | undefined): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
+
+const tooManyCases = (): Error =>
+  new Error(`A set holds up to ${LIMITS.testCases} cases. Split the file over several sets.`);
 
 function decode(bytes: Uint8Array): string {
   const encoding = { '255,254': 'utf-16le', '254,255': 'utf-16be' }[bytes.subarray(0, 2).join()] ?? 'utf-8';
@@ -62,6 +65,14 @@ function caseOf(columns: ReturnType<typeof columnOf>[], cells: string[]): JsonOb
   return found;
 }
 
+/** A spreadsheet may end in a million rows that are only formatted. */
+function withoutBlankEnd(text: string, delimiter: string): string {
+  const blank = ` \n${delimiter}`;
+  let end = text.length;
+  while (end > 0 && blank.includes(text.charAt(end - 1))) end--;
+  return text.slice(0, end);
+}
+
 function readCsv(text: string): Json[] {
   const namesInput = (line: string, delimiter: string): boolean =>
     line.split(delimiter).some((title) => columnOf(title.replaceAll('"', ''))[0] === 'input');
@@ -75,11 +86,19 @@ function readCsv(text: string): Json[] {
   );
   const body = '\n'.repeat(headerAt) + text.slice(lines.slice(0, headerAt).join('\n').length + Math.sign(headerAt));
   const options = { delimiter, skip_empty_lines: true, relax_column_count: true, relax_quotes: true, trim: true };
-  const extent = { skip_records_with_empty_values: true, to: 1 + MOST_READ_CASES };
-  const [titles, ...rows] = parse(body, { ...options, ...extent, info: true }) as unknown as {
-    record: string[];
-    info: { lines: number };
-  }[];
+  const filled: { record: string[]; line: number }[] = [];
+  let blankRows = 0;
+  parse(withoutBlankEnd(body, delimiter), {
+    ...options,
+    on_record(record: string[], { lines: line }) {
+      if (record.some((cell) => cell.trim() !== '')) filled.push({ record, line });
+      else if (++blankRows > MOST_BLANK_ROWS)
+        throw new Error(`It has over ${MOST_BLANK_ROWS} blank rows. Delete them.`);
+      if (filled.length > 1 + LIMITS.testCases) throw tooManyCases();
+      return null;
+    },
+  });
+  const [titles, ...rows] = filled;
   const columns = titles?.record.map(columnOf) ?? [];
   const seen = new Set<string>();
   for (const [index, [field, member]] of columns.entries()) {
@@ -89,7 +108,7 @@ function readCsv(text: string): Json[] {
       throw new Error(`The column "${title}" is unknown. A case has ${COLUMNS.join(', ')}.`);
     if (seen.size === seen.add(`${field}.${member ?? ''}`).size) throw new Error(`There are two columns "${title}".`);
   }
-  return rows.map(({ record, info }) => atLine(info.lines, () => caseOf(columns, record)));
+  return rows.map(({ record, line }) => atLine(line, () => caseOf(columns, record)));
 }
 
 function atLine(line: number, read: () => Json): Json {
@@ -105,7 +124,8 @@ function atLine(line: number, read: () => Json): Json {
 function readJsonLines(text: string): Json[] {
   const cases: Json[] = [];
   for (const [index, line] of text.split('\n').entries())
-    if (line.trim() && cases.push(atLine(index + 1, () => parseJson(line) as Json)) === MOST_READ_CASES) break;
+    if (line.trim() && cases.push(atLine(index + 1, () => parseJson(line) as Json)) > LIMITS.testCases)
+      throw tooManyCases();
   return cases;
 }
 
@@ -115,8 +135,6 @@ export function readCases(bytes: Uint8Array, format: CaseFormat): Json[] {
   const cases = (format === 'csv' ? readCsv : readJsonLines)(decode(bytes));
   // A failed export must not quietly take a gate's cases away.
   if (cases.length === 0) throw new Error('It holds no cases.');
-  if (cases.length > LIMITS.testCases)
-    throw new Error(`A set holds up to ${LIMITS.testCases} cases. Split the file over several sets.`);
   return cases.map((found) => {
     if (!isObject(found) || found.id !== undefined) return found;
     const id = hash('sha256', stringifyJson(found), 'hex').slice(0, 12);
