@@ -246,6 +246,16 @@ test.each([true, false])('hanging up cancels the run and its call (stream: %s)',
   expect((await lastRun()).status).toBe('cancelled');
 });
 
+test('an app is shown a history of several pages whole and in order', async () => {
+  await api.put('/v1/apps/a', { nodes: [llm('a', '{{ input }}')] });
+  const messages = Array.from({ length: 241 }, (_, index): Message => ({
+    role: index % 2 ? 'assistant' : 'user',
+    content: `m${index}`,
+  }));
+  await WAYS.whole({ model: 'app/a', messages });
+  expect(model.requests[0]!.body.messages).toEqual(messages);
+});
+
 test('the message goes where an app looks for its input', async () => {
   async function ask(prompt: string, text: string, rest: object = {}) {
     await api.put('/v1/apps/a', { nodes: [llm('a', prompt)], ...rest });

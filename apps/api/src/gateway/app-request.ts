@@ -48,7 +48,7 @@ export function conversationIn(request: ChatRequest): {
     let turn = earlierTurns.at(-1);
     if (!turn || (side === 'question' && turn.answer)) earlierTurns.push((turn = { question: '', answer: '' }));
     turn[side] += turn[side] ? `\n\n${text}` : text;
-    if (files.length > 0) turn.attachments = [...(turn.attachments ?? []), ...files];
+    for (const file of files) (turn.attachments ??= []).push(file);
   }
   return { text: textOfMessage(question), attachments: filesOfMessage(question), earlierTurns };
 }

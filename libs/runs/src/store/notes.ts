@@ -15,7 +15,7 @@ export async function loadTurns(
 ): Promise<Map<number, ConversationTurn>> {
   if (!header.givenTurns) return conversations.turns(conversationId(header), from, to);
   const [given] = (await load([field.earlierTurns])) as [ConversationTurn[]];
-  return new Map(given.entries());
+  return new Map(given.slice(from, to + 1).map((turn, index) => [from + index, turn]));
 }
 
 /** A note is a field of the run. A turn is not copied into each run that reads it, so its note comes from the conversation. */
