@@ -391,6 +391,16 @@ test("an attached image reaches Anthropic and Gemini as an image, and a gear's a
   }
 });
 
+test("data URLs in the text of earlier messages count towards those messages' files", async () => {
+  await api.put('/v1/apps/bot', { nodes: [AGENT] });
+  const messages = Array.from({ length: 103 }, (_, index) => ({
+    role: index % 2 ? 'assistant' : 'user',
+    content: `data:text/plain;base64,${btoa(`note ${index}`)}`,
+  }));
+  const { body } = await api.request('POST', '/v1/chat/completions', { model: 'app/bot', messages });
+  expect(body.detail).toBe('The earlier messages may hold 100 files.');
+});
+
 test('image and file parts reach an app in all three protocols, and are stored once', async () => {
   await api.put('/v1/apps/bot', { nodes: [AGENT] });
   const site = await startWireServer((_request, response) => void response.end(PHOTO));

@@ -23,6 +23,8 @@ const dataUrlsIn = (text: string): string[] =>
     ? (text.match(DATA_URLS) ?? []).filter(({ length }) => length === text.length || length >= SHORTEST_INSIDE_TEXT)
     : [];
 
+export const distinctDataUrls = (value: Json): Set<string> => new Set(stringsIn(value).flatMap(dataUrlsIn));
+
 export const hasDataUrls = (value: Json): boolean => stringsIn(value).some((text) => dataUrlsIn(text).length > 0);
 
 /** The value with each data URL replaced by what `keep` gives for it. */
@@ -31,7 +33,7 @@ export async function withoutDataUrls(
   keep: (file: InlineFile) => Promise<string>,
   most: number = LIMITS.filesAtOnce,
 ): Promise<Json> {
-  const urls = new Set(stringsIn(value).flatMap(dataUrlsIn));
+  const urls = distinctDataUrls(value);
   if (urls.size === 0) return value;
   if (urls.size > most) throw new GearboxError('limit_exceeded', `One value may hold ${most} data URLs.`);
   const kept = new Map<string, string>();

@@ -10,7 +10,7 @@ import {
   TEST_KIND,
 } from '@gearbox/contracts';
 import type { ConversationTurn, Task } from '@gearbox/graph';
-import { hasDataUrls, inlineFileAt, type Outbound, withoutDataUrls } from '@gearbox/platform';
+import { distinctDataUrls, hasDataUrls, inlineFileAt, type Outbound, withoutDataUrls } from '@gearbox/platform';
 import type { RunPlan } from '../run-plan';
 import { asStoredFile, type FileStore } from '../store/file-store';
 import type { RunHeader } from '../store/records';
@@ -31,7 +31,11 @@ const distinct = (files: StoredFile[]): StoredFile[] => [...new Map(files.map((f
 function assertFewEnough({ attachments = [], earlierTurns = [] }: RunPlan): void {
   if (attachments.length > LIMITS.attachments)
     throw new GearboxError('limit_exceeded', `A run may have ${LIMITS.attachments} attachments.`);
-  if (earlierTurns.flatMap((turn) => turn.attachments ?? []).length > LIMITS.filesAtOnce)
+  const earlier = earlierTurns.flatMap(({ question, answer, attachments: attached = [] }) => [
+    ...attached,
+    ...distinctDataUrls([question, answer]),
+  ]);
+  if (earlier.length > LIMITS.filesAtOnce)
     throw new GearboxError('limit_exceeded', `The earlier messages may hold ${LIMITS.filesAtOnce} files.`);
 }
 
