@@ -223,6 +223,20 @@ test("the manual's loop gives each round its own photo, by id or as a data URL",
   expect(model.requests.map((request) => textOf(request)).join()).not.toContain('base64');
 });
 
+test('a data URL is a file also in lines, in capitals, or with a name in brackets', async () => {
+  const base64 = PHOTO.toString('base64');
+  const photos = [
+    `data:image/png;base64,${base64.replace(/.{76}/g, '$&\n')}\n`,
+    `data:image/png;base64,${base64.replace(/.{64}/g, '$&\r\n')}`,
+    `data:image/PNG;BASE64,${base64}`,
+    `data:image/png; name=photo%20(1).png;base64,${base64}`,
+  ];
+  const input = { photos, note: `${PHOTO_URL.replace(/=+$/, '')}\nThanks` };
+  const run = await api.runGraph([llm('a', 'See {{ input }}')], input);
+  expect(run.input).toEqual({ photos: photos.map(() => LINK), note: expect.stringMatching(/^gearbox:\S+\nThanks$/) });
+  expect(new Set(imagesOf())).toEqual(new Set([PHOTO_URL]));
+});
+
 test("a test case's data URL reaches the model as an image, and a run with attachments becomes no case", async () => {
   await api.put('/v1/apps/bot', { nodes: [AGENT] });
   const checks = [{ name: 'answers', expect: "output == 'ok'" }];
