@@ -319,6 +319,20 @@ test('a very long list is refused at its first fault', async () => {
   await expect(WAYS.whole({ model: 'm', messages })).rejects.toThrow(/not valid\. messages\.60: [^;]*$/);
 });
 
+test('JSON inside a message or a call that nests deeper than a body may stays text', async () => {
+  const deep = `{"message":${'['.repeat(10_000)}${']'.repeat(10_000)}}`;
+  model.reply = () => 'ok';
+  await api.put('/v1/apps/a', { nodes: [llm('a', '{{ input.message }}')] });
+  await WAYS.whole({ model: 'app/a', messages: [user(deep)] });
+  expect(textOf(model.requests[0]!.body.messages[0]!)).toBe(deep);
+  const messages: Message[] = [
+    user('Hi'),
+    { role: 'assistant', tool_calls: [{ id: 'c', type: 'function', function: { name: 'f', arguments: deep } }] },
+    { role: 'tool', tool_call_id: 'c', content: 'done' },
+  ];
+  expect((await WAYS.whole({ model: 'm', messages })).choices[0]!.message.content).toBe('ok');
+});
+
 test('a wrong key is an authentication error with its reason', async () => {
   await expect(client.withOptions({ apiKey: 'wrong' }).models.list()).rejects.toThrow(/^401 This key is unknown/);
 });

@@ -1,6 +1,6 @@
 import { GearboxError } from './errors';
 import type { ModelChoice } from './graph';
-import { isJsonObject, type Json, type JsonObject } from './json';
+import { isJsonObject, type Json, type JsonObject, nestsTooDeep } from './json';
 import { parseJson } from './json-text';
 
 /** An `image` has an http(s) or data URL, and goes to the vendor as it is. A `file` has a link, which only the step that calls the model follows. */
@@ -18,7 +18,7 @@ export function parseArguments(text: string): JsonObject | string {
   if (text.trim() === '') return {};
   try {
     const value: unknown = parseJson(text);
-    return isJsonObject(value) ? value : text;
+    return isJsonObject(value) && !nestsTooDeep(value) ? value : text;
   } catch {
     return text;
   }
