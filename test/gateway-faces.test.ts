@@ -332,6 +332,15 @@ describe('embeddings', () => {
     await expect(gateway.embed({ model: 'e', input: 'tea', dimensions: 8 })).rejects.toThrow(/ignores "dimensions"/);
   });
 
+  test('are refused for tokens that stand for more text than a body may hold, or for none', async () => {
+    const detailFor = async (input: unknown) =>
+      (await api.request('POST', '/v1/embeddings', { model: 'e', input })).body.detail;
+    const manySpaces = 58_040;
+    expect(await detailFor(Array(70).fill(Array(1000).fill(manySpaces)))).toContain('may stand for');
+    expect(await detailFor([999_999])).toContain('no token');
+    expect(model.embeddingRequests).toEqual([]);
+  });
+
   test("are refused, without a call, for a text that is longer than the model's context", async () => {
     await api.addModels(model.url, [{ name: 'small', kind: 'embedding', context_tokens: 50 }], 'small');
     const embedding = openAiFor(api).embeddings.create({ model: 'small', input: ['tea', 'word '.repeat(60)] });

@@ -1,14 +1,26 @@
-import type { EmbeddingList, EmbeddingRequest, Run } from '@gearbox/contracts';
+import { type EmbeddingList, type EmbeddingRequest, GearboxError, LIMITS, type Run } from '@gearbox/contracts';
 import { refusal } from './face';
 
 /** Some clients tokenize for OpenAI's models themselves. Other models have other vocabularies, so it is text again here. */
 export async function textsOf({ input }: EmbeddingRequest): Promise<string[]> {
   if (typeof input === 'string') return [input];
   if (typeof input[0] === 'string') return input as string[];
-  const { decode } = await import('gpt-tokenizer/encoding/cl100k_base');
+  const { decodeGenerator } = await import('gpt-tokenizer/encoding/cl100k_base');
+  // One token may stand for 128 characters, so the limit on the body does not bound the text.
+  let room: number = LIMITS.bodyBytes;
+  function textOf(tokens: number[]): string {
+    const pieces: string[] = [];
+    for (const piece of decodeGenerator(tokens)) {
+      if ((room -= piece.length) < 0)
+        throw new GearboxError('too_large', `The tokens of "input" may stand for ${LIMITS.bodyBytes} characters.`);
+      pieces.push(piece);
+    }
+    return pieces.join('');
+  }
   try {
-    return ((typeof input[0] === 'number' ? [input] : input) as number[][]).map((tokens) => decode(tokens));
-  } catch {
+    return ((typeof input[0] === 'number' ? [input] : input) as number[][]).map(textOf);
+  } catch (error) {
+    if (error instanceof GearboxError) throw error;
     throw refusal('"input" holds a number that is no token of cl100k_base. Send text.');
   }
 }
