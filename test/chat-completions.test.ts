@@ -265,6 +265,16 @@ test('the message goes where an app looks for its input', async () => {
   expect(await ask('{{ input }}!', 'tea', { input_schema: { required: ['topic'] } })).toBe('{"topic":"tea"}!');
   expect(await ask('{{ input.a }}-{{ input.b }}', '{"a":1,"b":2}')).toBe('1-2');
   await expect(ask('{{ input.a }}-{{ input.b }}', 'tea')).rejects.toThrow(/has the fields a, b/);
+  expect(await ask('From input.txt: {{ input }}', 'tea')).toBe('From input.txt: tea');
+  expect(await ask("{{ input['a topic'] }}!", 'tea')).toBe('tea!');
+
+  const code = (body: string, input?: object) => ({ id: 'c', type: 'code', code: `export default ${body}`, input });
+  const answerOf = (node: object) => ask('', 'tea', { nodes: [node] });
+  expect(await answerOf(code('({ input }) => `${input.length} letters`'))).toBe('3 letters');
+  expect(await answerOf(code('({ input }) => input.topic'))).toBe('tea');
+  expect(await answerOf(code('(input) => input.text', { text: '{{ input.topic }}' }))).toBe('tea');
+  const round = { id: 'v', type: 'value', value: '{{ input.topic }}' };
+  expect(await answerOf({ id: 'l', type: 'loop', each: '[1]', nodes: [round] })).toContain('tea');
 });
 
 test('a gear answers with its citations, and its run can be replayed', async () => {

@@ -20,6 +20,7 @@ const LOOP_VARIABLES = ['item', 'index', 'previous'];
 class GraphCompiler {
   private readonly nodes = new Map<string, CompiledNode>();
   private readonly errors: Finding[] = [];
+  private readonly inputFields = new Set<string>();
   private readonly isDeclared: InScope = (name) => this.nodes.has(name) || this.isAround(name);
   private readonly inScope: InScope = (name) => name === 'run' || this.isDeclared(name);
 
@@ -59,6 +60,7 @@ class GraphCompiler {
       answer,
       responders: isLoop || source.answer ? answer : [...answer, ...sinks],
       outerNames: [...new Set(read)].filter((name) => !this.nodes.has(name)),
+      inputFields: [...this.inputFields],
       errors: this.errors,
     };
   }
@@ -134,6 +136,7 @@ class GraphCompiler {
         this.inputSchema,
       ).compile(node);
       this.errors.push(...compiled.body.errors);
+      for (const name of compiled.body.inputFields) this.inputFields.add(name);
       read.push(...compiled.body.outerNames.filter((name) => !variables.includes(name)));
     }
     compiled.depends = [...new Set(depends)];
@@ -158,6 +161,7 @@ class GraphCompiler {
           );
       }
       for (const path of result.inputFields) {
+        this.inputFields.add(path[0] as string);
         const unknown = unknownInputField(this.inputSchema, path);
         if (unknown)
           this.report(

@@ -39,6 +39,8 @@ export interface CompiledGraph {
   responders: string[];
   /** Names that it reads from around it. */
   outerNames: string[];
+  /** The fields of `input` that its expressions read, those of its loops included. */
+  inputFields: string[];
   /** Faults of structure and syntax, those of its loops included. */
   errors: Finding[];
 }

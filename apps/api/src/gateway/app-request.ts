@@ -3,16 +3,18 @@ import {
   type ChatRequest,
   type GivenFile,
   type Graph,
+  type GraphNode,
   isJsonObject,
   type Json,
   parseArguments,
-  stringifyJson,
 } from '@gearbox/contracts';
+import { compileGraph } from '@gearbox/graph';
 import type { GivenTurn } from '@gearbox/runs';
 import { refusal } from './face';
 import { textIn } from './transcript';
 
-const FIELD_OF_INPUT = /\binput\.\??([\p{L}_][\p{L}\p{N}_]*)(?![\p{L}\p{N}_(])/gu;
+/** A method or `length` is what code asks of an input that is text. */
+const FIELD_IN_CODE = /\binput\??\.(?!length\b)([\p{L}_][\p{L}\p{N}_]*)(?![\p{L}\p{N}_(])/gu;
 
 export const textOfMessage = ({ content }: ChatMessage): string =>
   typeof content === 'string' ? content : textIn(content);
@@ -53,11 +55,19 @@ export function conversationIn(request: ChatRequest): {
   return { text: textOfMessage(question), attachments: filesOfMessage(question), earlierTurns };
 }
 
-/** The fields that an app wants in its input: those its schema names, else those its expressions read. */
-export function inputFieldsOf({ input_schema: schema, nodes, output }: Graph): string[] {
+/** Code that has an `input` of its own does not see the app's. */
+function fieldsReadByCode(node: GraphNode): string[] {
+  if (node.type === 'loop') return node.nodes.flatMap(fieldsReadByCode);
+  if (node.type !== 'code' || node.input !== undefined) return [];
+  return Array.from(node.code.matchAll(FIELD_IN_CODE), ([, name]) => name as string);
+}
+
+/** The fields that an app wants in its input: those its schema names, else those its expressions and its code read. */
+export function inputFieldsOf(graph: Graph): string[] {
+  const { input_schema: schema, nodes } = graph;
   if (Array.isArray(schema?.required) && schema.required.length > 0) return schema.required as string[];
   if (isJsonObject(schema?.properties)) return Object.keys(schema.properties);
-  const read = [...stringifyJson([nodes, output]).matchAll(FIELD_OF_INPUT)].map(([, name]) => name as string);
+  const read = [...compileGraph(graph).inputFields, ...nodes.flatMap(fieldsReadByCode)];
   return read.length === 0 && schema?.type === 'object' ? ['message'] : [...new Set(read)];
 }
 
