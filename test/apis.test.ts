@@ -61,6 +61,10 @@ test('an answer is JSON with its long integers, text, null or bytes', async () =
     media_type: 'image/png',
     base64: '/w==',
   });
+  for (const type of ['image/png;charset=UTF-8', 'application/pdf; charset=ISO-8859-1'])
+    expect((await answered(type, Buffer.from([0x89, 0, 0xff]))).output).toEqual({ media_type: type, base64: 'iQD/' });
+  expect((await answered('application/csv; charset=latin1', Buffer.from([0xe9]))).output).toBe('é');
+  expect((await answered('application/json; charset=utf8mb4', '{"a":"é"}')).output).toEqual({ a: 'é' });
   expect((await answered('text/plain', Buffer.alloc(17 * 2 ** 20, 'a'))).error.code).toBe('limit_exceeded');
 });
 

@@ -1,9 +1,11 @@
 import { type Json, LIMITS, nestsTooDeep, parseJson } from '@gearbox/contracts';
 import type { ResultReading } from '@gearbox/platform';
-import { isUtf8 } from 'node:buffer';
+import { TextDecoder } from 'node:util';
 import type { Dispatcher } from 'undici';
 import { parseIfJson } from '../content';
 import { Fault } from '../faults';
+
+const TEXT_TYPE = /^text\/|^[^;]*[/+](json|xml)\s*(;|$)/i;
 
 /** Stops reading once it has more than `limit` bytes. */
 export async function bytesOf(
@@ -21,10 +23,22 @@ export async function bytesOf(
   return Buffer.concat(chunks);
 }
 
-function textOf(bytes: Buffer, contentType: string): string | undefined {
-  const charset = /;\s*charset="?([\w-]+)/i.exec(contentType)?.[1];
+/** Without a charset that is known, such as "utf8mb4", only UTF-8 can be told. */
+function decoderFor(contentType: string, fatal: boolean): TextDecoder {
   try {
-    return charset !== undefined || isUtf8(bytes) ? new TextDecoder(charset).decode(bytes) : undefined;
+    const charset = /;\s*charset="?([\w-]+)/i.exec(contentType)?.[1];
+    return new TextDecoder(charset, { fatal: fatal || charset === undefined });
+  } catch {
+    return new TextDecoder('utf-8', { fatal: true });
+  }
+}
+
+/** Some servers add a charset to every type, so an answer that is not called text must prove to be. */
+function textOf(bytes: Buffer, contentType: string): string | undefined {
+  const isCalledText = TEXT_TYPE.test(contentType);
+  try {
+    const text = decoderFor(contentType, !isCalledText).decode(bytes);
+    return isCalledText || !text.includes('\0') ? text : undefined;
   } catch {
     return undefined;
   }
