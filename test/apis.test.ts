@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { TestMcpServer } from './doubles/mcp-server';
 import { RestServer } from './doubles/rest-server';
 import { sendJson } from './doubles/wire-server';
@@ -66,6 +67,21 @@ test('an answer is JSON with its long integers, text, null or bytes', async () =
   expect((await answered('application/csv; charset=latin1', Buffer.from([0xe9]))).output).toBe('é');
   expect((await answered('application/json; charset=utf8mb4', '{"a":"é"}')).output).toEqual({ a: 'é' });
   expect((await answered('text/plain', Buffer.alloc(17 * 2 ** 20, 'a'))).error.code).toBe('limit_exceeded');
+});
+
+test('a compressed answer is unpacked, within the limit on a result', async () => {
+  await register();
+  const answered = (encoding: string, body: Buffer, status = 200) => {
+    service.answer = (_request, response) => response.writeHead(status, { 'content-encoding': encoding }).end(body);
+    return call('get_order', { id: 1 });
+  };
+  for (const [encoding, pack] of Object.entries({ gzip: gzipSync, deflate: deflateSync, br: brotliCompressSync })) {
+    expect((await answered(encoding, pack('{"id":1}'))).output).toEqual({ id: 1 });
+    expect(await answered(encoding, Buffer.alloc(0))).toMatchObject({ status: 'succeeded', output: null });
+  }
+  expect((await answered('gzip', gzipSync('no such order'), 404)).error.message).toContain('404 no such order');
+  expect((await answered('gzip', Buffer.from('not packed'))).error.code).toBe('tool_failed');
+  expect((await answered('gzip', gzipSync(Buffer.alloc(17 * 2 ** 20)))).error.code).toBe('limit_exceeded');
 });
 
 test('a read is retried under one key, and a write whose answer is lost is not', async () => {
