@@ -242,6 +242,23 @@ test('an OpenAPI document gives parameters, bodies and cycles, and warns of the 
   expect(service.last.body).toMatch(/filename="file"[^]*hello[^]*name="note"/);
 });
 
+test('an upload goes as its bytes where the service takes a file', async () => {
+  const taking = (operationId: string, content: object) => ({ post: { operationId, requestBody: { content } } });
+  const schema = { properties: { file: { type: 'string', format: 'binary' } } };
+  await importing({
+    openapi: '3.0.3',
+    paths: {
+      '/form': taking('form', { 'multipart/form-data': { schema } }),
+      '/raw': taking('raw', { 'application/octet-stream': {} }),
+    },
+  });
+  const link = `gearbox://files/${(await api.post('/v1/files?name=orders.csv', 'id,amount')).id}`;
+  await call('form', { file: link });
+  expect(service.last.body).toContain('Content-Type: text/csv\r\n\r\nid,amount\r\n');
+  await call('raw', { body: link });
+  expect(service.last.body).toBe('id,amount');
+});
+
 test('a body whose parts double at each level, and lead back to it, is read once', async () => {
   const level = (n: number) => ({ $ref: `#/components/schemas/L${n % 60}` });
   const schemas = Array.from({ length: 60 }, (_, n) => [

@@ -11,6 +11,7 @@ import {
   type RequestBody,
   stringifyJson,
 } from '@gearbox/contracts';
+import { inlineFileAt, isDataUrl } from '@gearbox/platform';
 import { FormData } from 'undici';
 
 const SEPARATORS: Record<string, string> = { spaceDelimited: ' ', pipeDelimited: '|' };
@@ -18,7 +19,7 @@ const SEPARATORS: Record<string, string> = { spaceDelimited: ' ', pipeDelimited:
 export interface RestRequest {
   url: URL;
   headers: Record<string, string>;
-  body?: string | FormData;
+  body?: string | Buffer | FormData;
 }
 
 type Pair = [name: string, value: string];
@@ -56,11 +57,23 @@ function pathText({ name, style, explode }: Parameter, value: Json): string {
   return items.join(',');
 }
 
+/** A file reaches a tool as a data URL. Where the service takes a file, it wants the bytes. */
+function fileIn(text: string): { bytes: Buffer; type?: string } {
+  const inline = isDataUrl(text) ? inlineFileAt(text) : undefined;
+  if (!inline) return { bytes: Buffer.from(text) };
+  return { bytes: Buffer.from(inline.base64, 'base64'), type: inline.head?.split(/[:;]/)[1] };
+}
+
+function filePartOf(text: string): Blob {
+  const { bytes, type } = fileIn(text);
+  return new Blob([bytes], { type });
+}
+
 function multipartOf(fields: JsonObject, files: string[]): FormData {
   const form = new FormData();
   for (const [name, value] of Object.entries(fields))
     for (const item of [value].flat().filter((each) => each !== null)) {
-      if (files.includes(name)) form.append(name, new Blob([asText(item)]), name);
+      if (files.includes(name)) form.append(name, filePartOf(asText(item)), name);
       else form.append(name, asText(item));
     }
   return form;
@@ -69,9 +82,10 @@ function multipartOf(fields: JsonObject, files: string[]): FormData {
 function bodyOf(
   { encoding, mediaType, files = [] }: RequestBody,
   value: Json,
-): { body: string | FormData; mediaType?: string } {
+): { body: RestRequest['body']; mediaType?: string } {
   if (encoding === 'json') return { body: stringifyJson(value), mediaType };
-  if (encoding === 'text') return { body: asText(value), mediaType };
+  if (encoding === 'text')
+    return { body: /octet-stream/i.test(mediaType) ? fileIn(asText(value)).bytes : asText(value), mediaType };
   if (encoding === 'multipart') return { body: multipartOf(value as JsonObject, files) };
   return { body: queryOf(Object.entries(value as JsonObject).flatMap((field) => pairsOf(...field))), mediaType };
 }
