@@ -48,6 +48,14 @@ test('arguments go to the path, the query or the body, and stay there', async ()
   expect(service.requests).toHaveLength(2);
 });
 
+test('arguments whose names would be written out to many megabytes are refused, unless they go as JSON', async () => {
+  await register({ operations: { ...operations, form: { method: 'POST', path: '/form', encoding: 'form' } } });
+  const input = { id: 1, amount: 1, ['name'.repeat(1000)]: Array(3000).fill(1) };
+  for (const name of ['get_order', 'form']) expect((await call(name, input)).error.message).toContain('names may take');
+  expect(service.requests).toEqual([]);
+  expect((await call('refund', input)).status).toBe('succeeded');
+});
+
 test('an answer is JSON with its long integers, text, null or bytes', async () => {
   await register();
   const answered = (type: string, body: string | Buffer) => {

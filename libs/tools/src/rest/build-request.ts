@@ -5,6 +5,7 @@ import {
   isJsonObject,
   type Json,
   type JsonObject,
+  LIMITS,
   type Operation,
   type Parameter,
   PATH_PARAMETER,
@@ -15,6 +16,8 @@ import { inlineFileAt, isDataUrl } from '@gearbox/platform';
 import { FormData } from 'undici';
 
 const SEPARATORS: Record<string, string> = { spaceDelimited: ' ', pipeDelimited: '|' };
+/** Each item of a list repeats its name, so small arguments could be written out to gigabytes. */
+const MOST_CHARACTERS_OF_NAMES = LIMITS.bodyBytes;
 
 export interface RestRequest {
   url: URL;
@@ -42,6 +45,15 @@ function pairsOf(name: string, value: Json): Pair[] {
     return value.flatMap((item, index) => pairsOf(typeof item === 'object' ? `${name}[${index}]` : name, item));
   if (!isJsonObject(value)) return [[name, asText(value)]];
   return Object.entries(value).flatMap(([key, member]) => pairsOf(`${name}[${key}]`, member));
+}
+
+/** About how long the names of a value's pairs are between them. */
+function lengthOfNames(value: Json, nameLength = 0): number {
+  if (typeof value !== 'object' || value === null) return nameLength;
+  const lengths = Array.isArray(value)
+    ? value.map((item) => lengthOfNames(item, nameLength))
+    : Object.entries(value).map(([key, member]) => lengthOfNames(member, nameLength + key.length + '[]'.length));
+  return lengths.reduce((sum, length) => sum + length, 0);
 }
 
 function queryPairs({ name, style = 'form', explode = style === 'form' }: Parameter, value: Json): Pair[] {
@@ -95,6 +107,12 @@ export function buildRequest({ base_url }: Api, operation: Operation, args: Json
   const refusal = (reason: string): GearboxError =>
     new GearboxError('invalid_arguments', `The arguments of "${operation.name}" are wrong: ${reason}.`);
   const { parameters, body } = operation;
+  const isJsonBody = body?.encoding === 'json' && body.argument === undefined;
+  const asPairs = Object.entries(args).filter(([name]) =>
+    isJsonBody ? parameters.some((parameter) => parameter.name === name) : name !== body?.argument,
+  );
+  if (lengthOfNames(Object.fromEntries(asPairs)) > MOST_CHARACTERS_OF_NAMES)
+    throw refusal(`as a query or a form, their names may take ${MOST_CHARACTERS_OF_NAMES} characters`);
   const rest = new Map(Object.entries(args));
   const inPath = new Map<string, string>();
   const query: Pair[] = [];
