@@ -50,6 +50,14 @@ test('a run shows how its delivery went, and it can be sent again under the same
   expect((await api.request('POST', `/v1/runs/${(await api.runGraph([say('a', 'x')])).id}/webhook`)).status).toBe(409);
 });
 
+test('a URL with a password, to which nothing could be delivered, is refused', async () => {
+  const url = receiver.origin.replace('//', '//shop:hunter2@');
+  for (const webhook of [url, { url }]) {
+    const { body } = await api.request('POST', '/v1/runs', { graph: { nodes: [say('a', 'x')] }, webhook });
+    expect(body.detail).toContain('cannot hold a user or a password');
+  }
+});
+
 test('only the operator gives an app a webhook on a private network', async () => {
   const admin = await api.withKey({ role: 'admin' });
   expect((await admin.request('PUT', '/v1/apps/a', { webhook: receiver.origin, nodes: [say('a', 'x')] })).status).toBe(

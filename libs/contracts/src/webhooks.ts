@@ -1,10 +1,16 @@
 import { z } from 'zod';
 import { httpUrlSchema } from './names';
 
+// `fetch` refuses such a URL, in words that would put the password in the log.
+const webhookUrlSchema = httpUrlSchema.refine(
+  (url) => !/^https?:\/\/[^/?#]*@/i.test(url),
+  "a webhook's URL cannot hold a user or a password; have the receiver check its signature",
+);
+
 export const webhookSchema = z.union([
-  httpUrlSchema,
+  webhookUrlSchema,
   z.strictObject({
-    url: httpUrlSchema,
+    url: webhookUrlSchema,
     on: z
       .array(z.enum(['finished', 'waiting']))
       .min(1)
