@@ -349,6 +349,14 @@ test("a tool's image is shown to the model, and a tool gets the bytes of a link 
   }
 });
 
+test('a link gives its bytes however many other links come before it', async () => {
+  const others = Array.from({ length: 100 }, (_, index) => String(index).padStart(32, '0'));
+  const ids = [...others.map((digits) => `file_${digits}`), (await upload('last')).id];
+  const nodes = [{ id: 'last', type: 'code', code: 'export default ({ input }) => input.at(-1)' }];
+  const links = ids.map((id) => `gearbox://files/${id}`);
+  expect((await api.runGraph(nodes, links)).output).toBe(`data:text/plain;base64,${btoa('last')}`);
+});
+
 test('bytes of a tool that cannot be stored reach no model as text, nor do those in broken lines', async () => {
   const large = Buffer.alloc(1_100_000, 'Kettle').toString('base64');
   const lines = PHOTO.toString('base64').replace(/.{76}/g, '$&\n');

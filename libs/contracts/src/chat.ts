@@ -1,7 +1,8 @@
 import { GearboxError } from './errors';
 import type { ModelChoice } from './graph';
-import { isJsonObject, type Json, type JsonObject, nestsTooDeep } from './json';
+import { isJsonObject, type Json, type JsonObject } from './json';
 import { parseJson } from './json-text';
+import { nestsTooDeep } from './limits';
 
 /** An `image` has an http(s) or data URL, and goes to the vendor as it is. A `file` has a link, which only the step that calls the model follows. */
 export type ContentPart =

@@ -11,7 +11,7 @@ import {
   replaceFileLinks,
   stringsIn,
 } from '@gearbox/contracts';
-import type { StepContext } from '@gearbox/graph';
+import type { StepContext, StepFiles } from '@gearbox/graph';
 import { type BlobStore, FileBlobs, type InlineFile, withoutDataUrls } from '@gearbox/platform';
 
 /** Less than this is no picture and no document, and costs a model next to nothing. */
@@ -24,9 +24,11 @@ export async function withFileBytes<Value extends Json>(
   value: Value,
   { files }: StepContext,
 ): Promise<Value> {
-  const links = stringsIn(value).flatMap(linkedFileIds);
+  const links = [...new Set(stringsIn(value).flatMap(linkedFileIds))];
   if (links.length === 0) return value;
-  const found = new Map((await files.find(links.slice(0, LIMITS.filesAtOnce))).map((file) => [file.id, file]));
+  const found = new Map<string, Awaited<ReturnType<StepFiles['find']>>[number]>();
+  for (let from = 0; from < links.length; from += LIMITS.filesAtOnce)
+    for (const file of await files.find(links.slice(from, from + LIMITS.filesAtOnce))) found.set(file.id, file);
   // A sentence that mentions an upload stays a sentence.
   const isWanted = (id: string, text: string): boolean => fileIdIn(text) === id || Boolean(found.get(id)?.head);
   const wanted = stringsIn(value).flatMap((text) =>
