@@ -82,6 +82,7 @@ test('console.log goes to the record of the step, within a limit', async () => {
     'export default () => { console.log("n", { id: 2n ** 60n }, undefined); throw new Error() }',
   );
   expect(await logsOf(failed)).toEqual(['n {"id":1152921504606846976} undefined']);
+  expect(await logsOf(await run('export default () => console.table([{ id: 1 }])'))).toEqual(['[{"id":1}]']);
   const logs = await logsOf(await run('export default () => { for (let n = 0; n < 5000; n++) console.log(n) }'));
   expect([logs.length, logs.at(-1)]).toEqual([1001, expect.stringContaining('left out')]);
 });

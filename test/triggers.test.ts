@@ -73,6 +73,11 @@ describe('a schedule', () => {
     expect((await api.request('DELETE', '/v1/apps/strict')).body.detail).toContain('triggers/t');
   });
 
+  test('takes an alias in any letter case', () => {
+    const { after } = scheduleOf({ app: 'a', cron: ' @Daily' });
+    expect(after(Date.parse('2027-03-01T12:00:00Z'))).toBe(Date.parse('2027-03-02T00:00:00Z'));
+  });
+
   test('fires once on the days when the clocks change', () => {
     const { after } = scheduleOf({ app: 'a', cron: '30 2 * * *', timezone: 'Europe/Berlin' });
     const twoAfter = (time: string) =>

@@ -40,6 +40,13 @@ test('an app’s webhook hears that a run waits and then gets its output, and a 
   expect(await api.post(`/v1/runs/${id}/replay?wait=50`, { live_models: true })).not.toHaveProperty('delivery');
 });
 
+test('a delivery whose connection breaks says why', async () => {
+  const rude = await startWireServer((_request, response) => void response.destroy());
+  const { id } = await api.runGraph([say('a', 'x')], {}, { webhook: rude.origin });
+  const fault = await until(async () => (await api.get(`/v1/runs/${id}`)).delivery.last_error).finally(rude.stop);
+  expect(fault).toBe('it could not be reached (UND_ERR_SOCKET)');
+});
+
 test('a run shows how its delivery went, and it can be sent again under the same id', async () => {
   statuses = [500, 410];
   const { id } = await api.runGraph([llm('a', '{{ input.missing }}')], {}, { webhook: receiver.origin });

@@ -9,8 +9,9 @@ export interface Schedule {
 }
 
 export function scheduleOf({ cron = '', timezone: tz = 'UTC' }: TriggerDefinition): Schedule {
+  const expression = cron.trim().replace(/^@\w+$/, (alias) => alias.toLowerCase());
   const from = (time: number): ReturnType<typeof CronExpressionParser.parse> =>
-    CronExpressionParser.parse(cron.trim(), { tz, currentDate: time, hashSeed: cron });
+    CronExpressionParser.parse(expression, { tz, currentDate: time, hashSeed: cron });
   return {
     id: `${cron} ${tz}`,
     after: (time) => from(time).next().getTime(),

@@ -73,6 +73,12 @@ async function post({ catalog }: Engine, outbound: Outbound, view: RunView, deli
   return response.status;
 }
 
+/** `fetch` says only that it failed. Its cause's message may name the proxy, so the code stands for it. */
+function faultOf(error: Error): string {
+  const { code } = (error.cause ?? {}) as { code?: string };
+  return code ? `it could not be reached (${code})` : messageOf(error);
+}
+
 /** Makes one attempt at a delivery, unless a later event of the run has superseded it. */
 export async function deliverWebhook(
   engine: Engine,
@@ -81,7 +87,7 @@ export async function deliverWebhook(
 ): Promise<void> {
   const view = await RunView.read(engine.store, address);
   const isWanted = (await view.delivery())?.id === id && isCurrent(id, view);
-  const answer = isWanted ? await post(engine, outbound, view, id).catch(messageOf) : undefined;
+  const answer = isWanted ? await post(engine, outbound, view, id).catch(faultOf) : undefined;
   const fault =
     typeof answer !== 'number' ? answer : answer >= 200 && answer < 300 ? undefined : `it answered ${answer}`;
   if (fault)

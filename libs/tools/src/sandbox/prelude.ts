@@ -22,7 +22,7 @@ export const PRELUDE = `(write, random, mark, text) => {
   };
   const log = (...values) => write(values.map(shown).join(' '));
   Math.random = random;
-  globalThis.console = { log, info: log, warn: log, error: log, debug: log };
+  globalThis.console = { log, info: log, warn: log, error: log, debug: log, trace: log, dir: log, table: log };
   return async (loading) => {
     const main = (await loading).default;
     if (typeof main !== 'function') throw new TypeError('the default export is not a function');
