@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ModelRequest } from './doubles/model-server';
 import type { Api, Body } from './support/api';
@@ -155,6 +156,22 @@ test('a cancelled call is closed, and its input and output so far are charged on
     estimated: true,
   });
   expect(await tokensLeft(key)).toBe(10_000 - INPUT - 200);
+});
+
+test('cancelled calls are all charged although their prompts take seconds to count', async () => {
+  model.reply = () => never;
+  // Words that never repeat are the slowest to count.
+  const promptOf = (seed: number) =>
+    Array.from({ length: 15_000 }, (_, n) => hash('sha256', `${seed} ${n}`, 'base64url')).join(' ');
+  const runs = await Promise.all(
+    [1, 2, 3, 4, 5, 6].map((seed) => api.start({ graph: { nodes: [call('a', { prompt: promptOf(seed) })] } })),
+  );
+  await until(() => model.requests.length === runs.length);
+  await Promise.all(runs.map(({ id }) => api.post(`/v1/runs/${id}/cancel`)));
+  for (const { id } of runs) {
+    await until(async () => (await api.get(`/v1/runs/${id}/steps`)).items.length > 0);
+    expect(tokensOf(await api.wait(id))).toBeGreaterThan(100_000);
+  }
 });
 
 test('a broken stream is charged beside the call that replaces it, and a refusal is free', async () => {

@@ -60,6 +60,9 @@ export class CallRecorder implements ModelContext {
   spend(call: ModelCall) {
     this.calls.push(call);
   }
+  awaitEstimate(estimate: Promise<ModelCall>) {
+    return estimate;
+  }
   emitText(text: string) {
     this.text += text;
   }

@@ -81,6 +81,7 @@ export class ToolBench {
       emitThinking: unused,
       emitReset: unused,
       spend: unused,
+      awaitEstimate: unused,
       ...overrides,
     };
   }

@@ -95,6 +95,8 @@ export interface StepContext {
   readonly reserve: ((request: ReservationRequest) => Promise<Reservation>) | undefined;
   /** Counts a vendor call. It is kept however the step ends. */
   spend(call: ModelCall): void;
+  /** Waits for a call's cost to be worked out. An aborted step is not given up meanwhile, or the cost would be lost. */
+  awaitEstimate(estimate: Promise<ModelCall>): Promise<ModelCall>;
 }
 
 /** Does I/O, as one BullMQ job. Fails with a `GearboxError` (retried if `passing`), or waits by throwing `Postponed`. */

@@ -25,6 +25,7 @@ export interface ModelContext {
   onAbort(listener: () => void): () => void;
   secret(alias: string): Promise<string>;
   spend(call: ModelCall): void;
+  awaitEstimate(estimate: Promise<ModelCall>): Promise<ModelCall>;
   emitText(text: string): void;
   emitThinking(text: string): void;
   emitReset(): void;

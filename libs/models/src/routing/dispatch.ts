@@ -138,7 +138,7 @@ export class Dispatch<Result> {
         failure = error as VendorError;
       }
       const billed = bill(outgoing, operation, failure);
-      const call = billed instanceof Promise ? await billed : billed;
+      const call = billed instanceof Promise ? await context.awaitEstimate(billed) : billed;
       context.spend(call);
       if (!failure) return { outgoing, call, result };
 

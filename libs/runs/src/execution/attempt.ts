@@ -66,6 +66,8 @@ export class Attempt implements StepContext {
   lostCalls: number;
   /** When its job's lock was last renewed. */
   renewedAt = 0;
+  /** Calls whose cost is being worked out. */
+  estimates = 0;
   hasText = false;
   wasSent = false;
   private controller: AbortController | undefined;
@@ -226,5 +228,10 @@ export class Attempt implements StepContext {
   spend(call: ModelCall): void {
     if (call.error && this.mask) call.error = this.mask.text(call.error);
     this.calls.push(call);
+  }
+
+  awaitEstimate(estimate: Promise<ModelCall>): Promise<ModelCall> {
+    this.estimates++;
+    return estimate.finally(() => this.estimates--);
   }
 }

@@ -16,7 +16,7 @@ import { Conclusion } from './conclusion';
 import { underCurrentKey } from './current-key';
 import { resultOfError, nextData, type AttemptResult } from './attempt-result';
 
-/** An interrupted step has this long to close its calls and report their cost. */
+/** An interrupted step has this long to close its calls, and longer while their tokens are being counted. */
 const WIND_DOWN_MS = 2000;
 const MOST_CRASHES = 8;
 /** From this many crashes on, the steps that died together start again apart, so that only the guilty one goes on dying. */
@@ -140,7 +140,10 @@ export class StepRunner {
       };
       const stopListening = attempt.onAbort(() => {
         clearTimeout(timer);
-        timer = setTimeout(() => end(resultOfError(attempt, undefined)), WIND_DOWN_MS);
+        timer = setTimeout(
+          () => (attempt.estimates > 0 ? timer.refresh() : end(resultOfError(attempt, undefined))),
+          WIND_DOWN_MS,
+        );
       });
       this.call(attempt)
         .then((output) => end({ status: 'succeeded', output: this.masked(attempt, (output ?? null) as Json) }))
