@@ -75,6 +75,13 @@ test('an aborted call rejects with the reason', async () => {
   await expect(stack.sdk().me({ signal: AbortSignal.abort(new Error('Enough.')) })).rejects.toThrow('Enough.');
 });
 
+test("a model's failure is reported at once, and not taken for an API that is busy", async () => {
+  await stack.addModels(`http://127.0.0.1:${await freePort()}/v1`);
+  const { gateway } = new Gearbox({ url: stack.url, key: stack.key, retryMs: Infinity });
+  const asked = gateway.chat('responses', { model: 'm', input: 'x' }, { signal: AbortSignal.timeout(30_000) });
+  expect(await refusal(asked)).toBe('model_failed');
+});
+
 describe('a connection that breaks', () => {
   /** Stands between the client and the API, and lets `spoil` have the first request. */
   async function through(spoil: (socket: Socket) => void, use: (client: Gearbox) => Promise<void>) {
@@ -94,8 +101,11 @@ describe('a connection that breaks', () => {
   }
   const late = (socket: Socket) => void setTimeout(() => socket.destroy(), 400);
   const midway = (socket: Socket) => void socket.end('HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\n{"id":');
+  const badGateway = (socket: Socket) =>
+    void socket.end('HTTP/1.1 502 Bad Gateway\r\nconnection: close\r\ncontent-length: 0\r\n\r\n');
 
   test.each([
+    ['behind a proxy', badGateway],
     ['after a wait longer than retryMs', late],
     ['in the middle of the answer', midway],
   ])('%s is tried again for a read', (_when, spoil) =>

@@ -37,7 +37,10 @@ export class ConnectionError extends Error {
 }
 
 const DEFAULT_RETRY_MS = 30_000;
-const PASSING_STATUSES = [429, 502, 503, 504];
+
+/** A proxy's 502 or 504 may pass. Gearbox's own tells how a run ended, and asking again would give the same. */
+const mayPass = ({ status, code }: Problem): boolean =>
+  code === 'rate_limited' || (code === 'unavailable' && [429, 502, 503, 504].includes(status));
 
 export function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
@@ -126,8 +129,8 @@ export class Transport {
       signal?.throwIfAborted();
       // From the first failure, as a request that waits for a run may have been open for longer than this.
       giveUpAt ??= Date.now() + retryMs;
-      const mayPass = !(failure instanceof ApiError) || PASSING_STATUSES.includes(failure.problem.status);
-      if (!isRepeatable || !mayPass || Date.now() + delayMs > giveUpAt) throw failure;
+      const isFinal = failure instanceof ApiError && !mayPass(failure.problem);
+      if (!isRepeatable || isFinal || Date.now() + delayMs > giveUpAt) throw failure;
       await pause(delayMs, signal);
     }
   }
