@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parse } from 'yaml';
 import { TestMcpServer } from './doubles/mcp-server';
@@ -106,6 +106,8 @@ if (!IS_FULL_SUITE) process.stderr.write('Skipping "a new user": it installs pac
       'git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm copy',
       clone,
     );
+    // `npm test` has just installed them with the script that `npm start` uses, and doing it again takes minutes.
+    if (!process.env.BEFORE_RELEASE) symlinkSync(join(ROOT, 'node_modules'), join(clone, 'node_modules'));
   });
   afterAll(async () => {
     await stopServer?.();
