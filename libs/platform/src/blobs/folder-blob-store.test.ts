@@ -43,6 +43,10 @@ test('a folder that another write has made is synced before anything in it count
     await store.remove('a');
     mkdirSync(join(root, 'a/b'), { recursive: true });
     expect(await foldersSyncedBy('a/b/c')).toBe(3);
+    await store.remove('a');
+    await store.put('a/other', '');
+    mkdirSync(join(root, 'a/b'));
+    expect(await foldersSyncedBy('a/b/c')).toBe(2);
   } finally {
     sync.mockRestore();
   }

@@ -19,8 +19,9 @@ async function syncFolder(folder: string): Promise<void> {
 export class FolderBlobStore implements BlobStore {
   private readonly root: string;
   private readonly parts: string;
-  /** Those whose own names are known to be on disk. */
-  private readonly lastingFolders = new LRUCache<string, true>({ max: 4000 });
+  /** Those whose own names are known to be on disk, numbered in the order in which that became known. */
+  private readonly lastingFolders = new LRUCache<string, number>({ max: 4000 });
+  private foldersSynced = 0;
   private preparing: Promise<number> | undefined;
   private sweptAt = -Infinity;
 
@@ -59,8 +60,7 @@ export class FolderBlobStore implements BlobStore {
   async remove(key: string): Promise<void> {
     const path = this.pathOf(key);
     await rm(path, { recursive: true, force: true });
-    const gone = [...this.lastingFolders.keys()].filter((folder) => folder.startsWith(path));
-    for (const folder of gone) this.lastingFolders.delete(folder);
+    this.lastingFolders.delete(path);
   }
 
   /**
@@ -70,10 +70,16 @@ export class FolderBlobStore implements BlobStore {
   private async syncNames(path: string, firstMade: string): Promise<void> {
     const parent = dirname(path);
     await syncFolder(parent);
-    const isLasting = (): boolean => parent.length <= this.root.length || this.lastingFolders.get(parent) === true;
-    if (parent.length < firstMade.length && isLasting()) return;
+    if (parent.length < firstMade.length && this.isLasting(parent)) return;
     await this.syncNames(parent, firstMade);
-    this.lastingFolders.set(parent, true);
+    this.lastingFolders.set(parent, ++this.foldersSynced);
+  }
+
+  /** A folder around it that was synced later may have been removed, and made anew without it. */
+  private isLasting(folder: string, syncedBefore = Infinity): boolean {
+    if (folder.length <= this.root.length) return true;
+    const syncedAt = this.lastingFolders.get(folder) ?? Infinity;
+    return syncedAt < syncedBefore && this.isLasting(dirname(folder), syncedAt);
   }
 
   /** Gives how many bytes may be written. Writes that come together share it. */
