@@ -214,6 +214,18 @@ describe('the tool loop', () => {
     expect((output as string).includes(`had called shop.${name}`)).toBe(isTold);
   });
 
+  test("a conversation's later turns hear of a failed turn's call that only its key makes safe to repeat", async () => {
+    const tools = { pay: { idempotent: true }, look: { idempotent: true, read_only: true } };
+    await serve({ pay: echo, look: echo }, 'shop', { tools });
+    const say = (input: string) => api.runGraph(agent({ tools: ['shop.*'] }), input, { conversation: 'c' });
+    model.reply = (request) =>
+      request.prompt === 'well?' ? wholeText(request) : inTurns(call('look'), call('pay'), { status: 400 })(request);
+    expect((await say('pay')).status).toBe('failed');
+    const { output } = await say('well?');
+    expect(output).toContain('shop.pay was called with {} and took effect');
+    expect(output).not.toContain('shop.look');
+  });
+
   test("a conversation's later turns are not shown the fixed arguments of a pending or a finished call", async () => {
     await serve({ pay: { handler: () => 'paid' } });
     const nodes = agent({ tools: [{ name: 'pay', approval: true, arguments: { account: 'fixed-account' } }] });

@@ -109,8 +109,8 @@ describe('plan and execute', () => {
   });
   const goalOf = ({ prompt }: ModelRequest) => /nothing more: (\S+)/.exec(prompt)?.[1];
   const payer = role('payer', { tools: [{ name: 'charge', arguments: { account: 'ours' } }, 'broken', 'hang'] });
-  const start = () =>
-    api.runGraph(team('plan_execute', [role('writer'), payer], { planner: { instructions: 'planner' } }), 'x');
+  const nodes = team('plan_execute', [role('writer'), payer], { planner: { instructions: 'planner' } });
+  const start = () => api.runGraph(nodes, 'x');
 
   function plan(plans: unknown[], work = async (request: ModelRequest) => `did ${goalOf(request)}`) {
     model.reply = (request) => {
@@ -213,19 +213,52 @@ describe('plan and execute', () => {
     expect(promptsOf('planner')[1]).toContain('output limit');
   });
 
-  test('does not plan again after a member has paid and then failed, and says so', async () => {
-    plan([[subtask('pay', { member: 'payer' })]]);
-    const planned = model.reply;
-    model.reply = (request) => {
-      if (systemOf(request) !== 'payer') return planned(request);
-      return resultsIn(request).length === 0 ? call('charge', { amount: 5 }) : { status: 400 };
-    };
-    const run = await start();
-    expect(shop.calls.map(({ name }) => name)).toEqual(['charge']);
-    expect(run.output).toContain('had called shop.charge, which took effect');
-    expect(run.nodes!.t).toMatchObject({
-      stop_reason: 'subtask_failed',
-      warnings: [expect.stringMatching(/^pay: .*shop\.charge/)],
+  describe('does not plan again after a member has paid and then failed', () => {
+    const charges = () => shop.calls.filter(({ name }) => name === 'charge');
+
+    function payAndFail(declinedCalls = 0) {
+      plan([[subtask('pay', { member: 'payer' })]]);
+      const planned = model.reply;
+      const declined = Array.from({ length: declinedCalls }, (_, n) => ({ name: 'broken', arguments: { n } }));
+      model.reply = (request) => {
+        if (systemOf(request) !== 'payer') return planned(request);
+        const made = resultsIn(request).length;
+        if (made < declinedCalls) return { toolCalls: declined };
+        return made === declinedCalls ? call('charge', { amount: 5 }) : { status: 400 };
+      };
+    }
+
+    test('and says so, in a replay too', async () => {
+      payAndFail();
+      const run = await start();
+      expect(run.output).toContain('had called shop.charge, which took effect');
+      const ending = { stop_reason: 'subtask_failed', warnings: [expect.stringMatching(/^pay: .*shop\.charge/)] };
+      expect(run.nodes!.t).toMatchObject(ending);
+      expect((await api.post(`/v1/runs/${run.id}/replay?wait=50`)).nodes.t).toMatchObject(ending);
+      expect(charges()).toHaveLength(1);
+    });
+
+    test('however many calls came first', async () => {
+      payAndFail(50);
+      await start();
+      expect(charges()).toHaveLength(1);
+    });
+
+    test('if only its idempotency key makes the tool safe to repeat', async () => {
+      const tools = { charge: { idempotent: true } };
+      await api.put('/v1/mcp-servers/shop', { transport: 'http', endpoint: shop.url, tools });
+      payAndFail();
+      await start();
+      expect(charges()).toHaveLength(1);
+    });
+
+    test('in a test, where the case answers for the tool', async () => {
+      payAndFail();
+      await api.put('/v1/apps/crew', { nodes });
+      const cases = [{ id: 'a', input: 'x', tools: { 'shop.charge': 'paid' } }];
+      await api.put('/v1/test-sets/set', { app: 'crew', checks: [], cases });
+      const { output } = await api.post('/v1/apps/crew/tests?wait=50', { test_set: 'set' });
+      expect(output.cases[0].calls).toHaveLength(1);
     });
   });
 

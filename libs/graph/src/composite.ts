@@ -33,6 +33,8 @@ export interface Task<Output = unknown> {
   guards?: ToolGuard[];
   /** The names of a tool call's arguments that no model is shown. */
   fixed?: string[];
+  /** A tool call that would change something again if another step made it. */
+  hasEffect?: boolean;
   limits?: AppLimits;
   rehearsal?: Rehearsal;
   /** Never set. It carries the output's type. */
@@ -57,7 +59,7 @@ export interface Success<Output = Json> {
 export interface Failure {
   status: 'failed';
   error: RunError;
-  /** The tools whose unsafe calls had succeeded within the task. */
+  /** The tools that had taken effect within the task. */
   tookEffect?: string[];
 }
 

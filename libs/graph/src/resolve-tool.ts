@@ -1,5 +1,6 @@
 import {
   BUILTIN_TOOLS,
+  type DiscoveredTool,
   GearboxError,
   type JsonObject,
   offeredTools,
@@ -7,8 +8,11 @@ import {
   toolSourceNames,
 } from '@gearbox/contracts';
 
+/** A tool that was discovered during the run is in no snapshot, so it brings its marks along. */
+type Marks = Partial<Pick<DiscoveredTool, 'idempotent' | 'read_only'>>;
+
 export type ResolvedTool = { name: string; description: string; input_schema: JsonObject } & (
-  { source: 'server'; server: string } | { source: 'builtin' } | { source: 'app' }
+  ({ source: 'server'; server: string } & Marks) | { source: 'builtin' } | { source: 'app' }
 );
 
 const ANY_OBJECT = { type: 'object' };

@@ -4,7 +4,9 @@ import {
   isJsonObject,
   type Json,
   type JsonObject,
+  offeredTools,
   type Snapshot,
+  toolSourceOf,
 } from '@gearbox/contracts';
 import {
   fullNameOf,
@@ -28,6 +30,13 @@ export interface CallOptions {
   inConversation?: boolean;
 }
 
+/** The catalog may call a tool idempotent because it honours the idempotency key, which is another in each step. */
+function hasEffect(snapshot: Snapshot, tool: ResolvedTool & { source: 'server' }): boolean {
+  const { server, name } = tool;
+  const { idempotent, read_only } = offeredTools(snapshot, server).find((offered) => offered.name === name) ?? tool;
+  return !idempotent || (!read_only && toolSourceOf(snapshot, server)?.tools?.[name]?.idempotent === true);
+}
+
 function bareCall(snapshot: Snapshot, tool: ResolvedTool, given: Json, options: CallOptions): Task<Json> {
   if (tool.source === 'app')
     return { ...appTask(snapshot, tool.name, given, options.inConversation), guards: options.guards };
@@ -36,7 +45,7 @@ function bareCall(snapshot: Snapshot, tool: ResolvedTool, given: Json, options: 
   if (tool.source === 'builtin') return step('builtin', { tool: tool.name, arguments: given });
   const call = step('tool', { server: tool.server, tool: tool.name, arguments: given });
   const fixed = Object.keys(options.fixed ?? {});
-  return fixed.length > 0 ? { ...call, fixed } : call;
+  return { ...call, ...(fixed.length > 0 && { fixed }), ...(hasEffect(snapshot, tool) && { hasEffect: true }) };
 }
 
 /** One call of a tool, wherever it lives. Every call is made here, so that none gets round an approval. */

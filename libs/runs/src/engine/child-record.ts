@@ -23,13 +23,14 @@ export function childRecord(
 ): TaskRecord {
   const task = 'error' in child ? failedStart(child.error) : child.task;
   const depth = task.rehearsal ? 0 : (parent.depth ?? 0) + (compositeOf(task)?.nests ? 1 : 0);
-  const { kind, input, guards, fixed, limits } = depth > LIMITS.nesting ? TOO_DEEP : task;
+  const { kind, input, guards, fixed, hasEffect, limits } = depth > LIMITS.nesting ? TOO_DEEP : task;
   return {
     kind,
     input,
     at,
     caught: child.caught,
     fixed,
+    hasEffect,
     streamsAs: child.speaks && nodeOf(parentPath, parent),
     isDraft: (child.speaks && (child.speaks === 'draft' || parent.isDraft)) || undefined,
     retries: child.retries ?? parent.retries,

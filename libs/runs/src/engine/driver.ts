@@ -28,6 +28,7 @@ import { countAppStep } from './app-limits';
 import { childRecord, startErrorOf } from './child-record';
 import { numberPassages } from './citations';
 import { stepAside } from './conversation';
+import { noteEffect, toolsThatTookEffect } from './effects';
 import { type Ending, endRun } from './end-run';
 import { runErrorOf } from './errors';
 import type { EngineServices, RunContext } from './run-context';
@@ -47,7 +48,6 @@ import {
   stateOf,
   taskAt,
 } from './tasks';
-import { toolsThatTookEffect } from './unsafe-calls';
 import { closeWait, excessOfWaits, keepEarlySignal, openWait, recordWait } from './waits';
 
 /** No parent may handle these. */
@@ -113,6 +113,7 @@ export class Driver implements RunContext {
       hasPassages ? await numberPassages(this.tx, path, result, hasPassages, task.rehearsal?.path) : result,
     );
     if (recording) await recording;
+    if (task?.hasEffect && result.status === 'succeeded') await noteEffect(this, path, task);
     if (path === '') this.ending ??= { status: 'succeeded' };
     else this.schedule(parentPath(path), () => this.move(parentPath(path), lastSegment(path)));
   }

@@ -1,6 +1,6 @@
 import type { JsonObject } from '@gearbox/contracts';
-import { type Outcome, parentPath, pathsUpFrom } from '@gearbox/graph';
-import { field, type TaskRecord } from '../store/records';
+import type { Outcome } from '@gearbox/graph';
+import { field } from '../store/records';
 import type { RunContext } from './run-context';
 import { taskAt } from './tasks';
 
@@ -15,16 +15,11 @@ export interface UnsafeCall {
   path: string;
 }
 
-/** Notes the call for whoever may go on after a failure, and must then not make it again. */
+/** Notes the call for the later turns of the run's conversation. */
 export async function noteUnsafeCall({ tx, header }: RunContext, path: string): Promise<void> {
-  const around = pathsUpFrom(parentPath(path));
-  const tasks = await tx.load<TaskRecord>(around.map(field.task));
-  const keepers = around.filter((_, index) => tasks[index]?.caught);
-  if (header.conversation !== undefined) keepers.push('');
-  for (const name of keepers.map((keeper) => field.unsafeCalls(keeper))) {
-    const paths = (await tx.guess<string[]>(name)) ?? [];
-    if (paths.length < MOST_CALLS && !paths.includes(path)) tx.write(name, [...paths, path]);
-  }
+  if (header.conversation === undefined) return;
+  const paths = (await tx.guess<string[]>(field.unsafeCalls)) ?? [];
+  if (paths.length < MOST_CALLS && !paths.includes(path)) tx.write(field.unsafeCalls, [...paths, path]);
 }
 
 async function callAt(run: RunContext, path: string): Promise<UnsafeCall> {
@@ -34,13 +29,7 @@ async function callAt(run: RunContext, path: string): Promise<UnsafeCall> {
   return { tool: `${server}.${tool}`, arguments: given, fixed, outcome, path };
 }
 
-/** Those that were noted for the task at `top`, or else for the run. */
-export async function unsafeCallsOf(run: RunContext, top = ''): Promise<UnsafeCall[]> {
-  const paths = (await run.tx.guess<string[]>(field.unsafeCalls(top))) ?? [];
+export async function unsafeCallsOf(run: RunContext): Promise<UnsafeCall[]> {
+  const paths = (await run.tx.guess<string[]>(field.unsafeCalls)) ?? [];
   return Promise.all(paths.map((path) => callAt(run, path)));
-}
-
-export async function toolsThatTookEffect(run: RunContext, top: string): Promise<string[] | undefined> {
-  const made = (await unsafeCallsOf(run, top)).filter(({ outcome }) => outcome?.status === 'succeeded');
-  return made.length > 0 ? [...new Set(made.map(({ tool }) => tool))] : undefined;
 }

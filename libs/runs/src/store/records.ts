@@ -35,8 +35,10 @@ export const field = {
   memory: 'memory',
   /** How often it has told its conversation where it stands. */
   turnParts: 'parts',
-  /** The paths of the first unsafe calls that were sent by a run of a conversation, or below a task that is `caught`. */
-  unsafeCalls: (path = ''): string => (path ? `e:${path}` : 'unsafe'),
+  /** The paths of the first calls that a run of a conversation has made and that later turns must not make again. */
+  unsafeCalls: 'unsafe',
+  /** The tools that have taken effect below a task that is `caught`. */
+  tookEffect: (path: string): string => `e:${path}`,
   /** A turn of a test's case numbers its passages apart, under its path. */
   passageCount: (turn = ''): string => (turn ? `c:${turn}/#passages` : 'passages'),
   /** The groups of each restricted document that the run, or an earlier turn that it reads, has found a passage of. */
@@ -218,6 +220,7 @@ export interface TaskRecord {
   at: number;
   caught?: boolean;
   fixed?: string[];
+  hasEffect?: boolean;
   /** The path that its text is streamed under, when that is not its own. */
   streamsAs?: string;
   isDraft?: boolean;
