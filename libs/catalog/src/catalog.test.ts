@@ -158,6 +158,29 @@ test('a write that is slow to decide holds up no other', async () => {
   expect(tenant.log.entries.map(({ action }) => action)).toEqual(['key_created', 'tested']);
 });
 
+test('a revocation and a rollback do not wait for a slow write that is being decided again', async () => {
+  const keys = new Keys(platform, catalog);
+  const { id } = await keys.create(admin, { role: 'runner' });
+  await save('x', 'first');
+  const [decidingAgain, decision] = [gate(), gate()];
+  const tenant = catalog.of(admin.tenant);
+  let tries = 0;
+  const slow = tenant.write(admin, async () => {
+    if (++tries === 1) await save('x', 'second');
+    else {
+      decidingAgain.open();
+      await decision.opened;
+    }
+    return { action: 'tested' };
+  });
+  await decidingAgain.opened;
+  await keys.revoke(admin, id);
+  await changes.rollback(admin, 'x');
+  decision.open();
+  await slow;
+  expect(tenant.log.entries.slice(-3).map(({ action }) => action)).toEqual(['key_revoked', 'rolled_back', 'tested']);
+});
+
 test('a key can be revoked when Redis is full', async () => {
   const keys = new Keys(platform, catalog);
   const { id, key } = await keys.create(admin, { role: 'runner' });

@@ -192,12 +192,13 @@ export class Changes {
     const catalog = this.catalog.of(caller.tenant);
     const before = await catalog.latest();
     let version = 0;
-    await catalog.write(caller, (log) => {
+    const decide = (log: CatalogLog): NewEntry => {
       checkRollback(log, app, seen);
       const release = rolledBack(app, releaseOf(log, app));
       version = release.stable;
       return { action: 'rolled_back', items: [log.nextItem('releases', app, release)] };
-    });
+    };
+    await catalog.write(caller, decide, 'urgent');
     // What the earlier version names may have gone since.
     const after = await catalog.latest();
     const errors = findingsOf(after, 'apps', app).errors.map((error) => describeFinding(`apps/${app}`, error));
@@ -206,11 +207,12 @@ export class Changes {
 
   /** Gearbox's own rollback of a canary that fails. It does nothing unless that trial is still on. */
   endTrial(tenant: Caller['tenant'], app: string, trial: string, reason: string): Promise<void> {
-    return this.catalog.of(tenant).write({ id: SYSTEM_AUTHOR }, (log) => {
+    const decide = (log: CatalogLog): NewEntry | undefined => {
       const release = log.release(app);
       if (release?.canary?.trial !== trial) return undefined;
       return { action: 'rolled_back', reason, items: [log.nextItem('releases', app, rolledBack(app, release))] };
-    });
+    };
+    return this.catalog.of(tenant).write({ id: SYSTEM_AUTHOR }, decide, 'urgent');
   }
 
   /** `check` may refuse for what has happened outside the catalog since the change was proposed. */

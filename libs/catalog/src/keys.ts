@@ -192,7 +192,7 @@ export class Keys {
       if (stored && (isOperator(caller) || tenantOf(stored) === caller.tenant)) return stored;
       throw new GearboxError('not_found', `There is no key "${id}".`);
     };
-    await this.catalog.of(tenantOf(await read())).write(caller, async (log) => decide(await read(), log));
+    await this.catalog.of(tenantOf(await read())).write(caller, async (log) => decide(await read(), log), 'urgent');
     this.catalog.recentKeys.forget(id);
   }
 }

@@ -28,6 +28,9 @@ export type NewEntry = Omit<LogEntry, 'id' | 'at' | 'author' | 'authorName' | 'i
 
 type Decide = (log: CatalogLog) => NewEntry | undefined | Promise<NewEntry | undefined>;
 
+/** An urgent write is quick to decide, and must not wait for one that hangs on a name server or the blob store. */
+type Line = 'ordinary' | 'urgent';
+
 export interface CatalogServices {
   platform: Platform;
   vault: Vault;
@@ -159,10 +162,10 @@ export class TenantCatalog {
    * Appends what `decide` makes of the latest log. If another write gets in first, or a failover loses the entry, it
    * decides again.
    */
-  async write(author: Author, decide: Decide): Promise<void> {
-    // Writes line up only once they have met, so that one which is slow to decide does not hold up a revocation.
-    if (!this.writes.isBusy(this.tenant) && (await this.tryToWrite(author, decide))) return;
-    await this.writes.run(this.tenant, async () => {
+  async write(author: Author, decide: Decide, line: Line = 'ordinary'): Promise<void> {
+    // Writes line up only once they have met, so that one which is slow to decide seldom holds up another.
+    if (!this.writes.isBusy(line) && (await this.tryToWrite(author, decide))) return;
+    await this.writes.run(line, async () => {
       while (!(await this.tryToWrite(author, decide)));
     });
   }
