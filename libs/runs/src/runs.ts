@@ -28,7 +28,7 @@ import type { Planner, RunPlan } from './run-plan';
 import { sendSignal, type Signal } from './signals';
 import type { EventHub } from './store/event-hub';
 import type { RunAddress } from './store/keys';
-import { field } from './store/records';
+import { field, type RunHeader } from './store/records';
 import type { RedisHealth } from './store/redis-health';
 import { noSuchRun, type RunStore } from './store/run-store';
 import { EventReader } from './streams/event-reader';
@@ -192,12 +192,12 @@ export class Runs {
       if (!end) driver.ending = { status: 'cancelled' };
       else if (end.status !== 'cancelled') throw new GearboxError('conflict', `The run has ${end.status} already.`);
     };
-    return this.change(caller, id, work, field.state);
+    // Not in line: it must stop spending at once, while a signal ahead of it may hang on the blob store.
+    return this.engine.change(await this.headerFor(caller, id), work, { confirms: field.state });
   }
 
   async erase(caller: Caller, id: string): Promise<void> {
-    const { header } = await RunView.read(this.store, this.addressOf(caller, id));
-    assertMayRead(caller, header);
+    await this.headerFor(caller, id);
     return eraseRun(this.engine, caller, id);
   }
 
@@ -212,9 +212,7 @@ export class Runs {
   }
 
   async signal(caller: Caller, id: string, signal: Signal): Promise<void> {
-    const { header } = await RunView.read(this.store, this.addressOf(caller, id));
-    assertMayRead(caller, header);
-    return sendSignal(this.engine, header, signal);
+    return sendSignal(this.engine, await this.headerFor(caller, id), signal);
   }
 
   /** The token is that of a URL from `run.signal_url`. */
@@ -267,16 +265,15 @@ export class Runs {
     for (const timeUp of this.waits.values()) timeUp();
   }
 
-  private async change<Result>(
-    caller: Caller,
-    id: string,
-    work: (driver: Driver) => Promise<Result>,
-    confirms?: string,
-  ): Promise<Result> {
-    // Checked first, as a change brings an archived run back to Redis.
+  private async change<Result>(caller: Caller, id: string, work: (driver: Driver) => Promise<Result>): Promise<Result> {
+    return this.engine.changeInOrder(await this.headerFor(caller, id), work, {});
+  }
+
+  /** Checks the caller's right before a change, as that brings an archived run back to Redis. */
+  private async headerFor(caller: Caller, id: string): Promise<RunHeader> {
     const { header } = await RunView.read(this.store, this.addressOf(caller, id));
     assertMayRead(caller, header);
-    return this.engine.changeInOrder(header, work, { confirms });
+    return header;
   }
 
   private addressOf({ tenant }: Pick<Caller, 'tenant'>, id: string): RunAddress {

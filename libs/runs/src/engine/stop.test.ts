@@ -1,6 +1,10 @@
+import { OPERATOR_ID } from '@gearbox/catalog';
 import type { RunError } from '@gearbox/contracts';
 import { opened, startGraph, useEngine } from '../../../../test/support/engine';
+import { gate } from '../../../../test/support/gate';
 import { RunView } from '../reading/run-view';
+import { Runs } from '../runs';
+import { EventHub } from '../store/event-hub';
 import type { RunAddress } from '../store/keys';
 import { field } from '../store/records';
 import type { Driver } from './driver';
@@ -95,4 +99,16 @@ test.each(['first', 'second'])('two stops in one commit both apply, while the %s
   });
   const { nodes } = await (await RunView.read(opened.engine.store, run, 'body')).whole();
   expect([tries, nodes?.first?.status, nodes?.second?.status]).toEqual([4, 'failed', 'failed']);
+});
+
+test('a cancel does not wait for another request to its run that hangs', async () => {
+  const { engine, health, platform } = opened;
+  const runs = new Runs(engine, new EventHub(engine.store.partitions), health, platform.outbound);
+  const run = await start([loop('busy')]);
+  const answer = gate();
+  const hanging = engine.changeInOrder(run, () => answer.opened, {});
+  await runs.cancel({ id: OPERATOR_ID, role: 'admin', tenant: run.tenant }, run.id);
+  expect((await RunView.read(engine.store, run)).status).toBe('cancelled');
+  answer.open();
+  await hanging;
 });
