@@ -183,6 +183,15 @@ describe('canaries', () => {
     });
   });
 
+  test("users' conversations are shared out although they all have one id", async () => {
+    await api.put('/v1/apps/x', saying('one'));
+    await api.put('/v1/apps/x?canary=50', saying('two'));
+    const runs = await Promise.all(
+      Array.from({ length: 30 }, (_, index) => api.start({ app: 'x', user: `u${index}`, conversation: 'main' })),
+    );
+    expect(new Set(runs.map(({ version }) => version))).toEqual(new Set([1, 2]));
+  });
+
   test("a version's mean cost leaves out runs that have not ended, and counts a retried one once", async () => {
     await api.addModels(model.url, [{ name: 'm', usd_per_million: { input: 1, output: 1 } }]);
     await api.put('/v1/apps/x', {

@@ -64,13 +64,13 @@ async function chooseVersion(
   engine: Engine,
   snapshot: Snapshot,
   name: string,
-  { version, conversation }: StartRun,
+  { version, conversation, user }: StartRun,
 ): Promise<ChosenGraph> {
   const app = snapshot.apps.get(name);
   if (!app) throw snapshot.lost?.get(`apps/${name}`) ?? new GearboxError('not_found', `There is no app "${name}".`);
   const serving =
     version === undefined
-      ? drawVersion(app, conversation)
+      ? drawVersion(app, conversation, user)
       : [app.stable, app.canary].find((candidate) => candidate?.version === version);
   const graph = serving?.graph ?? (await engine.catalog.of(snapshot.tenant).graphOf(name, version ?? 0));
   if (!graph) throw new GearboxError('not_found', `There is no version ${version} of the app "${name}".`);
@@ -110,7 +110,7 @@ export function graphPlanner(
     if (app !== undefined && version !== undefined) assertMayRunVersion(caller, snapshot, app, version);
     const chosen: ChosenGraph = inline
       ? { root: graphTask({ graph: inline }), graph: inline }
-      : await chooseVersion(engine, snapshot, app as string, request);
+      : await chooseVersion(engine, snapshot, app as string, { ...request, user });
     const { graph } = chosen;
     const input = await engine.services.checks.inTurn(workspaceOf(caller.tenant), () => {
       assertRunnable(graph, snapshot);

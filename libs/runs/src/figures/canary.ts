@@ -28,13 +28,14 @@ const FEEDBACK_SHARE = 0.25;
  */
 const significanceAt = (canaryRuns: number): number => (canaryRuns <= 100 ? 0.0008 : 0.00002);
 
-/** A conversation stays with one version for as long as a trial lasts. */
-export function drawVersion({ stable, canary }: App, conversation: string | undefined): AppVersion {
+/** A conversation stays with one version for as long as a trial lasts. Users may all give theirs the same id. */
+export function drawVersion({ stable, canary }: App, conversation: string | undefined, user?: string): AppVersion {
   if (!canary) return stable;
+  const owner = user === undefined ? '' : `\n${user}`;
   const draw =
     conversation === undefined
       ? Math.random()
-      : parseInt(hash('sha256', `${canary.trial} ${conversation}`, 'hex').slice(0, 8), 16) / 2 ** 32;
+      : parseInt(hash('sha256', `${canary.trial} ${conversation}${owner}`, 'hex').slice(0, 8), 16) / 2 ** 32;
   return draw * 100 < canary.percent ? canary : stable;
 }
 
