@@ -84,6 +84,8 @@ describe('a change is shown against what is served', () => {
   test('a share that cannot be honoured is never passed over in silence', async () => {
     expect((await api.put('/v1/apps/x?canary=5', app('one'))).warnings).toEqual([expect.stringContaining('every run')]);
     expect(await statusOf(api, 'PUT', '/v1/apps/ask-fast?canary=5', app('mine'))).toBe(409);
+    for (const query of ['canary=', 'draft='])
+      expect(await statusOf(api, 'PUT', `/v1/apps/x?${query}`, app('untried'))).toBe(422);
     const items = [{ kind: 'apps', name: 'ask-fast', body: app('mine') }];
     expect((await api.post('/v1/changes', { items, dry_run: true })).items[0].diff).toMatch(/^-.*type: llm/m);
   });
