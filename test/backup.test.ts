@@ -6,6 +6,7 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  symlinkSync,
   truncateSync,
   writeFileSync,
 } from 'node:fs';
@@ -166,6 +167,9 @@ test('a stopped Gearbox is backed up too, and a restore names what its backup la
 test('what would not be a whole backup or a whole restore is refused', async () => {
   await expect(gearbox('live', ['backup', 'backup'])).rejects.toThrow('is not empty');
   await expect(gearbox('live', ['backup', 'live/inner'])).rejects.toThrow('outside the data folder');
+  symlinkSync(scratch.path('live'), scratch.path('linked'));
+  await expect(gearbox('linked', ['backup', 'live/inner'])).rejects.toThrow('outside the data folder');
+  await expect(gearbox('live', ['backup', 'linked/in/ner'])).rejects.toThrow('outside the data folder');
   await expect(gearbox('nowhere', ['backup', 'other'])).rejects.toThrow('GEARBOX_DATA_DIR');
   await expect(gearbox('live', ['backup', 'other'], { GEARBOX_BLOB_URL: 's3://b' })).rejects.toThrow(
     'GEARBOX_BLOB_URL puts',

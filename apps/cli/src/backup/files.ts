@@ -1,6 +1,6 @@
-import { constants, existsSync, readdirSync, rmSync } from 'node:fs';
+import { constants, existsSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { copyFile, mkdir, open, readdir, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 
 const FILES_AT_ONCE = 16;
 
@@ -17,6 +17,10 @@ export interface Contents {
 /** A lock, and what a new file system brings, are no contents. */
 const contentsOf = (folder: string): string[] =>
   existsSync(folder) ? readdirSync(folder).filter((name) => name !== 'up.lock' && name !== 'lost+found') : [];
+
+/** Where an absolute path leads, although its end may not exist yet. */
+export const withoutLinks = (path: string): string =>
+  existsSync(path) ? realpathSync(path) : join(withoutLinks(dirname(path)), basename(path));
 
 export function assertEmpty(folder: string, advice: string): void {
   if (contentsOf(folder).length > 0) throw new Error(`${folder} is not empty. ${advice}`);

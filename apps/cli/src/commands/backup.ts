@@ -13,6 +13,7 @@ import {
   forEachFile,
   REDIS_FILE,
   unlessGone,
+  withoutLinks,
 } from '../backup/files';
 import { saveRedis } from '../backup/redis-snapshot';
 import { SqliteSnapshot } from '../backup/sqlite-snapshot';
@@ -86,7 +87,8 @@ export async function backup(folder: string): Promise<void> {
     throw new Error(
       `${data} is not the folder of a "gearbox up" that keeps all its stores there. Set GEARBOX_DATA_DIR.`,
     );
-  if ((target + sep).startsWith(data + sep)) throw new Error('Name a folder outside the data folder.');
+  if ((withoutLinks(target) + sep).startsWith(withoutLinks(data) + sep))
+    throw new Error('Name a folder outside the data folder.');
   assertEmpty(target, 'Name a new folder for each backup.');
   if (!tryLock(data, 'backup')) throw new Error('Another backup of this data folder is being taken.');
   mkdirSync(target, { recursive: true, mode: 0o700 });
