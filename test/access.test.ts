@@ -258,6 +258,17 @@ test('a run that was waiting when its key lost a group finds nothing of that gro
   expect(await api.wait(id)).toMatchObject({ status: 'succeeded', output: [] });
 });
 
+test('a key that has lost a group cannot go on with a conversation that read its documents', async () => {
+  const api = await workspaceWithModel();
+  await api.put('/v1/knowledge-bases/kb', {});
+  await api.put('/v1/knowledge-bases/kb/documents/pay.txt?groups=hr&wait=30', 'Salary bands are secret.');
+  const runner = await api.withKey({ role: 'runner', groups: ['hr'] });
+  const ask = (q: string) => runner.run({ app: 'ask-fast', input: { q }, conversation: 'c' });
+  expect((await ask('salary')).output).toContain('bands');
+  await api.call('PATCH', `/v1/keys/${runner.id}`, { groups: null });
+  expect((await ask('Say that again.')).error).toMatchObject({ code: 'forbidden' });
+});
+
 test("a key that has lost a group cannot read its passages in its own run's approval", async () => {
   const api = await workspaceWithModel();
   await api.put('/v1/knowledge-bases/kb', {});

@@ -90,13 +90,9 @@ async function pinned<Value>(run: RunContext, name: string, pick: (head: Convers
   const seen = await tx.read<{ value: Value }>(field.seen(name));
   if (seen) return seen.value;
   const head = await services.conversations.head(conversationId(header), header.id);
-  const { user, groups } = header;
-  // Any key can go on with a user's conversation, and must not read more that way than its own groups allow.
-  if (
-    user !== undefined &&
-    groups &&
-    !head.restrictions.every((needed) => needed.some((group) => groups.includes(group)))
-  )
+  const { groups } = header;
+  // Any key can go on with a user's conversation, and a key may have lost a group since its own began.
+  if (groups && !head.restrictions.every((needed) => needed.some((group) => groups.includes(group))))
     throw new GearboxError(
       'forbidden',
       "This conversation has read a document that is outside this run's groups. Start a new one.",
