@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { TestMcpServer } from './doubles/mcp-server';
 import { Api } from './support/api';
 import { runCli } from './support/cli';
-import { model, stack, useStack } from './support/fixtures';
+import { api, model, stack, useStack } from './support/fixtures';
 import { never } from './support/gate';
+import { TestBase } from './support/knowledge';
 import { llm, say, tool } from './support/nodes';
 import { until } from './support/processes';
 
@@ -74,6 +75,18 @@ test('live models try a new version on the recorded traffic, and tools still onl
     'better quote south',
   ]);
   expect([mcp.calls.length, await figures()]).toEqual([2, before]);
+});
+
+test('a replay is restricted as its original is, although its own search finds nothing restricted', async () => {
+  await api.addModels(model.url);
+  const base = await new TestBase(api).define();
+  await base.upload('pay.txt', 'Salary bands are secret.', 'groups=hr');
+  const { id } = await api.run({ app: 'ask-fast', input: { q: 'salary' } });
+  await api.call('DELETE', base.documentPath('pay.txt'));
+  const replayed = await api.post(`/v1/runs/${id}/replay?wait=30`);
+  expect(replayed.output).toContain('bands');
+  const viewer = await api.withKey({ role: 'viewer' });
+  expect((await viewer.request('GET', `/v1/runs/${replayed.id}`)).status).toBe(403);
 });
 
 test('the queue board shows active jobs to the operator alone, and changes nothing', async () => {

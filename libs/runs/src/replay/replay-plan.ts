@@ -50,6 +50,8 @@ export async function replayPlanner(
   const common = {
     replay,
     groups,
+    // The recorded answers may quote documents that its own searches no longer find.
+    restrictions: await original.value<string[][]>(field.restrictions),
     // It holds that user's words, so it is erased with them.
     user: original.header.user,
     attachments: original.header.attachments,
