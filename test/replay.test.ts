@@ -89,6 +89,23 @@ test('a replay is restricted as its original is, although its own search finds n
   expect((await viewer.request('GET', `/v1/runs/${replayed.id}`)).status).toBe(403);
 });
 
+test('a search that would call a model now answers from the recording, although its original called none', async () => {
+  await api.addModels(model.url, [
+    { name: 'small', kind: 'embedding' },
+    { name: 'sorter', kind: 'rerank' },
+  ]);
+  const base = await new TestBase(api).define({ rerank_model: 'sorter' });
+  const { id } = await api.runGraph([{ id: 'found', type: 'retrieve', query: 'pump' }]);
+  const replayed = () => api.post(`/v1/runs/${id}/replay?wait=30`);
+  await base.upload('a.txt', 'A pump.');
+  expect([(await replayed()).output, model.rerankRequests]).toEqual([[], []]);
+
+  await base.define({ embedding_model: 'small' });
+  await until(async () => (await api.get(`${base.path}/index`)).embedding_model);
+  model.reset();
+  expect([(await replayed()).output, model.embeddingRequests]).toEqual([[], []]);
+});
+
 test('the queue board shows active jobs to the operator alone, and changes nothing', async () => {
   model.reset();
   model.reply = () => never;

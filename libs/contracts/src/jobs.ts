@@ -17,7 +17,7 @@ export interface StepTraits {
   pool: Pool;
   /**
    * How a replay answers it. A `pure` step runs again. A `model` step gives its recording unless the replay has live
-   * models, and so does a `search` that called a model. An `effect` always gives its recording.
+   * models, and so does a `search` that called a model or would now. An `effect` always gives its recording.
    */
   replay: 'pure' | 'model' | 'search' | 'effect';
   /** It streams text, which is taken back if the step is stopped. With `output`, that text is its whole output. */

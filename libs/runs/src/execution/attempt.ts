@@ -37,6 +37,9 @@ const reasonFor = (interruption: Interruption): GearboxError =>
     ? new GearboxError('timeout', 'The step ran out of time.')
     : new GearboxError('cancelled', 'The step was stopped.');
 
+const refuseToSpend = (): Promise<never> =>
+  Promise.reject(new GearboxError('budget_exceeded', 'A replay without live models spends nothing.'));
+
 export interface ClaimedJob extends Omit<TakenJob, 'fields'> {
   run: LiveRun;
 }
@@ -92,7 +95,8 @@ export class Attempt implements StepContext {
         ? new StepBudget(engine.store.totals, header, job.lease.id, this, task.appLimits)
         : undefined;
     this.budget = budget;
-    this.reserve = budget && ((request) => budget.reserve(request));
+    const isRecorded = header.replay?.hasLiveModels === false;
+    this.reserve = isRecorded ? refuseToSpend : budget && ((request) => budget.reserve(request));
   }
 
   get isBatch(): boolean {

@@ -58,7 +58,14 @@ export class Recordings {
       lastAttempt: { startedAt, endedAt, error, calls },
       output,
     } = recorded;
-    if (how === 'search' && !calls) return live();
+    if (how === 'search' && !calls) {
+      try {
+        return await live();
+      } catch (thrown) {
+        // It would call a model today, which the replay has no budget for.
+        if (!(thrown instanceof GearboxError) || thrown.code !== 'budget_exceeded') throw thrown;
+      }
+    }
 
     await sleep(endedAt - startedAt, null, { signal: attempt.signal });
     if (output === undefined)
