@@ -106,6 +106,14 @@ test('a search that would call a model now answers from the recording, although 
   expect([(await replayed()).output, model.embeddingRequests]).toEqual([[], []]);
 });
 
+test("live models are today's for a graph that was sent with its run", async () => {
+  await api.addModels(model.url, [{ name: 'm', id: 'old' }]);
+  const { id } = await api.runGraph([say('a', 'x')]);
+  await api.addModels(model.url, [{ name: 'm', id: 'new' }]);
+  await api.post(`/v1/runs/${id}/replay?wait=30`, { live_models: true });
+  expect(model.requests.map((request) => request.model)).toEqual(['old', 'new']);
+});
+
 test('the queue board shows active jobs to the operator alone, and changes nothing', async () => {
   model.reset();
   model.reply = () => never;

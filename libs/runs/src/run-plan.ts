@@ -45,7 +45,7 @@ export interface RunPlan extends Pick<
   /** It is left out of run lists and usage counts. */
   isHidden?: boolean;
   replay?: Replay;
-  /** A replay sees the catalog and the documents that its original saw. */
+  /** A replay sees the documents that its original saw, and without live models its catalog too. */
   revision?: number;
   groups?: string[] | null;
   /** The groups of each restricted document that its input tells of. */

@@ -26,7 +26,7 @@ async function signalsOf(original: RunContents, { error }: RunEnd): Promise<Repl
   return signals;
 }
 
-/** Runs a recorded run again. With live models it takes the app as it is now, so that a new version can be tried. */
+/** Runs a recorded run again. With live models it takes the catalog as it is now, so that a new version can be tried. */
 export async function replayPlanner(
   engine: Engine,
   caller: Caller,
@@ -69,7 +69,7 @@ export async function replayPlanner(
       version: original.header.version,
       root,
       input,
-      revision,
+      revision: live_models ? undefined : revision,
       max_steps: maxSteps,
       timeout_seconds: timeoutMs / 1000,
       budget: original.header.budget,
