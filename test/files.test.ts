@@ -326,6 +326,11 @@ test("a tool's image is shown to the model, and a tool gets the bytes of a link 
     expect((await ask([], {}, { tools: ['cam.shot'] })).warnings).toBeUndefined();
     expect(imagesOf()).toEqual([PHOTO_URL]);
 
+    const shown = await api.runGraph([tool('got', 'cam.shot', [], { arguments: {} }), llm('read', 'See {{ got }}')]);
+    model.requests.length = 0;
+    await api.post(`/v1/runs/${shown.id}/replay?wait=30`, { live_models: true });
+    expect(imagesOf()).toEqual([PHOTO_URL]);
+
     const nodes = [
       { id: 'bare', type: 'tool', tool: 'cam.bare', arguments: {} },
       {

@@ -114,6 +114,13 @@ test("live models are today's for a graph that was sent with its run", async () 
   expect(model.requests.map((request) => request.model)).toEqual(['old', 'new']);
 });
 
+test('a replay says that a recorded answer was cut off', async () => {
+  await api.addModels(model.url);
+  model.reply = () => ({ text: 'Half of', finishReason: 'length' });
+  const { id, warnings } = await api.runGraph([say('a', 'x')]);
+  expect(await api.post(`/v1/runs/${id}/replay?wait=30`)).toMatchObject({ stop_reason: 'max_tokens', warnings });
+});
+
 test('the queue board shows active jobs to the operator alone, and changes nothing', async () => {
   model.reset();
   model.reply = () => never;

@@ -8,7 +8,7 @@ import { findFiles, heldBy, useBy } from './file-access';
 
 /** The files of a run's owner, as one attempt of a step reaches them. */
 export class AttemptFiles implements StepFiles {
-  /** The ids of those that the attempt has stored. */
+  /** The ids of those that the attempt has stored, or that came with its recording. */
   kept: string[] | undefined;
 
   constructor(

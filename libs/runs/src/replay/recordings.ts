@@ -1,4 +1,5 @@
-import { GearboxError, type Json, type ToolCallInput } from '@gearbox/contracts';
+import { GearboxError, type ToolCallInput } from '@gearbox/contracts';
+import type { Success } from '@gearbox/graph';
 import { LRUCache } from 'lru-cache';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
@@ -11,7 +12,7 @@ import type { RunStore } from '../store/run-store';
 interface RecordedStep {
   task: TaskRecord;
   lastAttempt: AttemptRecord;
-  output: Json | undefined;
+  success: Success | undefined;
 }
 
 const isSameTool = (a: unknown, b: unknown): boolean =>
@@ -56,7 +57,7 @@ export class Recordings {
       );
     const {
       lastAttempt: { startedAt, endedAt, error, calls },
-      output,
+      success,
     } = recorded;
     if (how === 'search' && !calls) {
       try {
@@ -68,8 +69,12 @@ export class Recordings {
     }
 
     await sleep(endedAt - startedAt, null, { signal: attempt.signal });
-    if (output === undefined)
+    if (!success)
       throw new GearboxError(error?.code ?? 'cancelled', error?.message ?? 'The recorded step was stopped.');
+    const { output, warnings, stop_reason, files } = success;
+    attempt.warnings = warnings;
+    attempt.stopReason = stop_reason;
+    attempt.files.kept = files;
     if (streams === 'output') attempt.emitText(output as string);
     return output;
   }
@@ -82,7 +87,7 @@ export class Recordings {
       steps.set(lastAttempt.path, {
         task: await contents.task(lastAttempt.path),
         lastAttempt,
-        output: outcome?.status === 'succeeded' ? outcome.output : undefined,
+        success: outcome?.status === 'succeeded' ? outcome : undefined,
       });
     }
     return steps;
