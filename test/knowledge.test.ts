@@ -432,6 +432,13 @@ describe('who sees what', () => {
     expect((await insider.request('DELETE', base.documentPath('pay.txt'))).status).toBe(403);
   });
 
+  it.each(['runner', 'viewer'])('shows nothing to a %s that is limited to apps', async (role) => {
+    await base.upload('a.txt', 'pump');
+    const limited = await api.withKey({ role, apps: ['bot'] });
+    for (const route of ['', '/a.txt', '/a.txt/chunks', '/a.txt/versions'])
+      expect((await limited.request('GET', `${base.path}/documents${route}`)).status).toBe(403);
+  });
+
   it('keeps bases and workspaces apart', async () => {
     await base.upload('a.txt', 'pump');
     const stranger = new TestBase(stack.workspace());

@@ -125,7 +125,7 @@ export class DocumentsService {
   }
 
   private async storeOf(caller: Caller, base: string): Promise<BaseStore> {
-    if (caller.role === 'runner') assertMayRunApp(caller, undefined);
+    if (caller.role !== 'admin') assertMayRunApp(caller, undefined);
     return this.knowledge.base(await this.catalog.of(caller.tenant).latest(), base).store;
   }
 
