@@ -1,18 +1,19 @@
+import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import type { Api } from './support/api';
-import { model, stack, useStack } from './support/fixtures';
+import { api, model, stack, useStack } from './support/fixtures';
 import { never } from './support/gate';
 import { llm, tool } from './support/nodes';
 import { until } from './support/processes';
 
 const clients: Client[] = [];
 
-async function connect({ url, key }: Api) {
+async function connect({ url, key, headers }: Api) {
   const client = new Client({ name: 'test', version: '1' });
   await client.connect(
     new StreamableHTTPClientTransport(new URL(`${url}/mcp`), {
-      requestInit: { headers: { authorization: `Bearer ${key}` } },
+      requestInit: { headers: { authorization: `Bearer ${key}`, ...headers } },
     }),
   );
   clients.push(client);
@@ -78,6 +79,28 @@ test('an app with any name and any input can be called, and says when it waits f
   const stranger = await connect(await stack.withKey({ role: 'runner' }));
   expect((await stranger.callTool(fetchResult)).isError).toBe(true);
 });
+
+test.each([
+  ['a choice with no type', { enum: ['a', 'b'] }, { input: 'a' }],
+  ['a union', { anyOf: [{ type: 'string' }, { const: 1 }] }, { input: 1 }],
+  ['definitions', { type: 'array', items: { $ref: '#/$defs/x' }, $defs: { x: { type: 'string' } } }, { input: ['a'] }],
+  ['a reference to itself', { type: 'array', items: { $ref: '#' } }, { input: [[]] }],
+  ['fields that take anything or nothing', { properties: { any: true, none: false } }, { any: 1 }],
+])(
+  "an app whose schema has %s is listed, and takes what its tool's schema allows",
+  async (_name, input_schema, given) => {
+    await api.put('/v1/apps/echo', {
+      input_schema,
+      nodes: [{ id: 'v', type: 'value', value: { got: '{{ input }}' } }],
+    });
+    const client = await connect(api);
+    const { inputSchema } = (await client.listTools()).tools.find(({ name }) => name === 'echo')!;
+    expect(new AjvJsonSchemaValidator().getValidator(inputSchema)(given).valid).toBe(true);
+    expect((await client.callTool({ name: 'echo', arguments: given })).structuredContent).toEqual({
+      got: 'input' in given ? given.input : given,
+    });
+  },
+);
 
 test("the caller's key decides which apps and documents there are", async () => {
   const [runner, limited] = [

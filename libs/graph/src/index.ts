@@ -11,6 +11,7 @@ export * from './script';
 export * from './step';
 export * from './structure';
 export * from './template';
+export * from './tool-arguments';
 export * from './wait';
 export * from './watchdog';
 export { runVariable } from './functions';

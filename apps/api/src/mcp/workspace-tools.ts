@@ -1,5 +1,6 @@
 import type { Caller } from '@gearbox/catalog';
-import type { Graph, Json, JsonObject, Snapshot } from '@gearbox/contracts';
+import { type Graph, isJsonObject, type Json, type JsonObject, type Snapshot } from '@gearbox/contracts';
+import { wrappedInputSchema } from '@gearbox/graph';
 import type { Tool } from '@modelcontextprotocol/sdk/types.js';
 import { hash } from 'node:crypto';
 
@@ -22,15 +23,23 @@ function toolName(app: string): string {
   return `${app.replace(/[^\w.-]/g, '').slice(0, 100)}app_${hash('sha1', app, 'hex').slice(0, 8)}`;
 }
 
+/** MCP wants an object for each property, and clients refuse the whole list over one `true` or `false`. */
+function inputSchemaOf(schema: JsonObject): Tool['inputSchema'] {
+  if (!isJsonObject(schema.properties)) return { ...schema, type: 'object' };
+  const properties = Object.entries(schema.properties).map(([name, property]): [string, JsonObject] => [
+    name,
+    isJsonObject(property) ? property : property ? {} : { not: {} },
+  ]);
+  return { ...schema, type: 'object', properties: Object.fromEntries(properties) };
+}
+
 function appTool(app: string, { description, input_schema: schema = {} }: Graph): AppTool {
   const named = { app, name: toolName(app), title: app, description: description ?? `Runs the app "${app}".` };
-  if ((schema.type ?? 'object') === 'object')
-    return { ...named, inputSchema: { ...schema, type: 'object' }, inputOf: (given) => given };
-  // A tool's arguments are always an object, so any other input is wrapped.
+  const wrapped = wrappedInputSchema(schema);
   return {
     ...named,
-    inputSchema: { type: 'object', properties: { input: schema }, required: ['input'] },
-    inputOf: ({ input }) => input ?? null,
+    inputSchema: inputSchemaOf(wrapped ?? schema),
+    inputOf: (given) => (wrapped ? (given.input ?? null) : given),
   };
 }
 

@@ -10,7 +10,7 @@ import {
   type ToolApproval,
   type ToolSpec,
 } from '@gearbox/contracts';
-import { type Flow, fullNameOf, type ResolvedTool, step, type ToolGuard } from '@gearbox/graph';
+import { type Flow, fullNameOf, type ResolvedTool, step, type ToolGuard, wrappedInputSchema } from '@gearbox/graph';
 import { ruleOf } from '../approval/guarded-call';
 import { describeParameter } from '../skill/parameters';
 import { type SearchSettings, searchSettings, searchSpecOf } from '../search-settings';
@@ -89,13 +89,13 @@ function appOffer(app: string, snapshot: Snapshot): AgentTool {
     description = `Hands a task to the agent "${app}".`,
     input_schema = objectOf({ message: text('The task') }),
   } = snapshot.apps.get(app)?.stable.graph ?? {};
-  const isWrapped = input_schema.type !== undefined && input_schema.type !== 'object';
+  const wrapped = wrappedInputSchema(input_schema);
   return {
-    action: { kind: 'app', app, isWrapped },
+    action: { kind: 'app', app, isWrapped: wrapped !== undefined },
     spec: {
       name: `agent_${app}`,
       description,
-      input_schema: isWrapped ? objectOf({ input: input_schema }, ['input']) : input_schema,
+      input_schema: wrapped ?? input_schema,
     },
   };
 }
