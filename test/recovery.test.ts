@@ -3,6 +3,7 @@ import { TestMcpServer } from './doubles/mcp-server';
 import { ModelServer } from './doubles/model-server';
 import { collect, textsOf } from './support/api';
 import { gate, never } from './support/gate';
+import { TestBase } from './support/knowledge';
 import { llm, say, tool } from './support/nodes';
 import { freePort, stopProcess, until } from './support/processes';
 import { Stack } from './support/stack';
@@ -235,13 +236,34 @@ scenario('a step that keeps killing its worker fails', async (stack, model) => {
   expect(model.requests).toHaveLength(1);
 });
 
-scenario('an API process that is told to stop answers those who wait with their run', async (stack, model) => {
-  model.reply = () => never;
-  const waiting = stack.request('POST', '/v1/runs?wait=100', { graph: chain });
-  await until(() => model.requests.length === 1);
-  await stopProcess(stack.api, 'SIGTERM');
-  expect([await waiting, stack.api.exitCode]).toMatchObject([{ status: 202, body: { status: 'running' } }, 0]);
-});
+scenario(
+  'an API process that is told to stop ends its searches, and answers those who wait with their run',
+  async (stack, model) => {
+    await stack.put('/v1/apps/chain', chain);
+    await stack.addModels(model.url, [{ name: 'small', kind: 'embedding' }], 'vectors');
+    const base = await new TestBase(stack).define({ embedding_model: 'small' });
+    await base.upload('a.txt', 'A pump.');
+    const embedding = gate();
+    model.reset();
+    model.reply = () => never;
+    model.embed = () => embedding.opened;
+
+    const waiting = stack.request('POST', '/v1/runs?wait=100', { graph: chain });
+    const search = stack.request('POST', `${base.path}/search`, { q: 'pump' });
+    const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'chain' } };
+    const overMcp = stack.request('POST', '/mcp', call, { accept: 'application/json, text/event-stream' });
+    await until(() => model.requests.length === 2 && model.embeddingRequests.length === 1);
+    const stopped = stopProcess(stack.api, 'SIGTERM');
+    const answers = await Promise.allSettled([waiting.finally(embedding.open), search, overMcp]);
+    await stopped;
+    expect(answers).toMatchObject([
+      { value: { status: 202, body: { status: 'running' } } },
+      { value: { status: 200, body: { hits: [{ document_id: 'a.txt' }] } } },
+      { value: { body: expect.stringMatching(/The run \w{32} is not finished.*get_run_result/) } },
+    ]);
+    expect(stack.api.exitCode).toBe(0);
+  },
+);
 
 for (const [fault, interrupt] of Object.entries({
   killed: (stack: Stack) =>

@@ -4,6 +4,7 @@ import {
   GearboxError,
   type Hit,
   type IndexStatus,
+  isFinal,
   type SearchRequest,
   type SearchResult,
   type UploadInput,
@@ -71,7 +72,11 @@ export class KnowledgeService {
         timeout_seconds: SEARCH_SECONDS,
       };
     };
-    const { status, output, error, nodes } = await this.runs.start(caller, planner, origin, SEARCH_SECONDS * 1000);
+    const deadline = Date.now() + SEARCH_SECONDS * 1000;
+    let run = await this.runs.start(caller, planner, origin, SEARCH_SECONDS * 1000);
+    // A process that is told to stop ends its waits, but this caller gets no run to go on with, and there is a grace period.
+    if (!isFinal(run.status)) run = await this.runs.read(caller, run.id, Math.max(0, deadline - Date.now()));
+    const { status, output, error, nodes } = run;
     if (status !== 'succeeded')
       throw new GearboxError(error?.code ?? 'timeout', error?.message ?? `The search is ${status}, and has no result.`);
     return { hits: output as Hit[], warnings: nodes?.search?.warnings };

@@ -16,6 +16,7 @@ import { Engine, graphPlanner, Runs, type StartOptions } from '@gearbox/runs';
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
+import { Shutdown } from '../http/shutdown';
 import { KnowledgeService } from '../knowledge/knowledge.service';
 import { appTools, RESULT_TOOL, SEARCH_TOOL, searchTools } from './workspace-tools';
 
@@ -69,6 +70,7 @@ export class McpService {
     private readonly catalog: Catalog,
     private readonly runs: Runs,
     private readonly knowledge: KnowledgeService,
+    private readonly shutdown: Shutdown,
   ) {}
 
   async list(caller: Caller): Promise<Tool[]> {
@@ -129,6 +131,9 @@ export class McpService {
     const planner = graphPlanner(this.engine, caller, { app: tool.app, input: tool.inputOf(given) });
     const { id, reader } = await this.runs.startStreaming(caller, planner, context.origin);
     context.gone.addEventListener('abort', () => reader.close());
+    // A client cannot resume a call, and would wait for its timeout without ever learning the run's id.
+    const stopListening = this.shutdown.onBegin(() => reader.close());
+    if (this.shutdown.hasBegun) reader.close();
     try {
       for (let events = await reader.next(); events.length > 0 && !context.gone.aborted; events = await reader.next()) {
         for (const { name: event, json, run } of events) {
@@ -141,8 +146,9 @@ export class McpService {
           context.progress(`${node} ${status}`);
         }
       }
-      throw new GearboxError('unavailable', `The connection was closed. The run ${id} goes on.`);
+      return unfinished(id, 'it is at work');
     } finally {
+      stopListening();
       reader.close();
     }
   }
