@@ -459,6 +459,25 @@ describe('the retrieve node', () => {
       { id: 'answer', type: 'llm', model: 'm', prompt: 'Use {{ found }}' },
     ]);
 
+  it('searches a base that was made anew while its run waited, and warns of one that is gone', async () => {
+    const gone = await new TestBase(api, 'gone').define();
+    const { id } = await api.runGraph([
+      { id: 'go', type: 'approval', prompt: 'Start?' },
+      { id: 'found', type: 'retrieve', knowledge_base: ['kb', 'gone'], query: 'pump', depends: ['go'] },
+    ]);
+    await gone.remove();
+    await base.remove();
+    await base.define();
+    await base.upload('new.txt', 'A pump.');
+    // A new run brings the worker's catalog up to date.
+    expect(await base.find('pump')).toEqual(['new.txt']);
+    await api.post(`/v1/runs/${id}/approvals/go`, { approved: true });
+    expect(await api.wait(id)).toMatchObject({
+      output: [{ document_id: 'new.txt' }],
+      warnings: [expect.stringContaining('"gone" has been deleted')],
+    });
+  });
+
   it('numbers passages for the model, and cites only those that the answer used', async () => {
     await base.upload(
       'manual.pdf',

@@ -103,8 +103,15 @@ async function searchBase(
 const keyOf = (hit: Hit): string => `${hit.knowledge_base}/${hit.chunk_id}`;
 
 export function searchStep({ knowledge, models }: KnowledgeTools): Step<'search'> {
-  async function search(input: SearchInput, context: StepContext, current: StepContext): Promise<Hit[]> {
-    const bases = [...new Set(input.knowledge_bases)].map((name) => knowledge.base(context.snapshot, name));
+  /** A run keeps the settings that it began with, but the documents of a deleted base are gone for it too. */
+  function baseFor(name: string, context: StepContext, { snapshot: today }: StepContext): KnowledgeBase {
+    const pinned = knowledge.base(context.snapshot, name);
+    const successor = today.knowledgeBases.has(name) ? knowledge.base(today, name) : undefined;
+    if (!successor) context.warn(`The knowledge base "${name}" has been deleted since this run began.`);
+    return successor && successor.store.id !== pinned.store.id ? successor : pinned;
+  }
+
+  async function search(input: SearchInput, bases: KnowledgeBase[], current: StepContext): Promise<Hit[]> {
     const rankings = await Promise.all(bases.map((base) => searchBase(base, input, models, current)));
     const found = rankings.filter(({ hits }) => hits.length > 0);
     const lists = found.map(({ hits }) => hits);
@@ -116,9 +123,10 @@ export function searchStep({ knowledge, models }: KnowledgeTools): Step<'search'
     const { query, earlier_questions: earlier = [] } = input;
     if (!query.trim()) return [];
     const current = await withLatestCatalog(context);
+    const bases = [...new Set(input.knowledge_bases)].map((name) => baseFor(name, context, current));
     // Nothing tells a follow-up from a change of subject, so it is searched as both, and each has its best passage kept.
     const queries = earlier.length > 0 ? [query, [...earlier, query].join('\n')] : [query];
-    const lists = await Promise.all(queries.map((text) => search({ ...input, query: text }, context, current)));
+    const lists = await Promise.all(queries.map((text) => search({ ...input, query: text }, bases, current)));
     return fuse(lists, keyOf).slice(0, input.top_k);
   };
 }
