@@ -1,4 +1,4 @@
-import { messageOf } from '@gearbox/contracts';
+import { decodeWhole, messageOf } from '@gearbox/contracts';
 import { MIMEType } from 'node:util';
 
 export const MAX_DOWNLOAD_SECONDS = 15;
@@ -22,7 +22,7 @@ export interface Download {
 /** Throws rather than give garbled text. */
 export function bodyText({ contentType, bytes }: Download, declaredCharset?: string): string {
   const charset = new MIMEType(contentType).params.get('charset') ?? declaredCharset;
-  return new TextDecoder(charset, { fatal: true }).decode(bytes);
+  return decodeWhole(new TextDecoder(charset, { fatal: true }), bytes);
 }
 
 async function readBody({ body }: Response): Promise<Buffer> {

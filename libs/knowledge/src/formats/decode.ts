@@ -1,3 +1,4 @@
+import { decodeWhole } from '@gearbox/contracts';
 import { refusal } from './refusal';
 
 export const charsetOf = (contentType: string): string | undefined =>
@@ -13,9 +14,7 @@ export function decodeText(bytes: Buffer, given = 'utf-8'): string {
   const encoding = Object.entries(BYTE_ORDER_MARKS).find(([mark]) => head.startsWith(mark))?.[1] ?? given;
   let text: string;
   try {
-    const decoder = new TextDecoder(encoding, { fatal: true });
-    // Outside a stream, some releases of Node read windows-1252 as Latin-1, and lose its quotes and dashes.
-    text = decoder.decode(bytes, { stream: true }) + decoder.decode();
+    text = decodeWhole(new TextDecoder(encoding, { fatal: true }), bytes);
   } catch (cause) {
     const isUnknown = cause instanceof RangeError;
     throw refusal(

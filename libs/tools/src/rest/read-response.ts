@@ -1,4 +1,4 @@
-import { type Json, LIMITS, nestsTooDeep, parseJson } from '@gearbox/contracts';
+import { decodeWhole, type Json, LIMITS, nestsTooDeep, parseJson } from '@gearbox/contracts';
 import type { ResultReading } from '@gearbox/platform';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { TextDecoder } from 'node:util';
@@ -54,7 +54,7 @@ function decoderFor(contentType: string, fatal: boolean): TextDecoder {
 function textOf(bytes: Buffer, contentType: string): string | undefined {
   const isCalledText = TEXT_TYPE.test(contentType);
   try {
-    const text = decoderFor(contentType, !isCalledText).decode(bytes);
+    const text = decodeWhole(decoderFor(contentType, !isCalledText), bytes);
     return isCalledText || !text.includes('\0') ? text : undefined;
   } catch {
     return undefined;
