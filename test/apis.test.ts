@@ -253,17 +253,31 @@ test('an OpenAPI document gives parameters, bodies and cycles, and warns of the 
 
 test('an upload goes as its bytes where the service takes a file', async () => {
   const taking = (operationId: string, content: object) => ({ post: { operationId, requestBody: { content } } });
-  const schema = { properties: { file: { type: 'string', format: 'binary' } } };
+  const file = { type: 'string', format: 'binary' };
+  const shared = { $ref: '#/components/schemas/File' };
+  const fileFields = {
+    file,
+    shared,
+    wrapped: { allOf: [shared] },
+    optional: { anyOf: [file, { type: 'null' }] },
+    several: { oneOf: [shared, { type: 'array', items: shared }] },
+  };
+  const schema = { properties: { ...fileFields, either: { anyOf: [file, { type: 'string' }] } } };
   await importing({
     openapi: '3.0.3',
+    components: { schemas: { File: file } },
     paths: {
       '/form': taking('form', { 'multipart/form-data': { schema } }),
       '/raw': taking('raw', { 'application/octet-stream': {} }),
     },
   });
   const link = `gearbox://files/${(await api.post('/v1/files?name=orders.csv', 'id,amount')).id}`;
-  await call('form', { file: link });
-  expect(service.last.body).toContain('Content-Type: text/csv\r\n\r\nid,amount\r\n');
+  for (const name of Object.keys(fileFields)) {
+    await call('form', { [name]: link });
+    expect(service.last.body).toContain(`filename="${name}"\r\nContent-Type: text/csv\r\n\r\nid,amount\r\n`);
+  }
+  await call('form', { either: 'an id' });
+  expect(service.last.body).toContain('name="either"\r\n\r\nan id');
   await call('raw', { body: link });
   expect(service.last.body).toBe('id,amount');
 });

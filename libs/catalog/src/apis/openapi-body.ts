@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, type RequestBody } from '@gearbox/contracts';
 import { isDeepStrictEqual } from 'node:util';
+import { fileFields } from './file-fields';
 import { isOnlyNull, listOr, objectOr, type OpenApiDocument } from './openapi-document';
-import { fileFields } from './written-operation';
 
 const MOST_PARTS = 200;
 
@@ -92,7 +92,7 @@ export function bodyOf(
   const properties = Object.fromEntries(sent);
   const shared = taken.filter((name) => Object.hasOwn(properties, name));
   return {
-    body: { ...body, shared, files: encoding === 'multipart' ? fileFields(properties) : undefined },
+    body: { ...body, shared, files: encoding === 'multipart' ? fileFields(properties, document) : undefined },
     properties,
     required: isRequired === true ? fields.required : [],
   };

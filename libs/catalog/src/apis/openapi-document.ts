@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from '@gearbox/contracts';
 
 const MOST_HOPS = 32;
+const DEFINITIONS = '#/$defs/';
 const ONE_SCHEMA = ['items', 'additionalProperties', 'not', 'contains', 'propertyNames', 'if', 'then', 'else'];
 const SCHEMA_LISTS = ['allOf', 'anyOf', 'oneOf', 'prefixItems'];
 const SCHEMA_MAPS = ['properties', 'patternProperties'];
@@ -44,7 +45,8 @@ function isPattern(value: Json): boolean {
 /** Follows an OpenAPI document's references, and gives its schemas as JSON Schema 2020-12. It reads nothing else. */
 export class OpenApiDocument {
   private readonly names = new Map<string, string>();
-  private readonly takenNames = new Set<string>();
+  /** By the `$ref` that `schema` writes for each. */
+  private readonly references = new Map<string, string>();
 
   constructor(readonly root: JsonObject) {}
 
@@ -58,6 +60,17 @@ export class OpenApiDocument {
     return found;
   }
 
+  /** What a schema refers to, as it is written there. The schema may be one that `schema` gave. */
+  referredBy({ $ref }: JsonObject): Json | undefined {
+    if (typeof $ref !== 'string') return undefined;
+    try {
+      return this.target(this.references.get($ref) ?? $ref);
+    } catch {
+      // `referredSchemas` warns of it.
+      return undefined;
+    }
+  }
+
   /** A reference stays one, to `#/$defs/NAME`, so that neither a cycle nor reuse makes a schema grow. */
   schema(written: Json | undefined): JsonObject {
     const source = objectOr(written);
@@ -66,7 +79,7 @@ export class OpenApiDocument {
     for (const [keyword, value] of Object.entries(source)) {
       if (keyword === '$ref' && typeof value === 'string') {
         this.target(value);
-        schema.$ref = `#/$defs/${this.nameOf(value)}`;
+        schema.$ref = DEFINITIONS + this.nameOf(value);
       } else if (ONE_SCHEMA.includes(keyword)) schema[keyword] = inner(value);
       else if (SCHEMA_LISTS.includes(keyword) && listOr(value).length > 0)
         // The variants of a `oneOf` often overlap, and are told apart by a discriminator that only the server applies.
@@ -121,9 +134,9 @@ export class OpenApiDocument {
     let name = this.names.get(reference);
     if (name !== undefined) return name;
     name = reference.slice(reference.lastIndexOf('/') + 1).replace(/[^\w.-]/g, '_') || 'schema';
-    while (this.takenNames.has(name)) name += `_${this.names.size}`;
+    while (this.references.has(DEFINITIONS + name)) name += `_${this.names.size}`;
     this.names.set(reference, name);
-    this.takenNames.add(name);
+    this.references.set(DEFINITIONS + name, reference);
     return name;
   }
 

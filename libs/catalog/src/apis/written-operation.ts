@@ -7,6 +7,7 @@ import {
   type RequestBody,
   type WrittenOperation,
 } from '@gearbox/contracts';
+import { fileFields } from './file-fields';
 
 const MEDIA_TYPES = {
   json: 'application/json',
@@ -24,12 +25,6 @@ export const plainBody = (method: HttpMethod): RequestBody | undefined =>
   ['POST', 'PUT', 'PATCH'].includes(method)
     ? { encoding: 'json', mediaType: MEDIA_TYPES.json, isOptional: true }
     : undefined;
-
-export function fileFields(properties: JsonObject): string[] {
-  const isFile = (schema: unknown): boolean =>
-    isJsonObject(schema) && (schema.format === 'binary' || 'contentMediaType' in schema || isFile(schema.items));
-  return Object.keys(properties).filter((name) => isFile(properties[name]));
-}
 
 /** One entry of `operations`. */
 export function writtenOperation(name: string, written: WrittenOperation): Operation {
