@@ -282,6 +282,29 @@ test('an upload goes as its bytes where the service takes a file', async () => {
   expect(service.last.body).toBe('id,amount');
 });
 
+test('a field that only the service sets is not required, however the document says so', async () => {
+  const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` });
+  const required = ['id', 'name'];
+  const pets = {
+    referring: { required, properties: { id: ref('Id') } },
+    wrapping: { required, properties: { id: { allOf: [ref('Id')] } } },
+    extending: { required, allOf: [ref('Stored')] },
+    joining: { allOf: [ref('Stored'), { required }] },
+  };
+  const paths = Object.keys(pets).map((operationId) => {
+    const schema = { allOf: [ref(operationId), { properties: { friend: ref(operationId) } }] };
+    const requestBody = { required: true, content: { 'application/json': { schema } } };
+    return [`/${operationId}`, { post: { operationId, requestBody } }];
+  });
+  const schemas = { ...pets, Id: { readOnly: true }, Stored: { properties: { id: { readOnly: true } } } };
+  await importing({ openapi: '3.0.3', paths: Object.fromEntries(paths), components: { schemas } });
+  for (const name of Object.keys(pets)) {
+    expect((await call(name, { name: 'a', friend: { name: 'b' } })).error).toBeNull();
+    expect((await call(name, { name: 'a', friend: {} })).error.message).toContain("property 'name'");
+  }
+  for (const { input_schema } of await offered()) expect(Object.keys(input_schema.properties)).toEqual(['friend']);
+});
+
 test('a body whose parts double at each level, and lead back to it, is read once', async () => {
   const level = (n: number) => ({ $ref: `#/components/schemas/L${n % 60}` });
   const schemas = Array.from({ length: 60 }, (_, n) => [

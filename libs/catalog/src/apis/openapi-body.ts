@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, type RequestBody } from '@gearbox/contracts';
+import { type Json, type JsonObject, type RequestBody } from '@gearbox/contracts';
 import { isDeepStrictEqual } from 'node:util';
 import { fileFields } from './file-fields';
 import { isOnlyNull, listOr, objectOr, type OpenApiDocument } from './openapi-document';
@@ -88,12 +88,13 @@ export function bodyOf(
       required: isRequired === true ? [argument] : [],
     };
   }
-  const sent = Object.entries(fields.properties).filter(([, field]) => !isJsonObject(field) || field.readOnly !== true);
+  const sent = Object.entries(fields.properties).filter(([, field]) => !document.isReadOnly(field));
   const properties = Object.fromEntries(sent);
   const shared = taken.filter((name) => Object.hasOwn(properties, name));
   return {
     body: { ...body, shared, files: encoding === 'multipart' ? fileFields(properties, document) : undefined },
     properties,
-    required: isRequired === true ? fields.required : [],
+    required:
+      isRequired === true ? fields.required.filter((name) => !document.isReadOnly(fields.properties[name])) : [],
   };
 }

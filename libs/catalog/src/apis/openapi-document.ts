@@ -1,9 +1,10 @@
 import { isJsonObject, type Json, type JsonObject } from '@gearbox/contracts';
 
 const MOST_HOPS = 32;
+const MOST_PARTS = 32;
 const DEFINITIONS = '#/$defs/';
 const ONE_SCHEMA = ['items', 'additionalProperties', 'not', 'contains', 'propertyNames', 'if', 'then', 'else'];
-const SCHEMA_LISTS = ['allOf', 'anyOf', 'oneOf', 'prefixItems'];
+const SCHEMA_LISTS = ['anyOf', 'oneOf', 'prefixItems'];
 const SCHEMA_MAPS = ['properties', 'patternProperties'];
 /** The other keywords that are kept, with the type that each must have. Documents get them wrong often. */
 const PLAIN_KEYWORDS = new Map(
@@ -47,6 +48,7 @@ export class OpenApiDocument {
   private readonly names = new Map<string, string>();
   /** By the `$ref` that `schema` writes for each. */
   private readonly references = new Map<string, string>();
+  private readonly readOnly = new Map<Json | undefined, boolean>();
 
   constructor(readonly root: JsonObject) {}
 
@@ -71,8 +73,17 @@ export class OpenApiDocument {
     }
   }
 
-  /** A reference stays one, to `#/$defs/NAME`, so that neither a cycle nor reuse makes a schema grow. */
-  schema(written: Json | undefined): JsonObject {
+  isReadOnly(schema: Json | undefined): boolean {
+    const isReadOnly = this.readOnly.get(schema) ?? this.partsOf(schema).some(({ readOnly }) => readOnly === true);
+    this.readOnly.set(schema, isReadOnly);
+    return isReadOnly;
+  }
+
+  /**
+   * A reference stays one, to `#/$defs/NAME`, so that neither a cycle nor reuse makes a schema grow.
+   * @param whole the schema whose `allOf` it is written in, any part of which may say that a field is never sent
+   */
+  schema(written: Json | undefined, whole = written): JsonObject {
     const source = objectOr(written);
     const schema: JsonObject = {};
     const inner = (value: Json): Json => (typeof value === 'boolean' ? value : this.schema(value));
@@ -81,10 +92,12 @@ export class OpenApiDocument {
         this.target(value);
         schema.$ref = DEFINITIONS + this.nameOf(value);
       } else if (ONE_SCHEMA.includes(keyword)) schema[keyword] = inner(value);
+      else if (keyword === 'allOf' && listOr(value).length > 0)
+        schema.allOf = listOr(value).map((part) => (isJsonObject(part) ? this.schema(part, whole) : inner(part)));
       else if (SCHEMA_LISTS.includes(keyword) && listOr(value).length > 0)
         // The variants of a `oneOf` often overlap, and are told apart by a discriminator that only the server applies.
         schema[keyword === 'oneOf' ? 'anyOf' : keyword] = listOr(value).map((variant) =>
-          isOnlyNull(variant) && keyword !== 'allOf' ? { type: 'null' } : inner(variant),
+          isOnlyNull(variant) ? { type: 'null' } : inner(variant),
         );
       else if (SCHEMA_MAPS.includes(keyword))
         schema[keyword] = Object.fromEntries(Object.entries(objectOr(value)).map(([key, each]) => [key, inner(each)]));
@@ -98,8 +111,10 @@ export class OpenApiDocument {
       )
         schema[keyword] = value;
     }
+    const parts = Array.isArray(source.required) ? this.partsOf(whole) : [];
     const isSent = (name: Json): boolean =>
-      typeof name === 'string' && objectOr(objectOr(source.properties)[name]).readOnly !== true;
+      typeof name === 'string' &&
+      ![source, ...parts].some(({ properties }) => this.isReadOnly(objectOr(properties)[name]));
     if (Array.isArray(source.required)) schema.required = source.required.filter(isSent);
     for (const [flag, bound] of [
       ['exclusiveMinimum', 'minimum'],
@@ -128,6 +143,15 @@ export class OpenApiDocument {
       }
     }
     return Object.fromEntries(schemas);
+  }
+
+  /** A schema, and the nearest of the others that its values must fit. */
+  private partsOf(schema: Json | undefined): JsonObject[] {
+    const parts = new Set(isJsonObject(schema) ? [schema] : []);
+    for (const part of parts)
+      for (const other of [this.referredBy(part), ...listOr(part.allOf).slice(0, MOST_PARTS)])
+        if (isJsonObject(other) && parts.size < MOST_PARTS) parts.add(other);
+    return [...parts];
   }
 
   private nameOf(reference: string): string {
