@@ -158,6 +158,19 @@ describe('a webhook', () => {
     },
   );
 
+  test('shows no header that holds a credential', async () => {
+    await save({ webhook: { verify: 'bearer', key_alias: 'hook' }, input: '{{ headers }}' });
+    const hidden = {
+      'x-api-key': 'hush',
+      'x-gitlab-token': 'hush',
+      'cf-access-client-secret': 'hush',
+      'x-own': SECRET,
+    };
+    const { run_id } = await deliver('{}', { authorization: `Bearer ${SECRET}`, 'idempotency-key': 'k', ...hidden });
+    const { input } = await api.get(`/v1/runs/${run_id}`);
+    expect([input['idempotency-key'], Object.keys(hidden).filter((name) => name in input)]).toEqual(['k', []]);
+  });
+
   test('starts nothing for a ping, a false "when", or while disabled', async () => {
     const webhook = { verify: 'github', key_alias: 'hook' };
     await save({ webhook, when: "headers['x-github-event'] == 'push'" });

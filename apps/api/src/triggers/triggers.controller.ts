@@ -20,7 +20,7 @@ import { Filter, Route, Who } from '../http/route';
 import { SENDERS } from './senders';
 
 /** They would end up in a run's input, which viewers read. */
-const SECRET_HEADER = /authorization|cookie|signature/;
+const SECRET_HEADER = /authorization|cookie|signature|token|secret|password|jwt|api[-_]?key/;
 
 /** GitHub can send its JSON as the field of a form. */
 function bodyOf(request: ApiRequest, verify: string): Json {
@@ -71,7 +71,8 @@ export class TriggersController {
     if (verify === 'github' && headers['x-github-event'] === 'ping') return { run_id: null };
 
     const body = bodyOf(request, verify);
-    const values = { body, headers: Object.fromEntries(entries.filter(([header]) => !SECRET_HEADER.test(header))) };
+    const shown = entries.filter(([header, value]) => !SECRET_HEADER.test(header) && !value.includes(secret));
+    const values = { body, headers: Object.fromEntries(shown) };
     const id = SENDERS[verify].idOf(headers, body) || undefined;
     return { run_id: await this.triggers.fire(address, trigger, { id, values }) };
   }
