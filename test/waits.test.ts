@@ -70,12 +70,28 @@ test('a wait that makes no sense is refused', async () => {
 
 test.each([
   ['application/x-www-form-urlencoded', 'tag=a&id=1&tag=b&tag=c', { tag: ['a', 'b', 'c'], id: '1' }],
+  ['application/x-www-form-urlencoded', 'a=caf%C3%A9+%2B&b=é&c=100%', { a: 'café +', b: 'é', c: '100%' }],
+  ['application/x-www-form-urlencoded; charset=windows-1252', 'a=caf%E9+%80', { a: 'café €' }],
+  ['application/x-www-form-urlencoded; charset="GBK"', '%C3%FB=%D5%C5', { 名: '张' }],
+  ['text/plain; charset=iso-8859-1', Buffer.from('café', 'latin1'), 'café'],
+  ['text/plain; charset=iso-8859-1', 'café', 'café'],
   ['text/plain', '[INFO] done', '[INFO] done'],
   ['text/plain', '{"n": 1}', { n: 1 }],
 ])('a signal sent as %s keeps all of %s', async (type, body, expected) => {
   const { id } = await api.start({ graph: { nodes: [wait('w', { signal: 'go' })] } });
   expect((await signal(id, 'go', body, { 'content-type': type })).status).toBe(202);
   expect((await ended(id)).output).toEqual(expected);
+});
+
+test('a multipart form gives its fields, and is refused if it has a file or is cut short', async () => {
+  const { id } = await api.start({ graph: { nodes: [wait('w', { signal: 'go' })] } });
+  const part = (head: string, value: string) => `--X\r\nContent-Disposition: form-data; ${head}\r\n\r\n${value}\r\n`;
+  const send = (body: string) => signal(id, 'go', body, { 'content-type': 'multipart/form-data; boundary=X' });
+  const tags = part('name="tag"', 'é') + part('name="tag"', 'b');
+  expect((await send(`${part('name="scan"; filename="a.pdf"', 'x')}--X--`)).body.detail).toContain('"scan" is a file');
+  expect((await send(tags)).body.detail).toContain('not valid multipart');
+  expect((await send(`${tags}--X--\r\n`)).status).toBe(202);
+  expect((await ended(id)).output).toEqual({ tag: ['é', 'b'] });
 });
 
 test('signals are kept when early, taken in order, counted once by key, and given again in a replay', async () => {

@@ -62,30 +62,3 @@ export async function decodeDefinitions(request: ApiRequest): Promise<Json> {
     throw new GearboxError('too_large', `With its aliases written out, a body may have ${LIMITS.bodyBytes} bytes.`);
   return readJson(json) ?? {};
 }
-
-/** A name that is repeated gives a list. */
-function fieldsOf(form: string): Json {
-  const fields = new Map<string, string | string[]>();
-  for (const [name, value] of new URLSearchParams(form)) {
-    const earlier = fields.get(name);
-    if (Array.isArray(earlier)) earlier.push(value);
-    else fields.set(name, earlier === undefined ? value : [earlier, value]);
-  }
-  return Object.fromEntries(fields);
-}
-
-/** What another service posts: JSON, a form's fields or plain text. curl calls JSON a form unless it is told otherwise. */
-export function decodeDelivery(request: ApiRequest): Json {
-  const type = mediaTypeOf(request);
-  const isForm = type === 'application/x-www-form-urlencoded';
-  if (!request.body?.length || !(isForm || /^text\/|xml$/.test(type))) return decodeBody(request);
-  const text = bodyText(request);
-  if (!/^\s*[[{]/.test(text)) return isForm ? fieldsOf(text) : text;
-  try {
-    return readJson(text);
-  } catch (error) {
-    // Text may begin with a bracket too, as a line of a log does.
-    if (!isForm && error instanceof GearboxError && error.code === 'bad_request') return text;
-    throw error;
-  }
-}

@@ -1,15 +1,15 @@
 import { jsonSchema, LIMITS } from '@gearbox/contracts';
 import { Runs, type Signal } from '@gearbox/runs';
 import { Controller, Param, Req } from '@nestjs/common';
-import { decodeDelivery } from '../http/body';
+import { decodeDelivery } from '../http/delivery';
 import { type ApiRequest, single } from '../http/request';
 import { Route } from '../http/route';
 
 const SIGNAL_ROUTE = { status: 202, body: jsonSchema, bodyBytes: LIMITS.signalBytes };
 
-const signalOf = (request: ApiRequest, name: string): Signal => ({
+const signalOf = async (request: ApiRequest, name: string): Promise<Signal> => ({
   name,
-  body: decodeDelivery(request),
+  body: await decodeDelivery(request),
   idempotencyKey: single(request.headers['idempotency-key']) || undefined,
 });
 
@@ -19,7 +19,7 @@ export class SignalsController {
 
   @Route('POST', 'runs/:id/signals/:name', { ...SIGNAL_ROUTE, access: 'run', summary: 'Send a run a signal' })
   async send(@Req() request: ApiRequest, @Param('id') id: string, @Param('name') name: string): Promise<object> {
-    await this.runs.signal(request.caller, id, signalOf(request, name));
+    await this.runs.signal(request.caller, id, await signalOf(request, name));
     return {};
   }
 
@@ -34,7 +34,7 @@ export class SignalsController {
     @Param('token') token: string,
     @Param('name') name: string,
   ): Promise<object> {
-    await this.runs.signalWithToken(token, signalOf(request, name));
+    await this.runs.signalWithToken(token, await signalOf(request, name));
     return {};
   }
 }

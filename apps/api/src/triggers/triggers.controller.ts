@@ -13,7 +13,8 @@ import {
 import { Triggers } from '@gearbox/runs';
 import { Controller, Param, Req } from '@nestjs/common';
 import { z } from 'zod';
-import { decodeDelivery, readJson } from '../http/body';
+import { readJson } from '../http/body';
+import { decodeDelivery } from '../http/delivery';
 import { pageOf } from '../http/page';
 import { type ApiRequest, mediaTypeOf, single } from '../http/request';
 import { Filter, Route, Who } from '../http/route';
@@ -23,8 +24,8 @@ import { SENDERS } from './senders';
 const SECRET_HEADER = /authorization|cookie|signature|token|secret|password|jwt|api[-_]?key/;
 
 /** GitHub can send its JSON as the field of a form. */
-function bodyOf(request: ApiRequest, verify: string): Json {
-  const body = decodeDelivery(request);
+async function bodyOf(request: ApiRequest, verify: string): Promise<Json> {
+  const body = await decodeDelivery(request);
   const isWrapped = verify === 'github' && mediaTypeOf(request).endsWith('urlencoded');
   return isWrapped && isJsonObject(body) && typeof body.payload === 'string' ? readJson(body.payload) : body;
 }
@@ -70,7 +71,7 @@ export class TriggersController {
       throw new GearboxError('unauthorized', 'The signature is missing, wrong or too old.');
     if (verify === 'github' && headers['x-github-event'] === 'ping') return { run_id: null };
 
-    const body = bodyOf(request, verify);
+    const body = await bodyOf(request, verify);
     const shown = entries.filter(([header, value]) => !SECRET_HEADER.test(header) && !value.includes(secret));
     const values = { body, headers: Object.fromEntries(shown) };
     const id = SENDERS[verify].idOf(headers, body) || undefined;
