@@ -83,6 +83,11 @@ test('console.log goes to the record of the step, within a limit', async () => {
   );
   expect(await logsOf(failed)).toEqual(['n {"id":1152921504606846976} undefined']);
   expect(await logsOf(await run('export default () => console.table([{ id: 1 }])'))).toEqual(['[{"id":1}]']);
+  const debugged = await run(`export default () => {
+    console.time('t'); console.group('g'); console.log('a\\0b', 1); console.groupEnd(); console.timeEnd('t');
+    console.assert(true, 'fine'); console.assert(false, 'odd');
+  }`);
+  expect([debugged.error, await logsOf(debugged)]).toEqual([null, ['g', 'a\0b 1', 'Assertion failed: odd']]);
   const logs = await logsOf(await run('export default () => { for (let n = 0; n < 5000; n++) console.log(n) }'));
   expect([logs.length, logs.at(-1)]).toEqual([1001, expect.stringContaining('left out')]);
 });

@@ -1,5 +1,5 @@
 import { CODE_LIMITS } from '@gearbox/contracts/code';
-import { stringifyJson } from '@gearbox/contracts/json-text';
+import { parseJson, stringifyJson } from '@gearbox/contracts/json-text';
 import variant from '@jitl/quickjs-wasmfile-release-sync';
 import {
   newQuickJSWASMModuleFromVariant,
@@ -89,11 +89,9 @@ export class Interpreter {
   private evaluate(scope: Scope, { code, input, mark }: SandboxRequest, log: (line: string) => void): Verdict {
     const runtime = scope.manage(this.quickJs.newRuntime({ maxStackSizeBytes: STACK_BYTES }));
     const context = scope.manage(runtime.newContext());
-    const unmarked = (handle: QuickJSHandle): string => {
-      const text = context.getString(handle);
-      return text.includes(mark) ? text.replace(new RegExp(`"${mark}([-+.e\\d]+)"`, 'g'), '$1') : text;
-    };
-    const write = context.newFunction('write', (line) => log(unmarked(line)));
+    const unmarked = (text: string): string =>
+      text.includes(mark) ? text.replace(new RegExp(`"${mark}([-+.e\\d]+)"`, 'g'), '$1') : text;
+    const write = context.newFunction('write', (line) => log(unmarked(parseJson(context.getString(line)) as string)));
     // QuickJS seeds its own from the clock, so calls in one millisecond would draw the same numbers.
     const random = context.newFunction('random', () => context.newNumber(Math.random()));
     const given = [write, random, context.newString(mark), context.newString(input)].map((handle) =>
@@ -110,7 +108,7 @@ export class Interpreter {
     const state = context.getPromiseState(promise);
     if (state.type === 'pending') return { error: 'The code waits for a promise that nothing can settle.' };
     if (state.type === 'rejected') return verdictOnThrow(context, scope.manage(state.error));
-    const output = unmarked(scope.manage(state.value));
+    const output = unmarked(context.getString(scope.manage(state.value)));
     return Buffer.byteLength(output) > CODE_LIMITS.valueMegabytes * MB ? { limit: 'output' } : { output };
   }
 }

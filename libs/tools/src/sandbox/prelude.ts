@@ -3,7 +3,7 @@
  * so it stays short.
  *
  * A number that JSON would misrepresent leaves as a string of `mark` and its text: a bigint, and a double so large that
- * its digits would pass for an exact integer.
+ * its digits would pass for an exact integer. A line of the log leaves as JSON, since a bare string would end at a NUL.
  */
 export const PRELUDE = `(write, random, mark, text) => {
   const { parse, stringify } = JSON;
@@ -20,9 +20,11 @@ export const PRELUDE = `(write, random, mark, text) => {
   const shown = (v) => {
     try { return typeof v === 'object' && !(v instanceof Error) ? json(v) : String(v); } catch { return '[object]'; }
   };
-  const log = (...values) => write(values.map(shown).join(' '));
+  const log = (...values) => write(stringify(values.map(shown).join(' ')));
+  const assert = (holds, ...values) => void (holds || log('Assertion failed:', ...values));
   Math.random = random;
-  globalThis.console = { log, info: log, warn: log, error: log, debug: log, trace: log, dir: log, table: log };
+  globalThis.console = { log, info: log, warn: log, error: log, debug: log, trace: log, dir: log, table: log, group: log, groupCollapsed: log, assert };
+  for (const name of ['groupEnd', 'time', 'timeLog', 'timeEnd', 'count', 'countReset', 'clear']) console[name] = () => {};
   return async (loading) => {
     const main = (await loading).default;
     if (typeof main !== 'function') throw new TypeError('the default export is not a function');
