@@ -29,13 +29,19 @@ const STACK_BYTES = MB;
 const MOST_ERROR_CHARACTERS = 2000;
 const FILE = 'code.js';
 
+const textOf = (thrown: unknown): string =>
+  typeof thrown === 'symbol' ? thrown.toString() : stringifyJson(thrown ?? null);
+
 function verdictOnThrow(context: QuickJSContext, handle: QuickJSHandle): Verdict {
-  const thrown: unknown = context.dump(handle);
-  const { name = 'Error', message, stack } = (thrown ?? {}) as Record<string, unknown>;
+  const isObject = context.typeof(handle) === 'object' && !context.sameValue(handle, context.null);
+  // Read one by one, since an error that carries a bigint or a cycle cannot be dumped whole.
+  const [name = 'Error', message, stack] = ['name', 'message', 'stack'].map((key): unknown =>
+    isObject ? context.getProp(handle, key).consume((value): unknown => context.dump(value)) : undefined,
+  );
   if (name === 'InternalError' && /^(out of memory|string too long)$/.test(String(message))) return { limit: 'memory' };
   const line = typeof stack === 'string' ? /code\.js:(\d+)/.exec(stack)?.[1] : undefined;
   const isError = typeof message === 'string' && typeof name === 'string';
-  const what = isError ? `${name}: ${message}` : stringifyJson(thrown ?? null);
+  const what = isError ? `${name}: ${message}` : textOf(context.dump(handle));
   return { error: `The code failed${line ? ` at line ${line}` : ''}: ${what.slice(0, MOST_ERROR_CHARACTERS)}` };
 }
 
