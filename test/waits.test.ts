@@ -135,6 +135,15 @@ test("a signal is checked against its schema and its sender's rights, and decide
   });
 });
 
+test('an early signal that does not fit fails its node, and fails a replay in the same way', async () => {
+  const strict = wait('b', { signal: 'b', schema: { required: ['paid'] }, depends: ['a'] });
+  const { id } = await api.runGraph([wait('a', { signal: 'a' }), strict]);
+  for (const name of ['b', 'a']) await signal(id, name, {});
+  const { error } = await ended(id);
+  expect(error).toMatchObject({ code: 'invalid_request', node: 'b' });
+  expect((await api.post(`/v1/runs/${id}/replay?wait=30`)).error).toEqual(error);
+});
+
 test('a signal that does not come is a timeout, and a retry waits again', async () => {
   const { id } = await api.runGraph([wait('w', { signal: 's', timeout_seconds: 2 })]);
   expect((await ended(id)).error).toMatchObject({ code: 'timeout', node: 'w' });

@@ -1,11 +1,17 @@
 import type { Caller } from '@gearbox/catalog';
 import { approval, awaitSignal, DECISION } from '@gearbox/composites';
 import { type DecisionRecord, GearboxError, type Json, type ReplayRun } from '@gearbox/contracts';
-import { childPath, type ConversationTurn, isRefusal, isWithin } from '@gearbox/graph';
+import { childPath, type ConversationTurn, isRefusal, isWithin, type WaitResult } from '@gearbox/graph';
 import type { Engine } from '../engine/engine';
 import type { RunContents } from '../reading/run-contents';
 import { graphPlanner, type Planner } from '../run-plan';
 import { field, type Replay, type RunEnd, type RunState } from '../store/records';
+
+/** One that came early is taken by the wait, and then fails the node if it does not fit. */
+async function unfitSignal(original: RunContents, wait: string): Promise<Json | undefined> {
+  const outcome = await original.outcome(wait);
+  return outcome?.status === 'succeeded' ? (outcome.output as WaitResult)?.body : undefined;
+}
 
 /** In a replay nobody is asked: a signal comes as it did, an approval is decided as it was, and one that the original never met is granted. */
 async function signalsOf(original: RunContents, { error }: RunEnd): Promise<Replay['signals']> {
@@ -15,7 +21,9 @@ async function signalsOf(original: RunContents, { error }: RunEnd): Promise<Repl
     if (kind !== approval.kind && kind !== awaitSignal.kind) continue;
     const outcome = await original.outcome(path);
     if (kind === awaitSignal.kind) {
-      if (outcome?.status === 'succeeded') signals[childPath(path, 'signal')] = outcome.output;
+      const wait = childPath(path, 'signal');
+      const body = outcome?.status === 'succeeded' ? outcome.output : await unfitSignal(original, wait);
+      if (body !== undefined) signals[wait] = body;
       continue;
     }
     const isRefused = outcome ? isRefusal(outcome) : error?.code === 'rejected' && isWithin(path, error.node ?? '');
