@@ -144,6 +144,11 @@ test('an early signal that does not fit fails its node, and fails a replay in th
   expect((await api.post(`/v1/runs/${id}/replay?wait=30`)).error).toEqual(error);
 });
 
+test.each(['.', '..'])('no wait opens for the signal "%s", which no URL could name', async (name) => {
+  const { error } = await api.runGraph([wait('w', { signal: '{{ input }}' })], name);
+  expect(error).toMatchObject({ code: 'invalid_expression', message: expect.stringContaining('other than') });
+});
+
 test('a signal that does not come is a timeout, and a retry waits again', async () => {
   const { id } = await api.runGraph([wait('w', { signal: 's', timeout_seconds: 2 })]);
   expect((await ended(id)).error).toMatchObject({ code: 'timeout', node: 'w' });

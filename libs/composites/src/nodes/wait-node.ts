@@ -25,7 +25,8 @@ const READERS = {
     return Date.parse(text);
   },
   signal: (value: Json): string =>
-    signalNameSchema.safeParse(value).data ?? refuse('signal', 'a name of up to 200 characters', value),
+    signalNameSchema.safeParse(value).data ??
+    refuse('signal', 'a name of up to 200 characters other than "." and ".."', value),
 };
 const FIELDS = Object.keys(READERS) as (keyof typeof READERS)[];
 
