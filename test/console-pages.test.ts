@@ -94,6 +94,8 @@ test('a schedule is told in words, and a hook shows its address and its firing',
   await field(page, 'Schedule').fill('30 9 * * 1');
   await sees(page, 'At 09:30, only on Monday');
   await sees(page.getByRole('region', { name: 'Next firings' }), /Monday, .* 09:30:00/);
+  await field(page, 'Schedule').fill('@Daily');
+  await sees(page.getByRole('region', { name: 'Next firings' }), /At 00:00[^]*00:00:00/);
   await choose(page, 'By a webhook');
   await field(page, 'Secret that holds the key').selectOption('hook');
   await button(page, 'Save').click();

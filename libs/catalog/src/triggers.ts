@@ -1,4 +1,11 @@
-import { type Finding, GearboxError, type Json, messageOf, type TriggerDefinition } from '@gearbox/contracts';
+import {
+  cronExpressionOf,
+  type Finding,
+  GearboxError,
+  type Json,
+  messageOf,
+  type TriggerDefinition,
+} from '@gearbox/contracts';
 import { compileExpression, compileTemplate, evaluateCondition, type Variables } from '@gearbox/graph';
 import { CronExpressionParser } from 'cron-parser';
 
@@ -9,7 +16,7 @@ export interface Schedule {
 }
 
 export function scheduleOf({ cron = '', timezone: tz = 'UTC' }: TriggerDefinition): Schedule {
-  const expression = cron.trim().replace(/^@\w+$/, (alias) => alias.toLowerCase());
+  const expression = cronExpressionOf(cron);
   const from = (time: number): ReturnType<typeof CronExpressionParser.parse> =>
     CronExpressionParser.parse(expression, { tz, currentDate: time, hashSeed: cron });
   return {

@@ -4,6 +4,7 @@ export * from './catalog';
 export * from './changes';
 export * from './chat';
 export * from './code';
+export * from './cron';
 export * from './decode-whole';
 export * from './defaults';
 export * from './discovered-tool';

@@ -1,3 +1,4 @@
+import { cronExpressionOf } from '@gearbox/contracts/cron';
 import type { TriggerDefinition } from '@gearbox/sdk';
 import { CronExpressionParser } from 'cron-parser';
 import cronstrue from 'cronstrue';
@@ -14,7 +15,7 @@ const TICKS_SHOWN = 5;
 export function scheduleInWords({ cron = '', timezone = 'UTC' }: Schedule): string {
   const locale = usePreferences.getState().language === 'zh' ? 'zh_CN' : 'en';
   try {
-    return `${cronstrue.toString(cron, { locale, use24HourTimeFormat: true, verbose: true })} (${timezone})`;
+    return `${cronstrue.toString(cronExpressionOf(cron), { locale, use24HourTimeFormat: true, verbose: true })} (${timezone})`;
   } catch {
     return `${cron} (${timezone})`;
   }
@@ -28,7 +29,7 @@ function nextTicks({ cron = '', timezone: timeZone = 'UTC' }: Schedule): string[
     hourCycle: 'h23',
     timeZone,
   });
-  return CronExpressionParser.parse(cron.trim(), { tz: timeZone, hashSeed: cron })
+  return CronExpressionParser.parse(cronExpressionOf(cron), { tz: timeZone, hashSeed: cron })
     .take(TICKS_SHOWN)
     .map((tick) => format.format(tick.getTime()));
 }
