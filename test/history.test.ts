@@ -278,8 +278,10 @@ test('what a paused worker has spent is counted although its run has left Redis 
     for await (const { event, data } of stack.follow(id)) if (event === 'step.delta' && data.node === 'b') break;
     paused.kill('SIGSTOP');
     await stack.post(`/v1/runs/${id}/cancel`);
-    await stack.startWorker('tool');
+    await stack.startWorker('llm');
     await emptied(stack);
+    // Its job stalls, and the other worker throws it away.
+    await until(() => !stack.redis.command('KEYS', '*').includes(`queue:llm:${id}`));
 
     const { usage: before } = await stack.get(`/v1/runs/${id}`);
     paused.kill('SIGCONT');

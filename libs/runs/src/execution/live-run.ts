@@ -133,15 +133,17 @@ export class LiveRun {
   }
 
   private async commitLate(reports: Report[]): Promise<void> {
-    const work = async (driver: Driver): Promise<void> => {
-      for (const report of reports) {
-        driver.tx.hold(report.lease, report.ending);
-        await report.applyLate?.(driver);
-      }
-    };
     if (!reports.some((report) => 'applyLate' in report)) return;
-    while (!this.isGone) if (await this.transact(undefined, work)) return;
-    while (!(await this.changeArchived(work)));
+    const apply = async (driver: Driver): Promise<void> => {
+      for (const report of reports) await report.applyLate?.(driver);
+    };
+    const applyAndEndJobs = (driver: Driver): Promise<void> => {
+      for (const { lease, ending } of reports) driver.tx.hold(lease, ending);
+      return apply(driver);
+    };
+    while (!this.isGone) if (await this.transact(undefined, applyAndEndJobs)) return;
+    // This commit is not late, so a lease that is lost would be a conflict for ever. A job that is left stalls, and is thrown away.
+    while (!(await this.changeArchived(apply)));
   }
 
   /** Brings the run back from the history, unless it has expired. False after a pause when storage is failing. */
