@@ -90,6 +90,8 @@ describeWithPrograms(['openssl'], 'Redis with a replica and a Sentinel, over TLS
         redis.command('XRANGE', `gb:{default}:dev:run:${id}:events`, '-', '+').split(word).length - 1;
       const following = collect(api.follow(id));
       await until(() => textsIn(group.replica, 'one ') === names.length);
+      // The worker stores no more until it has seen that too. It confirms in order, and must do so for an unsafe call.
+      await api.runGraph([tool('pay', 'bank.charge', [], { arguments: {} })]);
       cutOffReplica();
       lost.open();
       await until(() => textsIn(group.primary, 'two ') === names.length);
