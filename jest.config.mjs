@@ -7,6 +7,7 @@ export default {
   transform: { [String.raw`\.[jt]s$`]: ['@swc/jest', swcOptions] },
   transformIgnorePatterns: [`/node_modules/(?!(${ES_MODULES_ONLY.join('|')})/)`, '<rootDir>/dist/'],
   moduleNameMapper: { '^@gearbox/([a-z]+)(/.+)?$': '<rootDir>/libs/$1/src$2' },
+  testSequencer: '<rootDir>/scripts/test-order.mjs',
   testTimeout: 60_000,
   maxWorkers: 2,
   maxConcurrency: 3,
