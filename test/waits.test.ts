@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import { Api } from './support/api';
 import { runCli } from './support/cli';
 import { api, model, stack, useStack } from './support/fixtures';
@@ -92,6 +93,12 @@ test('a multipart form gives its fields, and is refused if it has a file or is c
   expect((await send(tags)).body.detail).toContain('not valid multipart');
   expect((await send(`${tags}--X--\r\n`)).status).toBe(202);
   expect((await ended(id)).output).toEqual({ tag: ['é', 'b'] });
+});
+
+test.each(['application/json', 'text/plain; charset=iso-8859-1'])('compressed %s is refused as that', async (type) => {
+  const { id } = await api.start({ graph: { nodes: [wait('w', { signal: 'go' })] } });
+  const { status, body } = await signal(id, 'go', gzipSync('{}'), { 'content-type': type, 'content-encoding': 'gzip' });
+  expect([status, body.detail]).toEqual([415, expect.stringContaining('compressed')]);
 });
 
 test('signals are kept when early, taken in order, counted once by key, and given again in a replay', async () => {

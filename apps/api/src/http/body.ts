@@ -15,10 +15,15 @@ export function acceptBodies(server: FastifyInstance): void {
   });
 }
 
-export function bodyText({ body }: ApiRequest): string {
+export const isCompressed = ({ headers }: ApiRequest): boolean =>
+  /gzip|deflate|br|zstd/i.test(headers['content-encoding'] ?? '');
+
+export function bodyText(request: ApiRequest): string {
   try {
-    return utf8.decode(body);
+    return utf8.decode(request.body);
   } catch {
+    if (isCompressed(request))
+      throw new GearboxError('unsupported_media_type', 'The body is compressed. Send it without Content-Encoding.');
     throw new GearboxError('bad_request', 'The body is not UTF-8 text.');
   }
 }

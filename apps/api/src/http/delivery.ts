@@ -1,7 +1,7 @@
 import { decodeWhole, GearboxError, type Json } from '@gearbox/contracts';
 import { isUtf8 } from 'node:buffer';
 import { MIMEType, TextDecoder } from 'node:util';
-import { bodyText, decodeBody, readJson } from './body';
+import { bodyText, decodeBody, isCompressed, readJson } from './body';
 import { type ApiRequest, mediaTypeOf } from './request';
 
 type Field = [name: string, value: string];
@@ -60,7 +60,7 @@ export async function decodeDelivery(request: ApiRequest): Promise<Json> {
   if (body?.length && type === 'multipart/form-data') return formOf(await multipartFields(request));
   const isForm = type === 'application/x-www-form-urlencoded';
   if (!body?.length || !(isForm || /^text\/|xml$/.test(type))) return decodeBody(request);
-  const decoder = otherDecoderFor(request);
+  const decoder = isCompressed(request) ? undefined : otherDecoderFor(request);
   const text = decoder ? textIn(decoder, body) : bodyText(request);
   if (!/^\s*[[{]/.test(text))
     return isForm ? formOf(decoder ? fieldsIn(decoder, body) : new URLSearchParams(text)) : text;
