@@ -6,7 +6,7 @@ import { api, model, useStack } from './support/fixtures';
 import { gate, never } from './support/gate';
 import { TestBase } from './support/knowledge';
 import { llm, tool } from './support/nodes';
-import { freePort } from './support/processes';
+import { freePort, until } from './support/processes';
 import { decide } from './support/shop-bot';
 import { call, inTurns, resultsIn, systemOf, toolsIn, wholeText } from './support/turns';
 
@@ -224,6 +224,35 @@ describe('the tool loop', () => {
     const { output } = await say('well?');
     expect(output).toContain('shop.pay was called with {} and took effect');
     expect(output).not.toContain('shop.look');
+  });
+
+  test.each([
+    ['stalls', true],
+    ['declines', false],
+  ])('hears whether a call that only its key makes safe to repeat may have run, when it %s', async (name, isTold) => {
+    const tools = { stalls: { idempotent: true }, declines: { idempotent: true } };
+    await serve(
+      { stalls: { handler: () => never }, declines: { handler: () => Promise.reject(new Error('no')) } },
+      'shop',
+      {
+        tools,
+        timeout_seconds: 0.2,
+      },
+    );
+    model.reply = inTurns(call(name));
+    const { output } = await api.runGraph(agent({ tools: ['shop.*'] }), 'pay');
+    expect(output).toMatch(/^Error: /);
+    expect((output as string).includes(`had called shop.${name}, which took effect or may have`)).toBe(isTold);
+  });
+
+  test("a conversation's later turns hear of such a call that a cancel cut off", async () => {
+    const shop = await serve({ pay: { handler: () => never } }, 'shop', { tools: { pay: { idempotent: true } } });
+    const request = (input: string) => ({ graph: { nodes: agent({ tools: ['shop.*'] }) }, input, conversation: 'c' });
+    model.reply = (asked) => (asked.prompt === 'pay' ? call('pay') : wholeText(asked));
+    const { id } = await api.post('/v1/runs', request('pay'));
+    await until(() => shop.calls.length > 0);
+    await api.post(`/v1/runs/${id}/cancel`);
+    expect((await api.run(request('well?'))).output).toContain('shop.pay was called with {} and may have taken effect');
   });
 
   test("a conversation's later turns are not shown the fixed arguments of a pending or a finished call", async () => {

@@ -73,6 +73,7 @@ export class ToolBench {
       emitProgress: (done, total) => void this.progress.push([done, total]),
       warn: (message) => void this.warnings.push(message),
       markSent: async () => void (this.marks += 1),
+      markRepeatable: async () => {},
       reserve: undefined,
       files: { find: unused, keep: unused, tidy: unused },
       load: unused,

@@ -48,6 +48,8 @@ export interface GearboxErrorOptions {
   /** The fault may pass, so another attempt can help. */
   passing?: boolean;
   retryAfterMs?: number;
+  /** The request that failed may have been carried out all the same. */
+  mayHaveRun?: boolean;
   /** More members for the problem document. */
   extra?: JsonObject;
   cause?: unknown;

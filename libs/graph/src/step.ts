@@ -91,6 +91,8 @@ export interface StepContext {
    * unless it knows the outcome.
    */
   markSent(): Promise<void>;
+  /** Call before sending something that this step may repeat. If it has an effect and is never answered, others are told not to. */
+  markRepeatable(): Promise<void>;
   /** Set when a budget applies. Throws `budget_exceeded`, or `Postponed` when only other reservations are in the way. */
   readonly reserve: ((request: ReservationRequest) => Promise<Reservation>) | undefined;
   /** Counts a vendor call. It is kept however the step ends. */

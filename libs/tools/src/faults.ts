@@ -88,11 +88,11 @@ export function toStepError(fault: Fault, subject: string, repeatable: boolean):
     case 'bad_arguments':
       return new GearboxError('invalid_arguments', failed);
     case 'oversized':
-      return new GearboxError('limit_exceeded', `The result of ${subject} is ${TOO_LARGE}.`);
+      return new GearboxError('limit_exceeded', `The result of ${subject} is ${TOO_LARGE}.`, { mayHaveRun: true });
     case 'timed_out':
     case 'lost':
       return repeatable
-        ? new GearboxError(fault.fate === 'lost' ? 'tool_failed' : 'timeout', failed, passing)
+        ? new GearboxError(fault.fate === 'lost' ? 'tool_failed' : 'timeout', failed, { ...passing, mayHaveRun: true })
         : new GearboxError(
             'outcome_unknown',
             `${subject} was sent and may have run, but gave no answer: ${fault.message}`,

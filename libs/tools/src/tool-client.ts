@@ -32,8 +32,8 @@ export interface ToolRequest {
   meta: { idempotency_key: string; traceparent: string };
   /** Sees the tool as its server describes it now. Throws to refuse the call, or says whether it may be repeated. */
   check(tool: DiscoveredTool): Promise<{ idempotent: boolean }>;
-  /** Awaited just before a call that may not be repeated goes out. */
-  markSent(): Promise<void>;
+  /** Awaited just before the call goes out. */
+  markSent(isRepeatable: boolean): Promise<void>;
   onProgress(done: number, total: number | null): void;
   /** Takes the parts that are not text, of a result that has text too. Without it they are left out. */
   keepParts?(parts: Json[]): unknown;
@@ -74,7 +74,7 @@ export class ToolClient {
       const { idempotent } = await request.check(tool);
       if (!hasSlot) await this.takeSlot(access);
       hasSlot = true;
-      if (!idempotent) await request.markSent();
+      await request.markSent(idempotent);
       access.signal.throwIfAborted();
       repeatable = idempotent;
       const result = await connection.request((client) =>
@@ -116,7 +116,7 @@ export class ToolClient {
     const call = async (mayRenew: boolean): Promise<Json> => {
       repeatable = true;
       const credentials = await httpCredentials(this.platform, access);
-      if (!idempotent) await step.markSent();
+      await step.markSent(idempotent);
       signal.throwIfAborted();
       repeatable = idempotent;
       return callOperation(this.platform, { tenant, api, operation, request, credentials, signal }).catch(

@@ -99,5 +99,5 @@ export function resultText(kind: Action['kind'] | undefined, { output, stop_reas
 /** A failure as a model should read it. */
 export function failureText({ error, tookEffect }: Pick<Failure, 'error' | 'tookEffect'>): string {
   if (!tookEffect) return error.message;
-  return `${error.message} Before that it had called ${tookEffect.join(', ')}, which took effect and must not be done again.`;
+  return `${error.message} By then it had called ${tookEffect.join(', ')}, which took effect or may have, and must not be done again.`;
 }

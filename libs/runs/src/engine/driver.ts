@@ -113,7 +113,7 @@ export class Driver implements RunContext {
       hasPassages ? await numberPassages(this.tx, path, result, hasPassages, task.rehearsal?.path) : result,
     );
     if (recording) await recording;
-    if (task?.hasEffect && result.status === 'succeeded') await noteEffect(this, path, task);
+    if (task?.hasEffect && result.status === 'succeeded') await noteEffect(this, parentPath(path), task);
     if (path === '') this.ending ??= { status: 'succeeded' };
     else this.schedule(parentPath(path), () => this.move(parentPath(path), lastSegment(path)));
   }

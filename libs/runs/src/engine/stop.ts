@@ -1,6 +1,7 @@
 import { type RunError, stepTraitsOf } from '@gearbox/contracts';
 import { isWait, isWithin, type Outcome, parentPath } from '@gearbox/graph';
 import { field, nodeOf } from '../store/records';
+import { noteEffect } from './effects';
 import { unknownOutcome } from './errors';
 import { openTasks } from './open-tasks';
 import type { RunContext } from './run-context';
@@ -38,11 +39,14 @@ export async function stopBelow(
   cause: { path: string; failed: Outcome },
 ): Promise<{ path: string; error: RunError } | undefined> {
   const { tx } = run;
-  const below = (await openTasks(run, top, await taskAt(run, top))).slice(0, -1);
+  const open = await openTasks(run, top, await taskAt(run, top));
+  const below = open.slice(0, -1);
   for (const { path, task } of below) {
     if (stepTraitsOf(task) && (await tx.guess(field.sent(path))))
       return { path, error: unknownOutcome(path, task, 'it had to be stopped') };
   }
+  for (const { path, task } of open)
+    if (task.hasEffect && (await tx.guess(field.keyed(path)))) await noteEffect(run, path, task);
   // Only what is at work beside the cause can get in the way.
   if (below.some(({ path }) => !isWithin(cause.path, path))) haltOnConflict(run, top);
   for (const { path, task } of below) {

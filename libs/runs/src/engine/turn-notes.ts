@@ -19,7 +19,7 @@ async function describeCall(run: RunContext, made: UnsafeCall): Promise<string> 
   const call = `${tool} was called with ${quote(withoutFixed(made.arguments, made.fixed))}`;
   if (outcome?.status === 'succeeded')
     return `${call} and took effect, with the result ${quote(outcome.output)}. Do not call it again for this.`;
-  const isUnanswered = await run.tx.read(field.sent(path));
+  const isUnanswered = (await run.tx.read(field.sent(path))) ?? (await run.tx.read(field.keyed(path)));
   return isUnanswered
     ? `${call} and may have taken effect. Do not call it again for this.`
     : `${call} and reported an error.`;

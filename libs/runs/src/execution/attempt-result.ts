@@ -14,6 +14,8 @@ export interface AttemptResult {
   status: AttemptRecord['status'];
   output?: Json;
   error?: RunError;
+  /** What the attempt sent is known not to have been carried out. */
+  wasTurnedDown?: boolean;
   again?: { delayMs: number; data: JobData; isThrottled?: boolean };
 }
 
@@ -85,5 +87,6 @@ export function resultOfError(attempt: Attempt, thrown: unknown): AttemptResult 
   if (!(known instanceof GearboxError))
     return { status: 'failed', error: attempt.wasSent ? unknownOutcome(path, task, 'Gearbox met an error') : error };
   const mayRetry = known.options.passing && known.code !== 'outcome_unknown';
-  return failure(attempt, error, mayRetry ? (task.retries ?? DEFAULT_RETRIES) : 0, known.options.retryAfterMs);
+  const retries = mayRetry ? (task.retries ?? DEFAULT_RETRIES) : 0;
+  return { ...failure(attempt, error, retries, known.options.retryAfterMs), wasTurnedDown: !known.options.mayHaveRun };
 }

@@ -16,6 +16,7 @@ import type { Reservation, ReservationRequest, StepContext } from '@gearbox/grap
 import { randomHex, SecretMask } from '@gearbox/platform';
 import { hash } from 'node:crypto';
 import type { Engine } from '../engine/engine';
+import { noteKeyedCall } from '../engine/effects';
 import { noteUnsafeCall } from '../engine/unsafe-calls';
 import { AttemptFiles } from '../files/step-files';
 import { loadNotes } from '../store/notes';
@@ -73,6 +74,7 @@ export class Attempt implements StepContext {
   estimates = 0;
   hasText = false;
   wasSent = false;
+  wasSentWithKey = false;
   private controller: AbortController | undefined;
   private abortListeners: (() => void)[] = [];
 
@@ -227,6 +229,13 @@ export class Attempt implements StepContext {
       else this.interrupt('stopped');
       this.signal.throwIfAborted();
     }
+  }
+
+  async markRepeatable(): Promise<void> {
+    if (!this.task.hasEffect || this.wasSentWithKey) return;
+    const { run, lease } = this.job;
+    this.wasSentWithKey = await run.report({ lease, apply: (driver) => noteKeyedCall(driver, this.path, this.spanId) });
+    if (!this.wasSentWithKey) this.interrupt('stopped');
   }
 
   spend(call: ModelCall): void {

@@ -1,6 +1,7 @@
 import { type ModelCall, stringifyJson } from '@gearbox/contracts';
 import { allowForThrottling } from '../engine/clock';
 import type { Driver } from '../engine/driver';
+import { withdrawKeyedCall } from '../engine/effects';
 import { answerLate } from '../engine/late-answer';
 import { tallyAttempt } from '../engine/rehearsal';
 import { recordAttempt } from '../engine/tasks';
@@ -49,8 +50,9 @@ export class Conclusion implements Report {
   }
 
   apply(driver: Driver): Promise<void> | undefined {
-    const adding = this.attempt.writer.addRest(driver.tx);
-    return adding || this.attempt.task.rehearsal ? this.tallyAndSettle(driver, adding) : this.settle(driver);
+    const { writer, task, wasSentWithKey } = this.attempt;
+    const adding = writer.addRest(driver.tx);
+    return adding || task.rehearsal || wasSentWithKey ? this.noteAndSettle(driver, adding) : this.settle(driver);
   }
 
   async applyLate(driver: Driver): Promise<void> {
@@ -59,9 +61,10 @@ export class Conclusion implements Report {
     if (wasSent && this.result.status === 'succeeded') await answerLate(driver, path, node, this.result.output ?? null);
   }
 
-  private async tallyAndSettle(driver: Driver, first: Promise<unknown> | undefined): Promise<void> {
-    const { task } = this.attempt;
+  private async noteAndSettle(driver: Driver, first: Promise<unknown> | undefined): Promise<void> {
+    const { task, path, spanId, wasSentWithKey } = this.attempt;
     await first;
+    if (wasSentWithKey && this.result.wasTurnedDown) await withdrawKeyedCall(driver, path, spanId);
     if (task.rehearsal)
       await tallyAttempt(driver.tx, task.rehearsal, this.record, this.result.again ? undefined : toolCalledBy(task));
     await this.settle(driver);

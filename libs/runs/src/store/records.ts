@@ -37,7 +37,9 @@ export const field = {
   turnParts: 'parts',
   /** The paths of the first calls that a run of a conversation has made and that later turns must not make again. */
   unsafeCalls: 'unsafe',
-  /** The tools that have taken effect below a task that is `caught`. */
+  /** Names the first attempt that sent a call which only its key makes safe to repeat, unless that was turned down. */
+  keyed: (path: string): string => `k:${path}`,
+  /** The tools that have taken effect, or may have, in a task that is `caught`. */
   tookEffect: (path: string): string => `e:${path}`,
   /** A turn of a test's case numbers its passages apart, under its path. */
   passageCount: (turn = ''): string => (turn ? `c:${turn}/#passages` : 'passages'),

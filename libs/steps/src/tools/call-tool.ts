@@ -34,7 +34,7 @@ export async function callTool(
           throw unansweredInTest(`${server}.${name}`);
         return { idempotent: onlyReads || (tool.idempotent && now.idempotent) };
       },
-      markSent: () => context.markSent(),
+      markSent: (isRepeatable) => (isRepeatable ? context.markRepeatable() : context.markSent()),
       onProgress: (done, total) => context.emitProgress(done, total),
       keepParts,
       warn: (message) => context.warn(message),
