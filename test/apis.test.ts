@@ -336,7 +336,15 @@ paths:
     post:
       operationId: login
       consumes: [application/x-www-form-urlencoded]
-      parameters: [{ name: user, in: formData, type: string, required: true }]
+      parameters:
+        - { name: user, in: formData, type: string, required: true }
+        - { name: scopes, in: formData, type: array, items: { type: string, enum: [read, write] } }
+        - { name: ids, in: formData, type: array, items: { type: integer }, collectionFormat: multi }
+  /photos:
+    post:
+      operationId: photo
+      consumes: [multipart/form-data]
+      parameters: [{ name: photo, in: formData, type: file }]
 `.replaceAll('\n', '\r\n');
   const folder = mkdtempSync(join(tmpdir(), 'gearbox-apis-'));
   try {
@@ -352,7 +360,27 @@ paths:
   expect(service.last).toMatchObject({ url: '/v1/pets', body: '{"name":"Rex"}' });
   await call('login', { user: 'a&b' });
   expect(service.last.body).toBe('user=a%26b');
-  expect((await call('login', {})).error.code).toBe('invalid_arguments');
+  await call('login', { user: 'a', scopes: ['read', 'write'], ids: [1, 2] });
+  expect(service.last.body).toBe('user=a&scopes=read%2Cwrite&ids=1&ids=2');
+  await call('photo', { photo: 'bytes' });
+  expect(service.last.body).toContain('filename="photo"');
+  for (const args of [{}, { user: 'a', scopes: ['own'] }])
+    expect((await call('login', args)).error.code).toBe('invalid_arguments');
+});
+
+test("a form's lists are written as its document says", async () => {
+  const list = { type: 'array', items: { type: 'string' } };
+  const form = {
+    schema: { properties: { commas: list, pipes: list, repeated: list } },
+    encoding: { commas: { explode: false }, pipes: { style: 'pipeDelimited' }, repeated: { style: 'form' } },
+  };
+  const post = { operationId: 'tag', requestBody: { content: { 'application/x-www-form-urlencoded': form } } };
+  await api.put('/v1/apis/shop', {
+    base_url: service.url,
+    openapi: { openapi: '3.0.3', paths: { '/tags': { post } } },
+  });
+  await call('tag', { commas: ['a', 'b'], pipes: ['a', 'b'], repeated: ['a', 'b'] });
+  expect(service.last.body).toBe('commas=a%2Cb&pipes=a%7Cb&repeated=a&repeated=b');
 });
 
 test('an agent takes SERVER.*, and an entry for one tool takes its place', async () => {

@@ -57,6 +57,8 @@ export interface RequestBody {
   shared?: string[];
   /** The fields that are sent as files. */
   files?: string[];
+  /** The fields of a form whose items are sent as one value, with the `style` that names their separator. */
+  joined?: Record<string, string>;
   /** It is left out when no argument is left for it. */
   isOptional?: boolean;
 }

@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, type RequestBody } from '@gearbox/contracts';
+import { asText, type Json, type JsonObject, type RequestBody } from '@gearbox/contracts';
 import { isDeepStrictEqual } from 'node:util';
 import { fileFields } from './file-fields';
 import { isOnlyNull, listOr, objectOr, type OpenApiDocument } from './openapi-document';
@@ -64,6 +64,16 @@ function mergedFields(document: OpenApiDocument, schema: JsonObject, seen: Seen)
   };
 }
 
+/** As for a parameter, only the style `form` explodes unless it is told to. */
+function joinedFields(encodings: JsonObject): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(encodings).flatMap(([name, written]) => {
+      const { style = 'form', explode = style === 'form' } = objectOr(written);
+      return explode === false && style !== 'deepObject' ? [[name, asText(style)]] : [];
+    }),
+  );
+}
+
 /** How an operation's body is sent, and the arguments that it adds to the parameters in `taken`. */
 export function bodyOf(
   document: OpenApiDocument,
@@ -76,7 +86,7 @@ export function bodyOf(
   );
   if (!choice) throw new Error(`its body is ${offered.join(' or ')}, not JSON, a form or text`);
   const { encoding, type } = choice;
-  const { schema } = objectOr(objectOr(content)[type]);
+  const { schema, encoding: ofFields } = objectOr(objectOr(content)[type]);
   const body: RequestBody = { encoding, mediaType: type.includes('*') ? 'application/json' : type };
   const fields = encoding === 'text' ? undefined : fieldsOf(document, schema);
   if (!fields) {
@@ -92,7 +102,12 @@ export function bodyOf(
   const properties = Object.fromEntries(sent);
   const shared = taken.filter((name) => Object.hasOwn(properties, name));
   return {
-    body: { ...body, shared, files: encoding === 'multipart' ? fileFields(properties, document) : undefined },
+    body: {
+      ...body,
+      shared,
+      files: encoding === 'multipart' ? fileFields(properties, document) : undefined,
+      joined: ofFields === undefined ? undefined : joinedFields(objectOr(ofFields)),
+    },
     properties,
     required:
       isRequired === true ? fields.required.filter((name) => !document.isReadOnly(fields.properties[name])) : [],

@@ -13,6 +13,13 @@ import { PATH_VALUE, pathParametersOf, plainBody } from './written-operation';
 const MOST_DESCRIPTION_CHARACTERS = 1000;
 /** OpenAPI ignores parameters with the first two names, and Gearbox sends the others. */
 const OWN_HEADERS = ['accept', 'authorization', 'idempotency-key', 'traceparent'];
+/** Swagger 2's `collectionFormat`s that make one value of a list. */
+const LIST_STYLES: Record<string, string> = {
+  csv: 'form',
+  ssv: 'spaceDelimited',
+  tsv: 'tabDelimited',
+  pipes: 'pipeDelimited',
+};
 
 export interface OperationSource {
   name: string;
@@ -20,6 +27,18 @@ export interface OperationSource {
   path: string;
   pathItem: JsonObject;
   operation: JsonObject;
+}
+
+/** Of a form's field, the upgrader keeps neither the values that it may have nor how a list is written. */
+function restoreFields(form: JsonObject, fields: JsonObject[]): void {
+  const properties = objectOr(objectOr(form.schema).properties);
+  const encodings: [string, JsonObject][] = [];
+  for (const { name, in: _in, required: _required, type, collectionFormat = 'csv', ...schema } of fields) {
+    Object.assign(objectOr(properties[asText(name)]), schema);
+    const style = LIST_STYLES[asText(collectionFormat)];
+    if (type === 'array' && style) encodings.push([asText(name), { style, explode: false }]);
+  }
+  form.encoding = Object.fromEntries(encodings);
 }
 
 /** An operation's parameters and body in the terms of OpenAPI 3. Its own parameters replace those of its path. */
@@ -38,10 +57,13 @@ async function inputsOf(
   const post = structuredClone({ parameters, consumes: operation.consumes ?? document.root.consumes });
   const { paths } = upgradeFromTwoToThree({ swagger: '2.0', paths: { '/': { post } } }) as JsonObject;
   const upgraded = objectOr(objectOr(objectOr(paths)['/']).post);
-  const hasRequiredField = parameters.some((each) => each.in === 'formData' && each.required === true);
+  const fields = parameters.filter((each) => each.in === 'formData');
+  const requestBody = objectOr(upgraded.requestBody);
+  if (fields.length > 0)
+    for (const form of Object.values(objectOr(requestBody.content))) restoreFields(objectOr(form), fields);
   return {
     parameters: listOr(upgraded.parameters).map(objectOr),
-    requestBody: { required: hasRequiredField, ...objectOr(upgraded.requestBody) },
+    requestBody: { required: fields.some((field) => field.required === true), ...requestBody },
   };
 }
 

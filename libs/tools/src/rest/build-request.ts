@@ -15,7 +15,7 @@ import {
 import { inlineFileAt, isDataUrl } from '@gearbox/platform';
 import { FormData } from 'undici';
 
-const SEPARATORS: Record<string, string> = { spaceDelimited: ' ', pipeDelimited: '|' };
+const SEPARATORS: Record<string, string> = { spaceDelimited: ' ', pipeDelimited: '|', tabDelimited: '\t' };
 /** Each item of a list repeats its name, so small arguments could be written out to gigabytes. */
 const MOST_CHARACTERS_OF_NAMES = LIMITS.bodyBytes;
 
@@ -56,9 +56,11 @@ function lengthOfNames(value: Json, nameLength = 0): number {
   return lengths.reduce((sum, length) => sum + length, 0);
 }
 
+const joinedAs = (style: string, value: Json): string => itemsOf(value).join(SEPARATORS[style] ?? ',');
+
 function queryPairs({ name, style = 'form', explode = style === 'form' }: Parameter, value: Json): Pair[] {
   if (style === 'deepObject') return pairsOf(name, value);
-  if (!explode) return [[name, itemsOf(value).join(SEPARATORS[style] ?? ',')]];
+  if (!explode) return [[name, joinedAs(style, value)]];
   return isJsonObject(value) ? Object.entries(value).flatMap((field) => pairsOf(...field)) : pairsOf(name, value);
 }
 
@@ -81,9 +83,9 @@ function filePartOf(text: string): Blob {
   return new Blob([bytes], { type });
 }
 
-function multipartOf(fields: JsonObject, files: string[]): FormData {
+function multipartOf(fields: [string, Json][], files: string[]): FormData {
   const form = new FormData();
-  for (const [name, value] of Object.entries(fields))
+  for (const [name, value] of fields)
     for (const item of [value].flat().filter((each) => each !== null)) {
       if (files.includes(name)) form.append(name, filePartOf(asText(item)), name);
       else form.append(name, asText(item));
@@ -92,14 +94,18 @@ function multipartOf(fields: JsonObject, files: string[]): FormData {
 }
 
 function bodyOf(
-  { encoding, mediaType, files = [] }: RequestBody,
+  { encoding, mediaType, files = [], joined = {} }: RequestBody,
   value: Json,
 ): { body: RestRequest['body']; mediaType?: string } {
   if (encoding === 'json') return { body: stringifyJson(value), mediaType };
   if (encoding === 'text')
     return { body: /octet-stream/i.test(mediaType) ? fileIn(asText(value)).bytes : asText(value), mediaType };
-  if (encoding === 'multipart') return { body: multipartOf(value as JsonObject, files) };
-  return { body: queryOf(Object.entries(value as JsonObject).flatMap((field) => pairsOf(...field))), mediaType };
+  const fields = Object.entries(value as JsonObject).map(([name, given]): [string, Json] => {
+    const isJoined = Object.hasOwn(joined, name) && given !== null && !files.includes(name);
+    return [name, isJoined ? joinedAs(joined[name] as string, given) : given];
+  });
+  if (encoding === 'multipart') return { body: multipartOf(fields, files) };
+  return { body: queryOf(fields.flatMap((field) => pairsOf(...field))), mediaType };
 }
 
 /** Puts each argument in its place. Throws `invalid_arguments` for one that would not stay there. */
