@@ -57,6 +57,8 @@ async function allRuns(api: Api) {
 }
 
 test('a backup taken amid new versions, archiving and turns restores one moment of them all', async () => {
+  for (const folder of ['live/blobs', 'elsewhere']) mkdirSync(scratch.path(folder), { recursive: true });
+  symlinkSync(scratch.path('elsewhere'), scratch.path('live/blobs/runs'));
   const first = await up('live');
   await first.api.put('/v1/secrets/vendor', { value: 'vendor-key' });
   const provider = { protocol: 'openai', base_url: model.url, key_alias: 'vendor', models: [{ name: 'm' }] };

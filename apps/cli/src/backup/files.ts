@@ -42,7 +42,8 @@ export async function* filesIn(root: string, folder: string, until = Infinity): 
   for (const entry of (await readdir(path, { withFileTypes: true }).catch(unlessGone)) ?? []) {
     // The blob store keeps unfinished writes there.
     if (entry.name === '.parts') continue;
-    if (entry.isDirectory()) yield* filesIn(root, join(folder, entry.name), until);
+    const found = entry.isSymbolicLink() ? await stat(join(path, entry.name)).catch(unlessGone) : entry;
+    if (found?.isDirectory()) yield* filesIn(root, join(folder, entry.name), until);
     else yield join(folder, entry.name);
   }
 }
