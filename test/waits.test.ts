@@ -75,7 +75,6 @@ test.each([
   ['application/x-www-form-urlencoded; charset=windows-1252', 'a=caf%E9+%80', { a: 'café €' }],
   ['application/x-www-form-urlencoded; charset="GBK"', '%C3%FB=%D5%C5', { 名: '张' }],
   ['text/plain; charset=iso-8859-1', Buffer.from('café', 'latin1'), 'café'],
-  ['text/plain; charset=iso-8859-1', 'café', 'café'],
   ['text/plain', '[INFO] done', '[INFO] done'],
   ['text/plain', '{"n": 1}', { n: 1 }],
 ])('a signal sent as %s keeps all of %s', async (type, body, expected) => {

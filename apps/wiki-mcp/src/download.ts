@@ -1,5 +1,4 @@
-import { decodeWhole, messageOf } from '@gearbox/contracts';
-import { MIMEType } from 'node:util';
+import { charsetOf, decodeWhole, messageOf } from '@gearbox/contracts';
 
 export const MAX_DOWNLOAD_SECONDS = 15;
 const MAX_MEGABYTES = 2;
@@ -21,7 +20,7 @@ export interface Download {
 
 /** Throws rather than give garbled text. */
 export function bodyText({ contentType, bytes }: Download, declaredCharset?: string): string {
-  const charset = new MIMEType(contentType).params.get('charset') ?? declaredCharset;
+  const charset = charsetOf(contentType) ?? declaredCharset;
   return decodeWhole(new TextDecoder(charset, { fatal: true }), bytes);
 }
 

@@ -1,6 +1,7 @@
 // Not in the index, so that only those who read files load the CSV parser.
 import { parse } from 'csv-parse/sync';
 import { hash } from 'node:crypto';
+import { markedEncodingOf } from './charsets';
 import type { Json, JsonObject } from './json';
 import { parseJson, stringifyJson } from './json-text';
 import { LIMITS, nestsTooDeep } from './limits';
@@ -24,9 +25,8 @@ const tooManyCases = (): Error =>
   new Error(`A set holds up to ${LIMITS.testCases} cases. Split the file over several sets.`);
 
 function decode(bytes: Uint8Array): string {
-  const encoding = { '255,254': 'utf-16le', '254,255': 'utf-16be' }[bytes.subarray(0, 2).join()] ?? 'utf-8';
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
+    return new TextDecoder(markedEncodingOf(bytes), { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
   } catch {
     throw new Error('It is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".');
   }

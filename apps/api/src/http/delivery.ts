@@ -1,6 +1,5 @@
-import { decodeWhole, GearboxError, type Json } from '@gearbox/contracts';
-import { isUtf8 } from 'node:buffer';
-import { MIMEType, TextDecoder } from 'node:util';
+import { charsetOf, decodeWhole, GearboxError, type Json } from '@gearbox/contracts';
+import { TextDecoder } from 'node:util';
 import { bodyText, decodeBody, isCompressed, readJson } from './body';
 import { type ApiRequest, mediaTypeOf } from './request';
 
@@ -20,16 +19,12 @@ function formOf(fields: Iterable<Field>): Json {
 /** For the charset that the sender names, if it is known and is not UTF-8. */
 function otherDecoderFor({ headers }: ApiRequest): TextDecoder | undefined {
   try {
-    const decoder = new TextDecoder(new MIMEType(headers['content-type'] ?? '').params.get('charset') ?? 'utf-8');
+    const decoder = new TextDecoder(charsetOf(headers['content-type'] ?? ''));
     return decoder.encoding === 'utf-8' ? undefined : decoder;
   } catch {
     return undefined;
   }
 }
-
-/** Some clients name Latin-1 or ASCII by default, and send UTF-8 all the same. */
-const textIn = (decoder: TextDecoder, bytes: Buffer): string =>
-  isUtf8(bytes) && decoder.encoding === 'windows-1252' ? bytes.toString() : decodeWhole(decoder, bytes);
 
 /** `URLSearchParams` takes every escape for UTF-8, so each byte is first made a character of its own. */
 function fieldsIn(decoder: TextDecoder, bytes: Buffer): Field[] {
@@ -38,7 +33,7 @@ function fieldsIn(decoder: TextDecoder, bytes: Buffer): Field[] {
     .replace(/%([89a-f][\da-f])/gi, (_escape, hex: string) =>
       encodeURIComponent(String.fromCharCode(parseInt(hex, 16))),
     );
-  const read = (text: string): string => textIn(decoder, Buffer.from(text, 'latin1'));
+  const read = (text: string): string => decodeWhole(decoder, Buffer.from(text, 'latin1'));
   return [...new URLSearchParams(widened)].map(([name, value]) => [read(name), read(value)]);
 }
 
@@ -61,7 +56,7 @@ export async function decodeDelivery(request: ApiRequest): Promise<Json> {
   const isForm = type === 'application/x-www-form-urlencoded';
   if (!body?.length || !(isForm || /^text\/|xml$/.test(type))) return decodeBody(request);
   const decoder = isCompressed(request) ? undefined : otherDecoderFor(request);
-  const text = decoder ? textIn(decoder, body) : bodyText(request);
+  const text = decoder ? decodeWhole(decoder, body) : bodyText(request);
   if (!/^\s*[[{]/.test(text))
     return isForm ? formOf(decoder ? fieldsIn(decoder, body) : new URLSearchParams(text)) : text;
   try {

@@ -1,17 +1,12 @@
-import { decodeWhole } from '@gearbox/contracts';
+import { decodeWhole, markedEncodingOf } from '@gearbox/contracts';
 import { refusal } from './refusal';
 
-export const charsetOf = (contentType: string): string | undefined =>
-  /;\s*charset="?([^\s";]+)/i.exec(contentType)?.[1];
-
-const BYTE_ORDER_MARKS = { efbbbf: 'utf-8', fffe: 'utf-16le', feff: 'utf-16be' };
 const ADVICE =
   'Save it as UTF-8, or name its encoding (such as windows-1252, gbk or shift_jis): in the Content-Type, as in "text/plain; charset=gbk", with --charset in "gearbox ingest", or under "Encoding" in the console.';
 
 /** A byte order mark outranks the encoding given. Bytes that do not fit it are refused, rather than indexed garbled. */
 export function decodeText(bytes: Buffer, given = 'utf-8'): string {
-  const head = bytes.toString('hex', 0, 3);
-  const encoding = Object.entries(BYTE_ORDER_MARKS).find(([mark]) => head.startsWith(mark))?.[1] ?? given;
+  const encoding = markedEncodingOf(bytes) ?? given;
   let text: string;
   try {
     text = decodeWhole(new TextDecoder(encoding, { fatal: true }), bytes);

@@ -1,10 +1,11 @@
+import { charsetOf } from '@gearbox/contracts';
 import type { Document } from 'domhandler';
 import sniffEncoding from 'html-encoding-sniffer';
 import { DomUtils } from 'htmlparser2';
 import { parse } from 'parse5';
 import { adapter } from 'parse5-htmlparser2-tree-adapter';
 import { collapseSpaces, type ParsedDocument } from '../text/blocks';
-import { charsetOf, decodeText } from './decode';
+import { decodeText } from './decode';
 import { BlockReader, type ImageResolver, isWithin } from './html-blocks';
 import { imageName } from './images';
 import type { Parser, Source } from './parser';

@@ -1,6 +1,6 @@
-import { DOCUMENT_FORMATS, type DocumentFormat, documentFormatOf } from '@gearbox/contracts';
+import { charsetOf, DOCUMENT_FORMATS, type DocumentFormat, documentFormatOf } from '@gearbox/contracts';
 import type { ParsedDocument } from '../text/blocks';
-import { charsetOf, decodeText } from './decode';
+import { decodeText } from './decode';
 import type { ImageSink } from './images';
 import type { Parser, UploadedFile } from './parser';
 import { refusal } from './refusal';

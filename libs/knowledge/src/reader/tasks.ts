@@ -1,6 +1,6 @@
-import type { ChunkSizes, UploadInput } from '@gearbox/contracts';
+import { charsetOf, type ChunkSizes, type UploadInput } from '@gearbox/contracts';
 import { loadTokenizer } from '@gearbox/platform';
-import { charsetOf, decodeText } from '../formats/decode';
+import { decodeText } from '../formats/decode';
 import { parseNdjson } from '../formats/ndjson';
 import { parseFile } from '../formats/parse-file';
 import { refusal } from '../formats/refusal';

@@ -1,5 +1,4 @@
-import type { UploadInput } from '@gearbox/contracts';
-import { charsetOf } from '../formats/decode';
+import { charsetOf, type UploadInput } from '@gearbox/contracts';
 import type { DocumentRecord } from './upload-files';
 
 /** What an upload says of a document. A field that is null or absent is not named. */

@@ -1,4 +1,4 @@
-import { decodeWhole, type Json, LIMITS, nestsTooDeep, parseJson } from '@gearbox/contracts';
+import { charsetOf, decodeWhole, type Json, LIMITS, nestsTooDeep, parseJson } from '@gearbox/contracts';
 import type { ResultReading } from '@gearbox/platform';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { TextDecoder } from 'node:util';
@@ -43,7 +43,7 @@ export async function bytesOf(
 /** Without a charset that is known, such as "utf8mb4", only UTF-8 can be told. */
 function decoderFor(contentType: string, fatal: boolean): TextDecoder {
   try {
-    const charset = /;\s*charset="?([\w-]+)/i.exec(contentType)?.[1];
+    const charset = charsetOf(contentType);
     return new TextDecoder(charset, { fatal: fatal || charset === undefined });
   } catch {
     return new TextDecoder('utf-8', { fatal: true });

@@ -1,0 +1,12 @@
+const BYTE_ORDER_MARKS = { 'utf-8': [0xef, 0xbb, 0xbf], 'utf-16le': [0xff, 0xfe], 'utf-16be': [0xfe, 0xff] };
+
+export const charsetOf = (contentType: string): string | undefined =>
+  /;\s*charset="?([^\s";]+)/i.exec(contentType)?.[1];
+
+/** The encoding that a file's byte order mark names. */
+export const markedEncodingOf = (bytes: Uint8Array): string | undefined =>
+  Object.entries(BYTE_ORDER_MARKS).find(([, mark]) => mark.every((byte, index) => bytes[index] === byte))?.[0];
+
+/** Outside a stream, some releases of Node read windows-1252 as Latin-1, and lose its quotes and dashes. */
+export const decodeWhole = (decoder: InstanceType<typeof TextDecoder>, bytes: Uint8Array): string =>
+  decoder.decode(bytes, { stream: true }) + decoder.decode();
