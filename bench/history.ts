@@ -6,26 +6,22 @@ import type { Tables } from '../libs/runs/src/store/history/schema';
 import { digest } from '../libs/runs/src/store/keys';
 import { llm } from '../test/support/nodes';
 import { TestPostgres } from '../test/support/postgres';
-import { until } from '../test/support/processes';
 import { Stack } from '../test/support/stack';
 import { runToSuccess } from './support/lean-client';
 import { startLeanModel } from './support/lean-model';
-import { percentile, redisBytes, repeat, timed } from './support/measure';
+import { allArchived, percentile, redisBytes, repeat, timed } from './support/measure';
 
 const DAY_MS = 24 * 3600 * 1000;
 const DAYS = 6;
 const APPS = 20;
 const ROWS_A_WRITE = 50_000;
 
-const drained = (stack: Stack): Promise<unknown> =>
-  until(async () => /^gearbox_ended_runs_in_redis 0$/m.test(await stack.get('/metrics')), 600_000);
-
 async function bytesARun(stack: Stack, runs: number, headers: () => Record<string, string>): Promise<number> {
   const before = redisBytes(stack);
   await repeat(runs, 64, () =>
     runToSuccess({ url: stack.url, key: stack.key, headers: headers() }, { app: 'a', input: 'x' }),
   );
-  await drained(stack);
+  await allArchived(stack);
   return Math.round((redisBytes(stack) - before) / runs);
 }
 
