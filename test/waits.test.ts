@@ -5,6 +5,7 @@ import { api, model, stack, useStack } from './support/fixtures';
 import { gate } from './support/gate';
 import { llm, say } from './support/nodes';
 import { stopProcess, until } from './support/processes';
+import { wholeText } from './support/turns';
 
 useStack();
 
@@ -181,6 +182,18 @@ test("a signal's URL takes that signal without a key, and no other", async () =>
   ]);
   expect((await ended(id)).output).toEqual({ state: 'done' });
   expect((await new Api(stack.url, '').request('POST', `/v1/runs/${id}/signals/a`, {})).status).toBe(401);
+});
+
+test("a long sleep lets its conversation's later turns go on, and they are told of it", async () => {
+  const end = new Date(Date.now() + 3_600_000).toISOString();
+  const { id } = await api.start({
+    graph: { nodes: [wait('w', { until: end })] },
+    input: 'remind me',
+    conversation: 'c',
+  });
+  expect((await api.runGraph([llm('a', 'well?')], null, { conversation: 'c' })).status).toBe('succeeded');
+  expect(wholeText(model.requests.at(-1)!)).toContain(`It sleeps until ${end}.`);
+  expect((await api.get(`/v1/runs/${id}`)).status).toBe('running');
 });
 
 test("neither a conversation's queue nor a rate limit spends a run's time", async () => {

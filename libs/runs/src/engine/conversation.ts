@@ -63,12 +63,14 @@ async function report(
   });
 }
 
-/** A run that waits for a person or a signal gives up its turn for good, and tells later turns what is pending. */
-export async function stepAside(run: RunContext): Promise<void> {
+/** A run that waits for a person or a signal, or sleeps long, gives up its turn for good, and tells later turns what is pending. */
+export async function stepAside(run: RunContext, begunWaits: string[]): Promise<void> {
   if (run.header.conversation === undefined || run.header.givenTurns) return;
-  const waits = (await stateOf(run)).waits?.filter(({ showsWaiting }) => showsWaiting) ?? [];
-  if (waits.length === 0) return;
-  const shown: ShownTurn = { status: 'waiting', text: '', at: run.tx.now };
+  const waits =
+    (await stateOf(run)).waits?.filter(({ showsWaiting, sleepsUntil }) => showsWaiting ?? sleepsUntil) ?? [];
+  if (!waits.some(({ path }) => begunWaits.includes(path))) return;
+  const status = waits.some(({ showsWaiting }) => showsWaiting) ? 'waiting' : 'running';
+  const shown: ShownTurn = { status, text: '', at: run.tx.now };
   await report(run, await pendingNote(run, waits), shown, await leaveQueue(run));
 }
 

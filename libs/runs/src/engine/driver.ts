@@ -68,7 +68,7 @@ export class Driver implements RunContext {
   /** Set once the run is to end with this commit. */
   ending: Ending | undefined;
   private readonly agenda: { composite: string; work: () => Promise<void> | undefined }[] = [];
-  private hasBegunWaiting = false;
+  private readonly begunWaits: string[] = [];
   private starts = 0;
   private bytes = 0;
 
@@ -92,8 +92,9 @@ export class Driver implements RunContext {
       const excess = await excessOfWaits(this, path);
       if (excess) return this.fail(path, excess);
       const result = await openWait(this, path, task);
-      this.hasBegunWaiting ||= result === undefined && task.input.showsWaiting === true;
-      return result === undefined ? undefined : this.endWait(path, result);
+      if (result !== undefined) return this.endWait(path, result);
+      this.begunWaits.push(path);
+      return;
     }
     if (task.timeoutMs || task.appLimits) await armTimeouts(this, path, task);
     if (++this.starts <= MOST_STARTS) return this.move(path, null);
@@ -203,7 +204,7 @@ export class Driver implements RunContext {
       this.ending = { status: 'failed', error: { code: 'limit_exceeded', message, node: null } };
     }
     if (this.ending) await endRun(this, this.ending);
-    else if (this.hasBegunWaiting) await stepAside(this);
+    else if (this.begunWaits.length > 0) await stepAside(this, this.begunWaits);
     return await this.tx.commit();
   }
 

@@ -30,7 +30,8 @@ export async function describeCalls(run: RunContext): Promise<string[]> {
   return Promise.all((await unsafeCallsOf(run)).map((call) => describeCall(run, call)));
 }
 
-async function describeWait(run: RunContext, { path }: OpenWait): Promise<string> {
+async function describeWait(run: RunContext, { path, sleepsUntil }: OpenWait): Promise<string> {
+  if (sleepsUntil) return `It sleeps until ${new Date(sleepsUntil).toISOString()}.`;
   const { kind, input } = await taskAt(run, parentPath(path));
   if (kind !== approval.kind) return `It waits for the signal "${(input as { name: string }).name}".`;
   const { prompt, call } = input as ApprovalInput;

@@ -7,6 +7,9 @@ import { rehearsedWait } from './rehearsal';
 import type { RunContext } from './run-context';
 import { recordAttempt, taskAt } from './tasks';
 
+/** A shorter sleep is part of giving an answer, so the conversation's next turn waits for it. */
+const LONG_SLEEP_MS = 60_000;
+
 async function takeEarlySignal(run: RunContext, name: string): Promise<WaitResult | undefined> {
   const { tx } = run;
   const [oldest, next] = (await tx.guess<[number, number]>(field.earlySignals(name))) ?? [0, 0];
@@ -50,10 +53,10 @@ export async function openWait(
   if (until <= tx.now) return null;
 
   const clock = await readClock(run);
-  writeClock(run, {
-    ...clock,
-    waits: [...(clock.waits ?? []), { path, since: tx.now, signal, showsWaiting, isListed }],
-  });
+  const sleepsUntil =
+    header.conversation !== undefined && !showsWaiting && until - tx.now > LONG_SLEEP_MS ? until : undefined;
+  const opened = { path, since: tx.now, signal, showsWaiting, isListed, sleepsUntil };
+  writeClock(run, { ...clock, waits: [...(clock.waits ?? []), opened] });
   tx.setTimer('timeout', until, path);
   if (isListed) tx.listApproval(parentPath(path));
   if (showsWaiting) {

@@ -193,6 +193,8 @@ export interface RunEnd {
 export interface OpenWait extends Pick<WaitInput, 'signal' | 'showsWaiting' | 'isListed'> {
   path: string;
   since: number;
+  /** Set for a sleep that is too long to keep the run's conversation waiting. */
+  sleepsUntil?: number;
 }
 
 export interface RunState {
