@@ -206,6 +206,21 @@ test("an app's budget fails its case; the test's stops the test, which a retry r
   expect((await api.post(`/v1/runs/${id}/retry?wait=50`, { budget: { tokens: 100_000 } })).output.score).toBe(1);
 });
 
+test("an answer that is cut off fails its case under the app's budget, and the test only under the test's", async () => {
+  model.reply = () => ({ text: 'It is', finishReason: 'length' });
+  await api.put('/v1/apps/bot', ECHO);
+  await saveSet([{ id: 'a', input: 'hi' }], []);
+  async function endingWith(ofApp: number, ofTest: number) {
+    await api.put('/v1/apps/bot', { ...ECHO, budget: { tokens: ofApp } });
+    const { output, error } = await start({ budget: { tokens: ofTest } });
+    const { code, message } = error ?? output.cases[0].error;
+    return `${code}: ${message}`;
+  }
+  expect(await endingWith(200, 1000)).toMatch(/^case_failed: The budget of the app "bot" cut/);
+  expect(await endingWith(1e6, 1e6)).toMatch(/^case_failed: .* Set max_tokens/);
+  expect(await endingWith(1000, 200)).toMatch(/^budget_exceeded: The run's budget cut/);
+});
+
 test('a cancelled test earns no score, and one whose worker is killed runs on', async () => {
   await api.put('/v1/apps/bot', ECHO);
   const cases = Array.from({ length: 20 }, (_, id) => ({ id, input: `${id}`, expected: `${id}` }));

@@ -95,6 +95,16 @@ test("the tighter of a run's and a key's budget applies, and both are charged", 
   expect(await tokensLeft(key)).toBe(1000 - INPUT - 40);
 });
 
+test.each([{ max_output_tokens: 50 }, { context_tokens: 2000 }])(
+  'an answer that the model cuts off at its own %j is no overrun',
+  async (limit) => {
+    await api.addModels(model.url, [{ name: 'm', ...limit }]);
+    model.reply = writes(3000);
+    const run = await api.runGraph([call('a', { max_tokens: undefined })], null, { budget: { tokens: 100_000 } });
+    expect([outcomeOf(run), run.nodes!.a!.stop_reason]).toEqual(['succeeded', 'max_tokens']);
+  },
+);
+
 test('a budget that fits a call to the last fraction of a cent does not wait for itself', async () => {
   const nodes = [call('a', { model: 'odd', max_tokens: undefined, timeout_seconds: 10 })];
   model.reply = writes(1);

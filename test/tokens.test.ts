@@ -185,6 +185,24 @@ test("a user's own limits and spent budget do not count against the app's versio
   expect((await api.get('/v1/apps/bot/release')).stable.runs).toBe(1);
 });
 
+test("a user's budget counts against a version only where the version's model has no price", async () => {
+  const usd_per_million = { input: 1, output: 1 };
+  await api.addModels(model.url, [
+    { name: 'm', usd_per_million },
+    { name: 'spare', usd_per_million },
+    { name: 'free' },
+  ]);
+  model.reply = () => ({ text: 'It is', finishReason: 'length' });
+  async function failWith(name: string | string[], budget_usd_per_day: number) {
+    await api.put('/v1/apps/bot', { nodes: [llm('a', 'hi', undefined, { model: name })] });
+    const { error } = await (await api.withToken({ ...ANN, budget_usd_per_day })).run({ app: 'bot' });
+    return [error?.code, (await api.get('/v1/apps/bot/release')).stable.completion_rate];
+  }
+  const [cutOff, withFallback] = [await failWith('m', 0.0001), await failWith(['m', 'spare'], 0)];
+  expect([cutOff, withFallback]).toEqual(Array(2).fill(['budget_exceeded', null]));
+  expect(await failWith('free', 1)).toEqual(['budget_exceeded', 0]);
+});
+
 test("an end user gets the passages that the answer cites, and not those of the run's output", async () => {
   await api.put('/v1/knowledge-bases/kb', {});
   for (const text of ['Returns take 30 days.', 'Staff may waive fees.'])

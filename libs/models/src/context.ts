@@ -2,6 +2,7 @@ import type { ModelCall, Snapshot } from '@gearbox/contracts';
 
 export interface Reservation {
   outputTokens: number;
+  loweredBy?: string;
   settle(call: ModelCall): Promise<void>;
 }
 

@@ -27,7 +27,7 @@ export function dailyBudgetOf(key: Key | undefined): Budget | undefined {
   return usd === undefined && tokens === undefined ? undefined : { usd, tokens };
 }
 
-/** Begins the message of an error that is about the user, and says nothing of the app. */
+/** Stands in the message of an error that is about the user, and says nothing of the app. */
 export const USER_BUDGET_NAME = "The user's budget for today";
 const DEFAULT_USER_BUDGET = { usd: 2, tokens: 2_000_000, isDefault: true } as const;
 

@@ -38,20 +38,29 @@ export async function reserveFor<Result>(
     if (reservation.outputTokens >= Math.min(outputTokens, vendor.minOutputTokens ?? 0))
       return { ...reservation, cancel };
     await cancel();
-    return new Miss(candidate, 'over_budget', `The budget does not cover the shortest answer of "${model.name}".`);
+    return new Miss(
+      candidate,
+      'over_budget',
+      `${reservation.loweredBy} does not cover the shortest answer of "${model.name}".`,
+    );
   } catch (error) {
     if (!(error instanceof GearboxError) || error.code !== 'budget_exceeded') throw error;
     return new Miss(candidate, 'over_budget', error.message);
   }
 }
 
-export function cutOffByBudget({ model }: Candidate, cap: number): GearboxError {
-  const advice =
-    cap === PLAIN_OUTPUT_CAP || cap === THINKING_OUTPUT_CAP
-      ? 'Set max_tokens to allow more.'
-      : 'Raise the budget to allow more.';
+/** The failure of a call whose answer was cut off. Nothing if the caller's cap did that, or the model's own limit or window. */
+export function cutOffByBudget(
+  { model }: Candidate,
+  { outputTokens: cap, loweredBy }: Reservation,
+  maxTokens: number | undefined,
+): GearboxError | undefined {
+  const isDefault =
+    maxTokens === undefined && [PLAIN_OUTPUT_CAP, THINKING_OUTPUT_CAP].includes(cap) && cap !== model.max_output_tokens;
+  if (!loweredBy && !isDefault) return undefined;
+  const advice = loweredBy ? 'Raise the budget to allow more.' : 'Set max_tokens to allow more.';
   return new GearboxError(
     'budget_exceeded',
-    `The budget cut the answer of ${model.name} off at ${cap} tokens. ${advice}`,
+    `${loweredBy ?? 'The budget'} cut the answer of ${model.name} off at ${cap} tokens. ${advice}`,
   );
 }

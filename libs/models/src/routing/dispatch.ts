@@ -70,9 +70,10 @@ export class Dispatch<Result> {
       return new Miss(candidate, failure.kind, failure.message, failure.details);
     }
     learned.noteAnswer(sent.call.output_tokens, Boolean(outgoing.thinking || outgoing.usage?.reasoning));
-    if (!reservation || outputCap === wanted || !operation.isCutOff?.(result as Result)) return result as Result;
-    if (thinks || !learned.thinks || outputCap !== PLAIN_OUTPUT_CAP)
-      throw cutOffByBudget(candidate, reservation.outputTokens);
+    const overrun =
+      reservation && operation.isCutOff?.(result as Result) && cutOffByBudget(candidate, reservation, wanted);
+    if (!overrun) return result as Result;
+    if (thinks || !learned.thinks || outputCap !== PLAIN_OUTPUT_CAP) throw overrun;
     // Thinking used up a cap that was meant for a plain answer.
     context.emitReset();
     return this.run(isReplaceable);

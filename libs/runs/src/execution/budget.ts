@@ -47,7 +47,8 @@ function pauseOf({ deadline, timeoutMs }: StepTimes): number {
 /** The budgets that apply to one step. */
 export class StepBudget {
   private readonly ledgers: Ledger[] = [];
-  private refusedBy: Ledger | undefined;
+  /** The one that refused the latest call, or lowered its cap. */
+  private limiting: Ledger | undefined;
 
   constructor(
     private readonly totals: Totals,
@@ -82,18 +83,19 @@ export class StepBudget {
       });
   }
 
-  /** Whether a refusal came from an inner app's budget, and not from the run's or the key's. */
+  /** Whether an inner app's budget stopped the call, and not the run's or the key's. Any budget brings the default cap. */
   get isAppSpent(): boolean {
-    return (this.refusedBy ? [this.refusedBy] : this.ledgers).every(({ isOfApp }) => isOfApp);
+    return (this.limiting ? [this.limiting] : this.ledgers).some(({ isOfApp }) => isOfApp);
   }
 
   async reserve({ model, inputTokens, outputTokens, usdPerMillion }: ReservationRequest): Promise<Reservation> {
     const inDollars = this.ledgers.find(({ budget }) => budget.usd !== undefined && !budget.isDefault);
-    this.refusedBy = usdPerMillion ? undefined : inDollars;
+    this.limiting = usdPerMillion ? undefined : inDollars;
+    // The app chose the model, so this message must not pass for one about the user's spending.
     if (inDollars && !usdPerMillion)
       throw new GearboxError(
         'budget_exceeded',
-        `${inDollars.name} is in dollars, and the model "${model}" has no price. Give it "usd_per_million".`,
+        `The model "${model}" has no price, and ${inDollars.name.replace('The', 'the')} is in dollars. Give the model "usd_per_million".`,
       );
     const id = `${this.jobId} ${randomHex(8)}`;
     const price = {
@@ -105,7 +107,7 @@ export class StepBudget {
     let granted = outputTokens;
     // On a cluster the run's budget comes first and then the key's, so that a crash between them errs towards spending less.
     for (const [index, group] of this.totals.grouped(this.ledgers).entries()) {
-      const [verdict, figure] = await this.sendTo<[string, number]>(group, {
+      const [verdict, figure, loweredBy] = await this.sendTo<[string, number, number?]>(group, {
         action: 'reserve',
         id,
         ...price,
@@ -120,12 +122,13 @@ export class StepBudget {
       });
       if (verdict === 'granted') {
         granted = figure;
+        if (loweredBy !== undefined) this.limiting = group[loweredBy];
         continue;
       }
       if (index > 0) await this.send({ action: 'settle', id, tokens: 0, usd: 0 });
       if (verdict === 'blocked')
         throw new Postponed(pauseOf(this.times), 'Other calls have reserved what is left of the budget.');
-      const { name, budget } = (this.refusedBy = group[figure] as Ledger);
+      const { name, budget } = (this.limiting = group[figure] as Ledger);
       throw new GearboxError(
         'budget_exceeded',
         `${name} (${stringifyJson({ ...budget, isDefault: undefined })}) does not cover another call to "${model}".`,
@@ -137,6 +140,7 @@ export class StepBudget {
     }, RENEW_EVERY_MS).unref();
     return {
       outputTokens: granted,
+      loweredBy: this.limiting?.name,
       settle: async (call) => {
         clearInterval(renewal);
         const { inputTokens: input, outputTokens: output, nanoUsd: usd } = spendingOf([call]);

@@ -31,7 +31,7 @@ function count({ tx, header }: RunContext, metric: string, amount: number): void
 function countEnding(run: RunContext, { status, error, at }: RunEnd, weight: 1 | -1): void {
   const { app, version = 0, trial, createdAt } = run.header;
   if (app === undefined || !isTraffic(run.header)) return;
-  const isRefused = error?.code === 'rejected' || error?.message.startsWith(USER_BUDGET_NAME);
+  const isRefused = error?.code === 'rejected' || error?.message.includes(USER_BUDGET_NAME);
   count(run, isRefused ? 'rejected' : status, weight);
   const names = { usd: figureName(version, trial, 'nanoUsd'), unpriced: figureName(version, trial, 'unpriced') };
   run.tx.countCost(app, names, weight);

@@ -5,7 +5,8 @@
   KEYS     the ledgers (hashes of spentTokens, spentUsd, heldTokens, heldUsd, and a field for each reservation)
   ARGV[1]  a request, as JSON (see execution/budget.ts). Money is in billionths of a dollar.
 
-  reserve  returns {'granted', output tokens}, {'blocked'} by other reservations, or {'exceeded', index of the ledger}
+  reserve  returns {'granted', output tokens, index of the ledger that lowered them if one did}, {'blocked'} by other
+           reservations, or {'exceeded', index of the ledger}
   renew    extends a reservation's lease; returns nothing
   settle   returns 1 if the reservation had been charged as an orphan
   orphans  charges the reservations whose id starts with `id`, and returns them
@@ -78,19 +79,23 @@ if request.action == 'orphans' then
 end
 
 local granted = redis.call('HGET', KEYS[1], request.id)
-if granted and granted ~= ORPHANED then return { 'granted', cjson.decode(granted).output } end
+if granted and granted ~= ORPHANED then
+  local reservation = cjson.decode(granted)
+  return { 'granted', reservation.output, reservation.loweredBy }
+end
 
 local function outputFor(usd)
   return request.outputPrice > 0 and math.floor(usd / request.outputPrice) or math.huge
 end
 
-local output, ledgers = request.output, {}
+local output, loweredBy, ledgers = request.output, nil, {}
 for i, key in ipairs(KEYS) do
   local stored = redis.call('HMGET', key, 'spentTokens', 'spentUsd', 'heldTokens', 'heldUsd')
   local limit = request.limits[i]
   local tokens = (limit.tokens or math.huge) - (stored[1] or 0) - request.input
   local usd = (limit.usd or math.huge) - (stored[2] or 0) - request.input * request.inputPrice
-  output = math.min(output, tokens, outputFor(usd))
+  local covered = math.min(tokens, outputFor(usd))
+  if covered < output then output, loweredBy = covered, i - 1 end
   if usd < 0 or output < math.min(1, request.output) then return { 'exceeded', i - 1 } end
   ledgers[i] = { tokens = tokens - (stored[3] or 0), usd = usd - (stored[4] or 0) }
 end
@@ -106,6 +111,7 @@ local reservation = {
   model = request.model,
   isPriced = request.isPriced,
   output = output,
+  loweredBy = loweredBy,
   tokens = request.input + output,
   usd = math.floor(request.input * request.inputPrice + output * request.outputPrice + 0.5),
   expiresAt = now + request.leaseMs,
@@ -115,4 +121,4 @@ for i, key in ipairs(KEYS) do
   add(key, 'held', reservation.tokens, reservation.usd)
   if request.limits[i].keepSeconds then redis.call('EXPIRE', key, request.limits[i].keepSeconds) end
 end
-return { 'granted', output }
+return { 'granted', output, loweredBy }
