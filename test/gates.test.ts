@@ -55,6 +55,26 @@ test('a draft gets no traffic, leaves a canary alone, and is promoted as the cal
   expect(await codeOf('PUT', '/v1/apps/bot?draft=true', broken)).toBe('422 invalid_graph');
 });
 
+test('a newer draft changes nothing for a canary that is saved again, or for what a deleted app was', async () => {
+  await api.put('/v1/apps/bot', saying('stable'));
+  await api.put('/v1/apps/bot?canary=20', saying('canary'));
+  await api.put('/v1/apps/bot?draft=true', saying('draft'));
+  await api.put('/v1/test-sets/set', SET);
+  for (const share of [20, 5])
+    expect(await api.put(`/v1/apps/bot?canary=${share}`, saying('canary'))).toMatchObject({ version: 2, warnings: [] });
+  expect(await api.get('/v1/apps/bot/release')).toMatchObject({ canary: { version: 2, percent: 5 }, draft: 3 });
+  expect(await codeOf('PUT', '/v1/apps/bot?canary=6', saying('canary'))).toBe(BLOCKED);
+
+  await api.call('DELETE', '/v1/test-sets/set');
+  const deletedVersions = async () => {
+    await api.call('DELETE', '/v1/apps/bot');
+    return (await api.get('/v1/apps?deleted=true')).items.map(({ version }: Body) => version);
+  };
+  expect(await deletedVersions()).toEqual([1]);
+  const { version } = await api.put('/v1/apps/bot?draft=true', saying('only a draft'));
+  expect(await deletedVersions()).toEqual([version]);
+});
+
 test('every route to traffic meets the gate, on the set as it is now, and a rollback does not', async () => {
   await api.put('/v1/apps/bot', saying('first'));
   await api.put('/v1/apps/bot', saying('bad'));

@@ -160,11 +160,16 @@ export class CatalogLog {
     return names.flatMap((name) => this.current(kind, name, revision) ?? []).sort((a, b) => a.since - b.since);
   }
 
-  /** The last version of each object that has been deleted. */
+  /** Each object that has been deleted, as it last served. An app that had only drafts gives the newest. */
   deleted(kind: StoredKind): ObjectVersion[] {
-    return [...(this.objects.get(kind)?.values() ?? [])].flatMap((versions) =>
-      versions.at(-1)?.body === null ? (versions.findLast(({ body }) => body !== null) ?? []) : [],
-    );
+    return [...(this.objects.get(kind) ?? [])].flatMap(([name, versions]) => {
+      const deletion = versions.at(-1);
+      if (deletion?.body !== null) return [];
+      const release = kind === 'apps' ? this.release(name, deletion.revision - 1) : undefined;
+      return (
+        (release ? this.version(kind, name, release.stable) : versions.findLast(({ body }) => body !== null)) ?? []
+      );
+    });
   }
 
   version(kind: StoredKind, name: string, version: number): ObjectVersion | undefined {

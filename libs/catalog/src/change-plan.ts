@@ -122,15 +122,16 @@ export class ChangePlan {
     return definition;
   }
 
-  /** The version that serves, or else the latest, if it has this body already. */
+  /** A version that serves, or else the latest, if it has this body already. */
   private async versionWith({ kind, name, draft }: ChangeItem, body: Json): Promise<ObjectVersion | undefined> {
     const latest = this.log.current(kind, name);
     if (kind === 'secrets')
       return (body as { value: string }).value === (await this.catalog.findSecret(name)) ? latest : undefined;
     // Once it is saved as a draft, this body must be what a test or a promotion takes by default.
-    const { stable, canary } = this.log.release(name) ?? {};
+    const { stable, canary } = (kind === 'apps' && this.log.release(name)) || {};
     const isCurrent = [stable, canary?.version, this.log.draft(name)?.version].includes(latest?.version);
-    for (const version of new Set(draft ? [isCurrent ? latest : undefined] : [this.log.serving(kind, name), latest]))
+    const serving = [this.log.serving(kind, name), canary && this.log.version(kind, name, canary.version)];
+    for (const version of new Set(draft ? [isCurrent ? latest : undefined] : [...serving, latest]))
       if (version && isDeepStrictEqual(await this.catalog.bodyOf(version).catch(nullIfLost), body)) return version;
     return undefined;
   }
