@@ -15,12 +15,15 @@ export interface Condition {
 }
 
 const TOKEN =
-  /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\d+(?:\.\d+)?(?![\p{L}_])|\.\??[\p{L}\p{N}_]+|[\p{L}\p{N}_][\p{L}\p{N}_-]*|[=!<>]=|&&|\|\||\S/gu;
+  /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\d{4}-\d\d-\d\d(?![\p{L}\p{N}_])|\d+(?:\.\d+)?(?![\p{L}\p{N}_])|\.\??[\p{L}\p{N}_]+|[\p{L}\p{N}_][\p{L}\p{N}_-]*|[=!<>]=|&&|\|\||\S/gu;
 const KEYWORDS = new Map([
   ['and', '&&'],
   ['or', '||'],
   ...['input', 'true', 'false', 'null', 'in'].map((word) => [word, word] as const),
 ]);
+
+/** Their first argument names a variable. */
+const MACROS = ['.all', '.exists', '.exists_one', '.filter', '.map'];
 
 const isWord = (token = ''): boolean => /^[\p{L}\p{N}_]/u.test(token);
 const isQuoted = (token = ''): boolean => /^["']./.test(token);
@@ -35,7 +38,9 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
   const reads = new Set<string>();
   const choices: Condition['choices'] = [];
   const parts: string[] = [];
+  const variables = new Set(tokens.filter((_, at) => MACROS.includes(tokens[at - 2] ?? '') && tokens[at - 1] === '('));
   let readsInput = false;
+  let wordsEnd = -1;
 
   const refuse = (reason: string): never => {
     throw new GearboxError('invalid_request', `The condition of step "${step}" is not valid: ${reason}.`);
@@ -70,12 +75,14 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
         tokens.slice(at + 3, listEnd).filter((item) => item !== ','),
       );
       at = listEnd;
-    } else if (steps.has(token) && !(isEquality(tokens[at - 1]) && isLiteral(at))) {
+    } else if (steps.has(token) && !((isEquality(tokens[at - 1]) || at < wordsEnd) && isLiteral(at))) {
       reads.add(steps.get(token)!.id);
       parts.push(steps.get(token)!.id);
     } else {
       readsInput ||= token === 'input';
-      const isBareWord = isWord(token) && isLiteral(at) && Number.isNaN(Number(token));
+      // What a field is looked for in is a list of words, as what it is compared with is a word.
+      if (token === 'in' && next === '[' && tokens[at - 1]?.startsWith('.')) wordsEnd = tokens.indexOf(']', at);
+      const isBareWord = isWord(token) && isLiteral(at) && Number.isNaN(Number(token)) && !variables.has(token);
       // A misspelt step would otherwise be a string, and its comparison quietly false for ever.
       if (isBareWord && !KEYWORDS.has(token) && isEquality(next) && isLiteral(at + 2))
         refuse(`"${token}" is not a step`);

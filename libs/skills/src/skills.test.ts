@@ -23,8 +23,8 @@ function compileWith(condition: string) {
   const compiled = compileGraph(graph);
   expect(compiled.errors).toEqual([]);
   const when = compiled.nodes.get('escalate')!.expressions.when!;
-  const holds = (decide: Json) =>
-    evaluateCondition(when, { decide, get_order: { status: 'late', days: 3, 状态: '逾期' }, input: { vip: true } });
+  const get_order = { status: 'late', days: 3, 状态: '逾期', due: '2027-01-31', next: 'escalate', parts: ['24h'] };
+  const holds = (decide: Json) => evaluateCondition(when, { decide, get_order, input: { vip: true } });
   return { graph, holds };
 }
 
@@ -44,6 +44,10 @@ describe('conditions', () => {
     ['get-order.status == late and get-order.days - 1 >= 2', null, true],
     ['get-order.状态 == 逾期', null, true],
     ['get-order.status in [lost, early]', null, false],
+    ['get-order.next in [wait, escalate]', null, true],
+    ['decide == 24h', '24H', true],
+    ['get-order.due == 2027-01-31 and get-order.due < 2027-02-01', null, true],
+    ['get-order.parts.exists(part, part == 24h)', null, true],
     ['input.vip && get-order.status.startsWith("la")', null, true],
   ])('%s, when the model says %j, is %s', (condition, answer, expected) => {
     expect(compileWith(condition).holds(answer)).toBe(expected);
@@ -63,6 +67,15 @@ describe('conditions', () => {
       { prompt: expect.stringMatching(/: refund, swap, none$/) },
       { depends: ['decide', 'get_order'] },
     ]);
+  });
+
+  test('a step gets the data behind a decision that is written after it', () => {
+    const { graph } = stepSkill([
+      { act: { tool: 'b', condition: 'decide == go' } },
+      { decide: { llm: 'm', depends_on: 'look' } },
+      { look: { tool: 'a' } },
+    ]);
+    expect(graph.nodes[0]!.depends).toEqual(['decide', 'look']);
   });
 });
 

@@ -104,15 +104,19 @@ export function compileStepSkill(definition: unknown, name: string): StepSkill {
   );
   const choices = conditions.flatMap((condition) => condition?.choices ?? []);
   const purpose = `You are carrying out the skill "${name}": ${verbatim(skill.description)}`;
-  const parents = new Map<string, string[]>();
+  const listedBy = ({ depends_on }: Step): string[] => depends_on.map((parent) => named.get(parent)?.id ?? parent);
+  const parents = new Map(
+    steps.map(([stepName, step], index) => [
+      named.get(stepName)!.id,
+      step.depends_on.length > 0 ? listedBy(step) : (conditions[index]?.reads ?? []),
+    ]),
+  );
 
   const nodes = steps.map(([stepName, step], index): GraphNode => {
     const { id } = named.get(stepName)!;
     const condition = conditions[index];
-    const listed = step.depends_on.map((parent) => named.get(parent)?.id ?? parent);
     // A decision is only a word, so a step that follows from it needs the data behind the decision too.
-    const depends = listed.length > 0 ? listed : withAncestors(condition?.reads ?? [], parents);
-    parents.set(id, depends);
+    const depends = step.depends_on.length > 0 ? listedBy(step) : withAncestors(condition?.reads ?? [], parents);
     const { retries, timeout_seconds, on_error } = step;
     const common = { id, depends, when: condition?.cel, retries, timeout_seconds, on_error };
     if (step.tool)
