@@ -81,6 +81,28 @@ test("a skill's file that is not UTF-8 is named, whether or not it holds a NUL",
   });
 });
 
+test("a skill's folder is the same from any system and with its packages installed", async () => {
+  const text = '---\ndescription: Polite\n---\nBe polite.\n';
+  await api.put('/v1/skills/café', { files: { 'SKILL.md': text } });
+  const skill = 'skills/café'.normalize('NFD');
+  const folder = folderOf({ [`${skill}/SKILL.md`]: text.replaceAll('\n', '\r\n'), [`${skill}/node_modules/a.js`]: '' });
+  expect((await gearbox('apply', folder)).stdout).toBe('unchanged skills/café (version 1)\n');
+});
+
+test('a refusal names the skill, or the name, that is wrong among many', async () => {
+  const files = {
+    'skills/steps.yaml': 'description: Steps\nsteps: [{ a: { lm: m } }]',
+    'skills/bare/SKILL.md': 'No front matter.',
+    'knowledge-bases/my docs.json': '{}',
+  };
+  const results = await Promise.all(
+    Object.entries(files).map(([name, text]) => gearbox('apply', folderOf({ [name]: text }))),
+  );
+  expect(results.map(({ stderr }) => stderr)).toEqual(
+    ['skills/steps: ', 'skills/bare: ', '"my docs"'].map((name) => expect.stringContaining(name)),
+  );
+});
+
 test("ingest lets neither a file's name nor its text steer the terminal", async () => {
   await api.put('/v1/knowledge-bases/kb', {});
   const folder = folderOf({ 'a\x1b[2J.bin': 'x', 'b\x1b[2J.txt': 'x', 'c.json': '\x1b[2J' });

@@ -29,6 +29,9 @@ const visibleIn = (folder: string): string[] =>
     .filter((name) => !name.startsWith('.'))
     .sort()
     .map((name) => join(folder, name));
+/** macOS may give an accent as a character of its own. */
+const nameOf = (path: string, extension?: string): string => basename(path, extension).normalize();
+const isClutter = (name: string): boolean => name.startsWith('.') || name === 'node_modules';
 const textOf = (file: string): string => new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
 
 /** "All or none" would mislead if a misplaced file were passed over in silence. */
@@ -57,12 +60,12 @@ function readDefinition(file: string, codeFiles: string[] = []): ChangeItem {
     throw new Error(`${file} holds no definition. Write {} for one that has no settings.`);
   const kind = kindOf(dirname(file)) ?? ('nodes' in body ? 'apps' : 'cases' in body ? 'test-sets' : undefined);
   if (!kind) throw new Error(`${file}: put it in a folder that names its kind, one of ${KINDS.join(', ')}.`);
-  return { kind, name: basename(file, extname(file)), body };
+  return { kind, name: nameOf(file, extname(file)), body };
 }
 
 function readSkillFolder(folder: string): ChangeItem {
   const names = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter(
-    (name) => statSync(join(folder, name)).isFile() && !name.split(sep).some((part) => part.startsWith('.')),
+    (name) => !name.split(sep).some(isClutter) && statSync(join(folder, name)).isFile(),
   );
   const texts = names.flatMap((name) => {
     const bytes = readFileSync(join(folder, name));
@@ -70,7 +73,7 @@ function readSkillFolder(folder: string): ChangeItem {
   });
   return {
     kind: 'skills',
-    name: basename(folder),
+    name: nameOf(folder),
     body: { files: Object.fromEntries(texts.map((name) => [name.replaceAll(sep, '/'), textOf(join(folder, name))])) },
   };
 }

@@ -69,14 +69,27 @@ export function keepAbsentFields(kind: CatalogKind, written: Json, stored: Json)
   return { body, kept };
 }
 
+/** So that a checkout on Windows makes no new version, and no gate stale. */
+function folderSource(folder: Json, id: string): SkillSource {
+  const { files, ...rest } = parseOrRefuse(skillFolderSchema, folder, id);
+  const texts = Object.entries(files).map(([path, text]) => [path, text.replaceAll('\r\n', '\n')] as const);
+  return { kind: 'folder', files: Object.fromEntries(texts), ...rest };
+}
+
 /** A skill's body is `{files}` for a folder, the text of a SKILL.md, or else a step skill. */
 function skillSource(body: Json, name: string): SkillSource {
   const folder = typeof body === 'string' ? { files: { 'SKILL.md': body } } : body;
+  const id = `skills/${name}`;
   const source: SkillSource =
-    isJsonObject(folder) && 'files' in folder
-      ? { kind: 'folder', ...parseOrRefuse(skillFolderSchema, folder, `skills/${name}`) }
-      : { kind: 'steps', definition: body };
-  parseSkill(source, name);
+    isJsonObject(folder) && 'files' in folder ? folderSource(folder, id) : { kind: 'steps', definition: body };
+  try {
+    parseSkill(source, name);
+  } catch (error) {
+    // A change may bring many skills.
+    throw error instanceof GearboxError
+      ? new GearboxError(error.code, `${id}: ${error.message}`, error.options)
+      : error;
+  }
   return source;
 }
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { CATALOG_KINDS } from './catalog';
 import { isJsonObject, type Json, jsonSchema } from './json';
 import { environmentSchema, keySchema } from './keys';
-import { nameSchema } from './names';
+import { listedNameSchema } from './names';
 
 export const canaryPercentSchema = z.coerce.number().positive().max(100);
 
@@ -26,7 +26,7 @@ export function withNothingKept(kind: string, body: Json): Json {
 
 const changeItemSchema = z.strictObject({
   kind: z.enum(CATALOG_KINDS),
-  name: nameSchema,
+  name: listedNameSchema,
   /** Null deletes the object. */
   body: jsonSchema.refine((body) => body !== undefined, 'give a body, or null to delete'),
   /** Apps only: the share of runs, in percent, that the new version gets. */

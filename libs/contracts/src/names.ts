@@ -1,8 +1,11 @@
 import { z } from 'zod';
 
-export const nameSchema = z
-  .string()
-  .regex(/^[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,127}$/u, 'use up to 128 letters, digits, "_", "-" and "."');
+const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,127}$/u;
+const NAME_RULE = 'use up to 128 letters, digits, "_", "-" and "."';
+
+export const nameSchema = z.string().regex(NAME, NAME_RULE);
+/** For one of many objects, whose place in the list tells a person nothing. */
+export const listedNameSchema = z.string().regex(NAME, { error: ({ input }) => `${NAME_RULE}, not "${input}"` });
 export const httpUrlSchema = z.url({ protocol: /^https?$/ });
 
 export const signalNameSchema = z
