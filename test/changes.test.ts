@@ -175,6 +175,30 @@ describe('a change names what it breaks', () => {
     ]);
   });
 
+  test('the stable version of an app whose draft comes with the change', async () => {
+    const skill = { files: { 'SKILL.md': '---\ndescription: Helps\n---\n' } };
+    for (const name of ['used', 'spare']) await api.put(`/v1/skills/${name}`, skill);
+    await api.put('/v1/apps/x', { nodes: [{ id: 'a', type: 'skill', skill: 'used' }] });
+    const draft = { kind: 'apps', name: 'x', draft: true, body: { nodes: [{ id: 'a', type: 'value', value: 1 }] } };
+    const preview = async (...items: object[]) =>
+      (await api.request('POST', '/v1/changes', { items: [draft, ...items], dry_run: true })).body;
+    const deletion = (name: string) => ({ kind: 'skills', name, body: null });
+    expect(await preview(deletion('used'))).toMatchObject({ code: 'conflict', users: ['apps/x'] });
+    const disabling = { kind: 'skills', name: 'used', body: { ...skill, enabled: false } };
+    expect((await preview(disabling, deletion('spare'))).warnings).toEqual([
+      expect.stringMatching(/apps\/x: The skill "used" is not enabled/),
+    ]);
+  });
+
+  test("a test set's judge", async () => {
+    await api.put('/v1/apps/x', { nodes: [{ id: 'a', type: 'value', value: 1 }] });
+    await api.put('/v1/test-sets/set', { app: 'x', checks: [{ name: 'kind', judge: 'Kind' }], cases: [] });
+    expect((await api.request('DELETE', '/v1/providers/test')).body.users).toEqual(['test-sets/set']);
+    expect((await api.addModels(model.url, [{ name: 'm' }, { name: 'n' }])).warnings).toContainEqual(
+      expect.stringMatching(/^This breaks test-sets\/set: .*"kind".*chat_model/),
+    );
+  });
+
   test('to its approver too', async () => {
     await approved(ann.put('/v1/knowledge-bases/kb', {}));
     await approved(ann.put('/v1/apps/x', { nodes: [{ id: 'r', type: 'retrieve', query: 'q' }] }));

@@ -1,4 +1,4 @@
-import type { CatalogKind, ChangeItem, Json, Key, TestRecord } from '@gearbox/contracts';
+import type { CatalogKind, ChangeItem, Check, Json, Key, TestRecord } from '@gearbox/contracts';
 
 /** Besides what users write: which versions of an app serve, and the tools that a server was seen to offer. */
 export type StoredKind = CatalogKind | 'releases' | 'tools';
@@ -22,12 +22,14 @@ export interface StoredBody {
   blob?: string;
 }
 
-/** All that a gate needs of a test set, so that checking one reads no case. */
+/** All that a gate or a change needs of a test set, so that checking one reads no case. */
 export interface TestSetHead {
   app: string;
   minScore?: number;
   /** Of its checks and cases. */
   digest: string;
+  /** The checks that need a model. */
+  judges?: Pick<Check, 'name' | 'model'>[];
   /** Stand for the runs and users whose cases this version brought, so that an erasure reads only the sets it concerns. */
   newMarks?: string[];
 }

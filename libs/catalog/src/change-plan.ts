@@ -17,13 +17,13 @@ import { nullIfLost } from './catalog-blobs';
 import type { CatalogLog, ObjectVersion, Proposal, StoredItem } from './catalog-log';
 import { refuseCredentials } from './credentials';
 import { holdsAddress, keepAbsentFields, parseDefinition } from './definitions';
-import { breakagesBetween, describeBreakages, describeFinding, findingsOf } from './references';
+import { type Breakage, breakagesBetween, describeBreakages, describeFinding, findingsOf } from './references';
 import { gainsTraffic, released } from './releases';
 import { serverWarnings } from './server-warnings';
 import type { TenantCatalog } from './tenant-catalog';
 import { assertPassedGates, type Gate, gatesIn, staleGateWarnings } from './testing/gates';
 import { droppedCaseWarnings, newMarksOf } from './testing/run-cases';
-import { checkTestSetAgainst, headOf } from './testing/test-sets';
+import { checkTestSetAgainst, headOf, judgeBreakages } from './testing/test-sets';
 import { errorsOfTrigger } from './triggers';
 
 const idOf = ({ kind, name }: Pick<StoredItem, 'kind' | 'name'>): string => `${kind}/${name}`;
@@ -56,7 +56,7 @@ export class ChangePlan {
     const logAfter = plan.log.with(plan.items);
     const after = await catalog.preview(logAfter);
     plan.checkOwnItems(after);
-    plan.checkUsers(before, after);
+    await plan.checkUsers(before, after);
     plan.checkTestSets(logAfter, after);
     await plan.followRunCases();
     await plan.checkGates(logAfter, after);
@@ -259,20 +259,32 @@ export class ChangePlan {
   }
 
   /** A deletion that breaks something is refused. Any other change only warns, as taking a tool away must not wait. */
-  private checkUsers(before: Snapshot, after: Snapshot): void {
+  private async checkUsers(before: Snapshot, after: Snapshot): Promise<void> {
     // Nothing names a trigger. A new app, skill or secret is missed by nothing, and makes no default ambiguous.
     const isHarmless = ({ kind, name }: StoredItem): boolean =>
       kind === 'triggers' ||
       (['apps', 'releases', 'skills', 'secrets'].includes(kind) && !this.log.current(kind, name));
     if (this.items.every(isHarmless)) return;
-    const stored = new Set(this.items.map(idOf));
-    const breakages = breakagesBetween(before, after).filter(({ object }) => !stored.has(object));
+    // What the change saves has been checked already. An app's draft leaves the versions that serve as they are.
+    const stored = new Set(this.items.filter(({ isDraft }) => !isDraft).map(idOf));
+    const breakagesSince = (earlier: Snapshot): Breakage[] =>
+      [...breakagesBetween(earlier, after), ...judgeBreakages(this.log, earlier, after)].filter(
+        ({ object }) => !stored.has(object),
+      );
+    const breakages = breakagesSince(before);
     const deleted = this.proposal.items.filter(({ body }) => body === null).map(idOf);
-    const users = [...new Set(breakages.filter(({ isBuiltIn }) => !isBuiltIn).map(({ object }) => object))];
-    if (deleted.length > 0 && users.length > 0)
-      throw new GearboxError('conflict', `${deleted.join(', ')} is in use by ${users.join(', ')}.`, {
-        extra: { users },
-      });
+    if (deleted.length > 0 && breakages.length > 0) {
+      const withoutDeletions = await this.catalog.preview(
+        this.log.with(this.items.filter(({ body }) => body !== null)),
+      );
+      const harmed = new Set(breakagesSince(withoutDeletions).map(({ object }) => object));
+      const own = breakages.filter(({ object, isBuiltIn }) => harmed.has(object) && !isBuiltIn);
+      const users = [...new Set(own.map(({ object }) => object))];
+      if (users.length > 0)
+        throw new GearboxError('conflict', `${deleted.join(', ')} is in use by ${users.join(', ')}.`, {
+          extra: { users },
+        });
+    }
     this.warnings.push(...describeBreakages(breakages));
   }
 }

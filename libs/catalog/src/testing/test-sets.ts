@@ -1,5 +1,6 @@
 import { compileCheck } from '@gearbox/composites';
 import {
+  type Check,
   chooseModels,
   GearboxError,
   LIMITS,
@@ -12,7 +13,8 @@ import {
   type TestSet,
   toolSourceNames,
 } from '@gearbox/contracts';
-import type { TestSetHead } from '../catalog-log';
+import type { CatalogLog, TestSetHead } from '../catalog-log';
+import type { Breakage } from '../references';
 import type { TenantCatalog } from '../tenant-catalog';
 import { digestOf } from './app-uses';
 
@@ -66,7 +68,28 @@ export const headOf = ({ app, min_score, checks, cases }: TestSet): TestSetHead 
   app,
   minScore: min_score,
   digest: digestOf({ checks, cases }),
+  judges: checks.filter(({ judge }) => judge !== undefined).map(({ name, model }) => ({ name, model })),
 });
+
+function faultOfJudge(model: Check['model'], snapshot: Snapshot): string | undefined {
+  try {
+    return chooseModels(snapshot, 'chat', model).length === 0 ? 'No provider offers its chat model.' : undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+/** The judges that have lost their model. No snapshot holds test sets, so `breakagesBetween` cannot find them. */
+export function judgeBreakages(log: CatalogLog, before: Snapshot, after: Snapshot): Breakage[] {
+  return log.all('test-sets').flatMap(({ name: set, head }) =>
+    (head?.judges ?? []).flatMap(({ name, model }) => {
+      const fault = faultOfJudge(model, after);
+      if (!fault || faultOfJudge(model, before)) return [];
+      const finding = { code: 'unknown_model', node: null, message: `The check "${name}" has no judge. ${fault}` };
+      return { object: `test-sets/${set}`, finding, isError: true, isBuiltIn: false };
+    }),
+  );
+}
 
 export async function readTestSet(
   catalog: TenantCatalog,

@@ -20,6 +20,7 @@ import { searchSettings, searchSpecOf } from '../search-settings';
 /** The checks against the catalog that several types of node share. */
 export class NodeChecker {
   readonly errors: Finding[] = [];
+  readonly warnings: Finding[] = [];
   /** The node that findings are about; null for the graph itself. */
   place: string | null = null;
   /** The nodes of one graph share the time that compiling may take. */
@@ -90,5 +91,9 @@ export class NodeChecker {
 
   report(code: string, message: string): void {
     this.errors.push({ code, node: this.place, message });
+  }
+
+  warn(code: string, message: string): void {
+    this.warnings.push({ code, node: this.place, message });
   }
 }

@@ -8,6 +8,8 @@ export const skillNode: NodeType<'skill'> = {
     const { snapshot } = checker;
     const skill = snapshot.skills.get(name);
     if (skill) checker.attempt(() => checker.model(skillModel(skill, snapshot)));
+    if (skill?.enabled === false)
+      checker.warn('disabled_skill', `The skill "${name}" is not enabled, so a node that runs it fails.`);
     checker.names('skill', snapshot.skills, name);
   },
   task: async ({ skill }, ready) => runSkill.task({ skill, input: await inputFor(ready) }),

@@ -20,7 +20,11 @@ export function validateGraph(graph: Graph, snapshot: Snapshot): Validation {
   // The nodes share one limit, or a thousand slow schemas would take a second each.
   onMeter(() => visit(compileGraph(graph)));
   const structure = checkStructure(graph);
-  return { ...structure, errors: [...structure.errors, ...checker.errors] };
+  return {
+    ...structure,
+    errors: [...structure.errors, ...checker.errors],
+    warnings: [...structure.warnings, ...checker.warnings],
+  };
 }
 
 const soundAt = new WeakMap<Graph, WeakSet<Snapshot>>();
