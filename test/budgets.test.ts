@@ -112,6 +112,10 @@ test('a budget that fits a call to the last fraction of a cent does not wait for
   expect(model.requests[0]!.body.max_tokens).toBe(10);
 });
 
+test('the largest number is a budget like any other', async () => {
+  expect(outcomeOf(await api.run({ graph, budget: { usd: Number.MAX_VALUE } }))).toBe('succeeded');
+});
+
 test('a budget of nothing allows no call', async () => {
   for (const budget of [{ usd: 0 }, { tokens: 0 }])
     expect(outcomeOf(await api.run({ graph, budget }))).toBe('budget_exceeded');

@@ -115,7 +115,8 @@ export class StepBudget {
         output: granted,
         limits: group.map(({ budget: { tokens, usd }, keepSeconds }) => ({
           tokens,
-          usd: usd && Math.round(usd * NANO),
+          // JSON has no infinity.
+          usd: usd && Math.min(Math.round(usd * NANO), Number.MAX_VALUE),
           keepSeconds,
         })),
         leaseMs: LEASE_MS,
