@@ -338,13 +338,22 @@ paths:
       consumes: [application/x-www-form-urlencoded]
       parameters:
         - { name: user, in: formData, type: string, required: true }
-        - { name: scopes, in: formData, type: array, items: { type: string, enum: [read, write] } }
+        - { name: scopes, in: formData, type: array, items: { type: string, enum: [read, write] }, enum: [read, write] }
         - { name: ids, in: formData, type: array, items: { type: integer }, collectionFormat: multi }
   /photos:
     post:
       operationId: photo
       consumes: [multipart/form-data]
-      parameters: [{ name: photo, in: formData, type: file }]
+      parameters:
+        - { name: photo, in: formData, type: file, format: file }
+        - { name: more, in: formData, type: array, items: { type: file } }
+  /pets/{ids}:
+    get:
+      operationId: find
+      parameters:
+        - { name: ids, in: path, type: array, collectionFormat: pipes }
+        - { name: tags, in: query, type: array, collectionFormat: tsv }
+        - { name: scopes, in: header, type: array, collectionFormat: ssv }
 `.replaceAll('\n', '\r\n');
   const folder = mkdtempSync(join(tmpdir(), 'gearbox-apis-'));
   try {
@@ -362,10 +371,22 @@ paths:
   expect(service.last.body).toBe('user=a%26b');
   await call('login', { user: 'a', scopes: ['read', 'write'], ids: [1, 2] });
   expect(service.last.body).toBe('user=a&scopes=read%2Cwrite&ids=1&ids=2');
-  await call('photo', { photo: 'bytes' });
-  expect(service.last.body).toContain('filename="photo"');
+  await call('photo', { photo: 'bytes', more: ['a', 'b'] });
+  expect(service.last.body.match(/(?<=filename=")\w+/g)).toEqual(['photo', 'more', 'more']);
+  await call('find', { ids: [1, 2], tags: ['a', 'b'], scopes: ['c', 'd'] });
+  expect(service.last).toMatchObject({ url: '/v1/pets/1%7C2?tags=a%09b', headers: { scopes: 'c d' } });
   for (const args of [{}, { user: 'a', scopes: ['own'] }])
     expect((await call('login', args)).error.code).toBe('invalid_arguments');
+});
+
+test('a Swagger 2 field named "__proto__" changes no other definition', async () => {
+  const parameters = [
+    { name: 'pet', in: 'body', schema: { type: 'object' } },
+    { name: '__proto__', in: 'formData', type: 'string', description: 'A field.' },
+  ];
+  await importing({ swagger: '2.0', paths: { '/': { post: { consumes: ['application/json'], parameters } } } });
+  actAs(stack.workspace());
+  await expect(register()).resolves.toMatchObject({ version: 1 });
 });
 
 test("a form's lists are written as its document says", async () => {

@@ -111,6 +111,8 @@ export class OpenApiDocument {
       )
         schema[keyword] = value;
     }
+    // Some generators repeat the items' values on their list, which no list could then fit.
+    if (source.type === 'array' && !listOr(source.enum).some(Array.isArray)) delete schema.enum;
     const parts = Array.isArray(source.required) ? this.partsOf(whole) : [];
     const isSent = (name: Json): boolean =>
       typeof name === 'string' &&

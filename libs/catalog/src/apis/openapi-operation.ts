@@ -2,6 +2,7 @@ import {
   asText,
   type HttpMethod,
   isSettableHeader,
+  type Json,
   type JsonObject,
   type Operation,
   type Parameter,
@@ -14,12 +15,13 @@ const MOST_DESCRIPTION_CHARACTERS = 1000;
 /** OpenAPI ignores parameters with the first two names, and Gearbox sends the others. */
 const OWN_HEADERS = ['accept', 'authorization', 'idempotency-key', 'traceparent'];
 /** Swagger 2's `collectionFormat`s that make one value of a list. */
-const LIST_STYLES: Record<string, string> = {
-  csv: 'form',
-  ssv: 'spaceDelimited',
-  tsv: 'tabDelimited',
-  pipes: 'pipeDelimited',
-};
+const LIST_STYLES = new Map<Json, string>([
+  ['csv', 'form'],
+  ['ssv', 'spaceDelimited'],
+  ['tsv', 'tabDelimited'],
+  ['pipes', 'pipeDelimited'],
+]);
+const FORM_TYPES = ['multipart/form-data', 'application/x-www-form-urlencoded'];
 
 export interface OperationSource {
   name: string;
@@ -29,16 +31,23 @@ export interface OperationSource {
   operation: JsonObject;
 }
 
-/** Of a form's field, the upgrader keeps neither the values that it may have nor how a list is written. */
-function restoreFields(form: JsonObject, fields: JsonObject[]): void {
-  const properties = objectOr(objectOr(form.schema).properties);
-  const encodings: [string, JsonObject][] = [];
-  for (const { name, in: _in, required: _required, type, collectionFormat = 'csv', ...schema } of fields) {
-    Object.assign(objectOr(properties[asText(name)]), schema);
-    const style = LIST_STYLES[asText(collectionFormat)];
-    if (type === 'array' && style) encodings.push([asText(name), { style, explode: false }]);
-  }
-  form.encoding = Object.fromEntries(encodings);
+/** The upgrader loses a list's separator in a form, and in other places all but the usual ones. */
+function listStyleOf({ type, collectionFormat = 'csv' }: JsonObject): JsonObject {
+  const style = type === 'array' ? LIST_STYLES.get(collectionFormat) : undefined;
+  return style ? { style, explode: false } : {};
+}
+
+function schemaOfField(field: JsonObject): JsonObject {
+  if (field.type === 'file') return { ...field, type: 'string', format: 'binary' };
+  return field.items === undefined ? field : { ...field, items: schemaOfField(objectOr(field.items)) };
+}
+
+/** The upgrader's own form keeps little more of a field than its type. */
+function formOf(fields: JsonObject[]): JsonObject {
+  const byName = (valueOf: (field: JsonObject) => JsonObject): JsonObject =>
+    Object.fromEntries(fields.map((field) => [asText(field.name), valueOf(field)]));
+  const required = fields.filter((field) => field.required === true).map(({ name }) => asText(name));
+  return { schema: { type: 'object', properties: byName(schemaOfField), required }, encoding: byName(listStyleOf) };
 }
 
 /** An operation's parameters and body in the terms of OpenAPI 3. Its own parameters replace those of its path. */
@@ -54,13 +63,16 @@ async function inputsOf(
 
   // One operation at a time, since the library changes what it is given and throws at the first fault.
   const { upgradeFromTwoToThree } = await import('@scalar/openapi-upgrader/2.0-to-3.0');
-  const post = structuredClone({ parameters, consumes: operation.consumes ?? document.root.consumes });
+  const post = structuredClone({
+    parameters: parameters.map((each) => ({ ...each, ...listStyleOf(each) })),
+    consumes: operation.consumes ?? document.root.consumes,
+  });
   const { paths } = upgradeFromTwoToThree({ swagger: '2.0', paths: { '/': { post } } }) as JsonObject;
   const upgraded = objectOr(objectOr(objectOr(paths)['/']).post);
-  const fields = parameters.filter((each) => each.in === 'formData');
+  const fields = parameters.filter((each) => each.in === 'formData' && each.name);
   const requestBody = objectOr(upgraded.requestBody);
-  if (fields.length > 0)
-    for (const form of Object.values(objectOr(requestBody.content))) restoreFields(objectOr(form), fields);
+  const content = objectOr(requestBody.content);
+  for (const type of FORM_TYPES) if (fields.length > 0 && content[type]) content[type] = formOf(fields);
   return {
     parameters: listOr(upgraded.parameters).map(objectOr),
     requestBody: { required: fields.some((field) => field.required === true), ...requestBody },

@@ -15,7 +15,7 @@ import {
 import { inlineFileAt, isDataUrl } from '@gearbox/platform';
 import { FormData } from 'undici';
 
-const SEPARATORS: Record<string, string> = { spaceDelimited: ' ', pipeDelimited: '|', tabDelimited: '\t' };
+const SEPARATORS = new Map(Object.entries({ spaceDelimited: ' ', pipeDelimited: '|', tabDelimited: '\t' }));
 /** Each item of a list repeats its name, so small arguments could be written out to gigabytes. */
 const MOST_CHARACTERS_OF_NAMES = LIMITS.bodyBytes;
 
@@ -56,7 +56,8 @@ function lengthOfNames(value: Json, nameLength = 0): number {
   return lengths.reduce((sum, length) => sum + length, 0);
 }
 
-const joinedAs = (style: string, value: Json): string => itemsOf(value).join(SEPARATORS[style] ?? ',');
+const joinedAs = (style: string, value: Json, explode?: boolean): string =>
+  itemsOf(value, explode).join(SEPARATORS.get(style) ?? ',');
 
 function queryPairs({ name, style = 'form', explode = style === 'form' }: Parameter, value: Json): Pair[] {
   if (style === 'deepObject') return pairsOf(name, value);
@@ -64,11 +65,12 @@ function queryPairs({ name, style = 'form', explode = style === 'form' }: Parame
   return isJsonObject(value) ? Object.entries(value).flatMap((field) => pairsOf(...field)) : pairsOf(name, value);
 }
 
-function pathText({ name, style, explode }: Parameter, value: Json): string {
+function pathText({ name, style = 'simple', explode }: Parameter, value: Json): string {
   const items = itemsOf(value, explode).map(encoded);
   if (style === 'label') return `.${items.join(explode ? '.' : ',')}`;
   if (style === 'matrix') return `;${name}=${items.join(explode ? `;${name}=` : ',')}`;
-  return items.join(',');
+  const separator = SEPARATORS.get(style);
+  return items.join(separator ? encoded(separator) : ',');
 }
 
 /** A file reaches a tool as a data URL. Where the service takes a file, it wants the bytes. */
@@ -137,7 +139,7 @@ export function buildRequest({ base_url }: Api, operation: Operation, args: Json
       if (intruder) throw refusal(`"${name}" would set "${intruder[0]}"`);
       for (const pair of pairs) query.push(pair);
     } else {
-      const text = itemsOf(value, parameter.explode).join(',');
+      const text = joinedAs(parameter.style ?? 'simple', value, parameter.explode);
       if (/[^\t\x20-\x7e]/.test(text)) throw refusal(`"${name}" is a header, so it must be printable ASCII`);
       headers[name.toLowerCase()] = text;
     }
