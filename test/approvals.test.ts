@@ -161,6 +161,18 @@ describe('a guarded tool', () => {
     expect((await api.post(`/v1/runs/${id}/replay?wait=50`)).status).toBe('succeeded');
   });
 
+  test('an app’s defaults fill in what the approver’s arguments leave out', async () => {
+    await api.put('/v1/apps/refund', {
+      input_schema: { type: 'object', properties: { amount: { type: 'number' }, account: { default: 'ours' } } },
+      nodes: [pay(undefined, { arguments: '{{ input }}' })],
+    });
+    const { id } = await api.runGraph([tool('refund', 'internal.refund', undefined, { approval: true })], {
+      amount: 5,
+    });
+    await decided(id, { approved: true, arguments: { amount: 2 } });
+    expect(payments()).toEqual([{ amount: 2, account: 'ours' }]);
+  });
+
   test('a "when" that names anything but the arguments is refused', async () => {
     const { errors } = await api.post('/v1/graphs/validate', { nodes: agent({ when: 'amount > 100' }) });
     expect(errors).toMatchObject([{ code: 'invalid_expression', message: expect.stringContaining('"amount"') }]);

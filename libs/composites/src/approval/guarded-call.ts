@@ -1,6 +1,6 @@
 import { type ApprovalRule, asText, GearboxError, type Json, type ToolApproval } from '@gearbox/contracts';
 import { compileExpression, type Expression, onMeter, type Scope, script, type Task } from '@gearbox/graph';
-import { isGraphTask } from '../graph/source';
+import { definitionOf, fittedInput, isGraphTask } from '../graph/source';
 import { approval, type GuardedCall, withoutFixed } from './approval';
 
 interface ApprovedCallInput {
@@ -28,8 +28,11 @@ function applies({ meter }: Scope, { when }: ApprovalRule, given: Json): boolean
 
 const promptFor = ({ tool, arguments: given }: GuardedCall): string => `Call ${tool} with ${asText(given)}?`;
 
-function withArguments(call: Task<Json>, given: Json): Task<Json> {
-  return { ...call, input: { ...(call.input as object), [isGraphTask(call) ? 'input' : 'arguments']: given } };
+function withArguments({ snapshot, meter }: Scope, call: Task<Json>, given: Json): Task<Json> {
+  const changed = isGraphTask(call)
+    ? { input: onMeter(() => fittedInput(definitionOf(call.input, snapshot), given), meter) }
+    : { arguments: given };
+  return { ...call, input: { ...(call.input as object), ...changed } };
 }
 
 export const approvedCall = script<ApprovedCallInput, Json>(
@@ -53,7 +56,7 @@ export const approvedCall = script<ApprovedCallInput, Json>(
       if (details && decision.arguments) edited = { ...details, arguments: decision.arguments };
     }
     if (!edited) return flow.result('call', call);
-    const result = await flow.result('call', withArguments(call, edited.arguments));
+    const result = await flow.result('call', withArguments(flow.scope, call, edited.arguments));
     const shown = withoutFixed(edited.arguments, Object.keys(edited.fixed ?? {}));
     return { ...result, remark: `The approver changed the arguments to ${asText(shown)}.` };
   },
