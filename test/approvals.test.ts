@@ -209,6 +209,16 @@ test('a decision names who made it in the run, its events, steps, trace and the 
   ]);
 });
 
+test.each([{ approved: true, comment: 'Fine' }, { approved: false, comment: 'Too old' }, undefined])(
+  'a replay is given the whole decision: %j',
+  async (decision) => {
+    const { id } = await api.runGraph([ok({ on_error: 'continue', timeout_seconds: decision ? 60 : 0.05 })]);
+    const { output } = await (decision ? decided(id, decision) : ended(id));
+    expect(output).toMatchObject(decision ?? { error: { message: 'Nobody decided the approval in time.' } });
+    expect((await api.post(`/v1/runs/${id}/replay?wait=50`)).output).toEqual(output);
+  },
+);
+
 test('in prod an admin does not decide for its own run', async () => {
   actAs(stack.workspace('prod'));
   const [first, second] = [await api.withKey({ role: 'admin' }), await api.withKey({ role: 'admin' })];

@@ -57,7 +57,8 @@ const asking = script<ApprovalInput, ApprovalOutput>('approval', async ({ timeou
   const decision = { ...UNDECIDED, ...answer?.body };
   if (decision.approved || onNo === 'decision') return { output: decision };
   const refusal = decision.comment ? `The approval was refused: ${decision.comment}` : 'The approval was refused.';
-  const message = answer ? refusal : NOT_IN_TIME;
+  // A replay gives null for a decision that never came.
+  const message = answer?.body ? refusal : NOT_IN_TIME;
   if (!onNo) throw new GearboxError('rejected', message);
   return { output: { ...decision, error: { code: 'rejected', message, node: path } } };
 });

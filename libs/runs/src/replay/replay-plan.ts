@@ -1,6 +1,6 @@
 import type { Caller } from '@gearbox/catalog';
 import { approval, awaitSignal, DECISION } from '@gearbox/composites';
-import { type DecisionRecord, GearboxError, type Json, type ReplayRun } from '@gearbox/contracts';
+import { GearboxError, type Json, type ReplayRun } from '@gearbox/contracts';
 import { childPath, type ConversationTurn, isRefusal, isWithin, type WaitResult } from '@gearbox/graph';
 import type { Engine } from '../engine/engine';
 import type { RunContents } from '../reading/run-contents';
@@ -27,9 +27,10 @@ async function signalsOf(original: RunContents, { error }: RunEnd): Promise<Repl
       continue;
     }
     const isRefused = outcome ? isRefusal(outcome) : error?.code === 'rejected' && isWithin(path, error.node ?? '');
-    const { arguments: edited } = (outcome?.status === 'succeeded' ? outcome.output : {}) as Partial<DecisionRecord>;
-    if (isRefused || edited)
-      signals[childPath(path, DECISION)] = { approved: !isRefused, ...(edited && { arguments: edited }) };
+    const wait = childPath(path, DECISION);
+    const decided = await original.outcome(wait);
+    if (decided?.status === 'succeeded') signals[wait] = (decided.output as WaitResult)?.body ?? null;
+    else if (isRefused) signals[wait] = { approved: false };
   }
   return signals;
 }
