@@ -18,3 +18,12 @@ export function wholeOf(value: unknown): number {
   if (Number.isInteger(Number(numberOf(value)))) return Number(value);
   throw new Error(`${String(value)} is not a whole number`);
 }
+
+/** The time whose UTC fields are what the clocks of that zone show. Read back as text, the year 1 would be 2001. */
+export function wallClock(time: Date, timeZone = 'UTC'): Date {
+  if (timeZone === 'UTC') return time;
+  const shownThere = time.toLocaleString('en-US', { timeZone, timeZoneName: 'longOffset' });
+  const [, sign, hours = 0, minutes = 0, seconds = 0] = /GMT([+-])(\d+):(\d+)(?::(\d+))?/.exec(shownThere) ?? [];
+  const offsetMs = (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds)) * 1000;
+  return new Date(time.getTime() + (sign === '-' ? -offsetMs : offsetMs));
+}

@@ -1,5 +1,5 @@
 import { GearboxError, type Json, messageOf, stringifyJson } from '@gearbox/contracts';
-import { type ASTNode, Environment } from '@marcbachmann/cel-js';
+import { type ASTNode, Environment, EvaluationError } from '@marcbachmann/cel-js';
 import { LRUCache } from 'lru-cache';
 import { addFunctions, COSTLY_METHODS } from './functions';
 import { allowMixedArithmetic } from './mixed-arithmetic';
@@ -74,7 +74,7 @@ function inspect(node: unknown, bound: string[], program: Program): void {
   if (ast.op === 'rcall') {
     const [method, target, [first, ...rest]] = ast.args;
     const binds = BINDING_MACROS.has(method) && first?.op === 'id';
-    program.isOpenEnded ||= binds || COSTLY_METHODS.has(method);
+    program.isOpenEnded ||= binds || COSTLY_METHODS.has(withWrittenNames(method));
     if (binds) {
       inspect(target, bound, program);
       // The value that `bind` gives its variable is worked out before that variable exists.
@@ -100,10 +100,12 @@ function compileProgram(source: string): Program {
 
 function refusal(source: string, error: unknown): GearboxError {
   if (error instanceof GearboxError) return error;
-  return new GearboxError(
-    'invalid_expression',
-    `In "${source.trim().slice(0, 200)}": ${withWrittenNames(messageOf(error)).split('\n')[0]}`,
-  );
+  // The library tells a value's type by its `constructor`, so no other JSON is of a type that it does not support.
+  const reason =
+    error instanceof EvaluationError && error.code === 'unsupported_type'
+      ? 'an expression cannot read an object that has a field named "constructor"'
+      : withWrittenNames(messageOf(error)).split('\n')[0];
+  return new GearboxError('invalid_expression', `In "${source.trim().slice(0, 200)}": ${reason}`);
 }
 
 export function compileExpression(source: string, inScope: InScope): Expression {

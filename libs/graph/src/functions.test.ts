@@ -52,6 +52,13 @@ test.each<[string, Json]>([
   ["['😀ab'].map(s, [s.substring(0, 1), s.substring(input.n), s.substring(0, size(s) - 1)])", [['😀', 'b', '😀a']]],
   ["['😀aa'.indexOf('a'), '😀aa'.indexOf('a', input.n), '😀aa'.lastIndexOf('a'), 'a'.indexOf('z')]", [1, 2, 2, -1]],
   ["'a😀'.split('') + 'a,b,c'.split(',', input.n)", ['a', '😀', 'a', 'b,c']],
+  [
+    "['É'.matches('(?i)é'), '名'.matches(r'^\\p{L}$'), '😀'.matches('^.$'), 'A_'.matches(r'(?i)a\\_')].distinct()",
+    [true],
+  ],
+  ["['a'.matches('A'), 'p{L}'.matches(r'^\\p{L}$')]", [false, false]],
+  ["cel.bind(t, timestamp('0001-01-01T00:00:00Z'), [t.date(), t.getFullYear('Europe/Paris')])", ['0001-01-01', 1]],
+  ["['America/St_Johns', 'Europe/London'].map(zone, timestamp(input.at).getHours(zone))", [20, 23]],
   ["[input.n, input.id, 'a'].join(',') + ['b', 'c'].join()", '2,7301234567890123457,abc'],
 ])('%s', (source, expected) => expect(evaluate(source)).toEqual(expected));
 
@@ -63,6 +70,8 @@ test.each([
   ["'😀'.substring(0, 2)", 'outside a text of 1 characters'],
   ['input.n.substring(1)', "'double.substring(int)'"],
   ['[input.id, 0.5].sum()', 'would lose digits'],
+  ["'a'.matches('(')", 'Invalid regular expression'],
+  [`json.decode('{"constructor": "Ferrari", "laps": 1}').laps`, 'a field named "constructor"'],
   ['[].max()', 'is empty'],
   ['lists.range(100001)', 'may have 100000'],
   ['[1].chunk(0)', 'at least one'],

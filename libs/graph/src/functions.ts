@@ -1,6 +1,6 @@
 import { inKeyOrder, isJsonObject, type Json, LIMITS, parseJson, stringifyJson } from '@gearbox/contracts';
 import type { Environment } from '@marcbachmann/cel-js';
-import { isLong, numberOf, type Numeric, wholeOf } from './cel-values';
+import { isLong, numberOf, type Numeric, wallClock, wholeOf } from './cel-values';
 import type { RunFacts } from './composite';
 import { toJson } from './to-json';
 
@@ -92,7 +92,7 @@ function fieldOf(item: unknown, name: string): unknown {
 const entriesOf = (map: object): [string, unknown][] =>
   map instanceof Map ? [...(map as Map<string, unknown>)] : Object.entries(map);
 
-const dateIn = (time: Date, timeZone = 'UTC'): string => time.toLocaleDateString('sv', { timeZone });
+const dateIn = (time: Date, timeZone?: string): string => wallClock(time, timeZone).toISOString().slice(0, 10);
 
 /** By signature. Where CEL's extension libraries have a function, it has their name. */
 const FUNCTIONS: Record<string, Handler> = {

@@ -15,20 +15,14 @@ import { Ajv2020 } from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
 import { LRUCache } from 'lru-cache';
 import { useExactKeywords } from './exact-keywords';
+import { regExp } from './reg-exp';
 import { withinTimeLimit } from './watchdog';
-
-/** Schemas from other languages write escapes such as `\_`, which JavaScript takes only outside its Unicode mode. */
-function regExp(pattern: string, flags: string): RegExp {
-  try {
-    return new RegExp(pattern, flags);
-  } catch {
-    return new RegExp(pattern);
-  }
-}
 
 const OPTIONS: Options = {
   strict: false,
   allErrors: true,
+  // Otherwise every object has a field `constructor`.
+  ownProperties: true,
   logger: false,
   validateSchema: false,
   meta: false,

@@ -1,6 +1,7 @@
 import { asText } from '@gearbox/contracts';
 import type { ASTNode, Environment } from '@marcbachmann/cel-js';
-import { numberOf, shown, wholeOf } from './cel-values';
+import { numberOf, shown, wallClock, wholeOf } from './cel-values';
+import { regExp } from './reg-exp';
 import { toJson } from './to-json';
 
 const TIME = 'google.protobuf.Timestamp';
@@ -24,10 +25,6 @@ function timestamp(value: unknown): Date {
   if (ms >= FIRST_MS && ms <= LAST_MS) return new Date(ms);
   throw new Error(`${shown(value)} is not a time, such as 2027-01-31T09:00:00Z or seconds since 1970`);
 }
-
-/** The time whose UTC fields are what the clocks of that zone show. */
-const wallClock = (time: Date, timeZone = 'UTC'): Date =>
-  timeZone === 'UTC' ? time : new Date(`${time.toLocaleString('en-US', { timeZone })} GMT`);
 
 const PARTS: Record<string, (time: Date) => number> = {
   getFullYear: (time) => time.getUTCFullYear(),
@@ -69,6 +66,12 @@ function split(text: string, separator: string, given: unknown = -1): string[] {
   return most === 0 ? [] : [...parts.slice(0, most - 1), parts.slice(most - 1).join(separator)];
 }
 
+/** CEL writes a pattern's flags at its start, and takes an emoji for one character. */
+function matches(text: string, pattern: string): boolean {
+  const [prefix = '', flags = ''] = /^\(\?([ims]+)\)/.exec(pattern) ?? [];
+  return regExp(pattern.slice(prefix.length), `${flags}u`).test(text);
+}
+
 const join = (list: unknown[], separator = ''): string => list.map((item) => asText(toJson(item))).join(separator);
 
 function int(value: unknown): bigint {
@@ -91,6 +94,7 @@ const REPLACEMENTS: Record<string, (...values: never[]) => unknown> = {
   'string.lastIndexOf(string, dyn): int': search('lastIndexOf'),
   'string.split(string): list<string>': split,
   'string.split(string, dyn): list<string>': split,
+  'string.matches(string): bool': matches,
   'list.join(): string': join,
   'list.join(string): string': join,
   ...Object.fromEntries(
