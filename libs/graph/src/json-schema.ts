@@ -21,6 +21,8 @@ import { withinTimeLimit } from './watchdog';
 const OPTIONS: Options = {
   strict: false,
   allErrors: true,
+  // JSON's 1e999 is read as Infinity, and would be stored as null.
+  strictNumbers: true,
   // Otherwise every object has a field `constructor`.
   ownProperties: true,
   logger: false,
