@@ -219,6 +219,37 @@ test.each([{ approved: true, comment: 'Fine' }, { approved: false, comment: 'Too
   },
 );
 
+describe('an output by hand', () => {
+  const broken = { id: 'broken', type: 'value', value: '{{ input.missing }}' };
+  const holder = { nodes: [broken, ok({ depends: ['broken'] })] };
+  const settle = async (node: object, name = 'n') => {
+    const { id } = await api.runGraph([{ ...node, id: 'n' }, pay(['n'])], {});
+    return api.request('POST', `/v1/runs/${id}/retry`, { node: name, output: { approved: true } });
+  };
+
+  test.each([
+    ['an approval that could not be asked', ok({ prompt: '{{ input.missing }}' }), 'n'],
+    ['a loop that has not come to its approval', { type: 'loop', each: '[1]', ...holder }, 'n'],
+    ['a round of that loop', { type: 'loop', each: '[1]', ...holder }, 'n/0'],
+    ['an app that could not start', { type: 'agent', app: 'holder', input: '{{ input.missing }}' }, 'n'],
+    ['such an app as a tool', tool('n', 'internal.holder', undefined, { arguments: '{{ input.missing }}' }), 'n'],
+  ])('is refused for %s', async (_what, node, name) => {
+    await api.put('/v1/apps/holder', holder);
+    expect(await settle(node, name)).toMatchObject({
+      status: 403,
+      body: { detail: expect.stringMatching(/approval/) },
+    });
+  });
+
+  test.each([
+    ['a step before an approval', holder.nodes, 'n/0/broken', 'waiting'],
+    ['a loop that only sleeps', [{ id: 'nap', type: 'wait', seconds: 60 }, broken], 'n', 'succeeded'],
+  ])('is taken for %s', async (_what, nodes, name, status) => {
+    const { body } = await settle({ type: 'loop', each: '[1]', nodes }, name);
+    expect((await api.wait(body.id)).status).toBe(status);
+  });
+});
+
 test('in prod an admin does not decide for its own run', async () => {
   actAs(stack.workspace('prod'));
   const [first, second] = [await api.withKey({ role: 'admin' }), await api.withKey({ role: 'admin' })];

@@ -156,6 +156,8 @@ export interface Composite<Input = never, State = never> {
   readonly checksAnswers?: boolean;
   /** It stands for a person's consent, so a retry cannot give it an output by hand, and its answer is never put off. */
   readonly needsPerson?: boolean;
+  /** Whether it, or else the child of this name, has an approval in its definition, asked yet or not. */
+  holdsApproval?(input: Input, scope: Scope<State>, child?: string): Promise<boolean>;
   /** Asked once for each failure of a `caught` child. A no makes the composite fail with it. */
   tolerates?(input: Input, scope: Scope<State>): Promise<boolean>;
   start(input: Input, scope: Scope<State>): Promise<Next<State>>;

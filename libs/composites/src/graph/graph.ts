@@ -14,6 +14,7 @@ import {
 } from '@gearbox/graph';
 import { typeOf } from '../nodes/node-types';
 import { Frame } from './frame';
+import { holdsApproval } from './holds-approval';
 import type { RoundInput, WholeGraphInput } from './source';
 
 function isCutOff({ arms, depends }: CompiledNode, frame: Frame, outcomes: Map<string, Outcome>): boolean {
@@ -110,6 +111,11 @@ export const graphComposite: Composite<WholeGraphInput | RoundInput, undefined> 
     const ready = successors.filter(({ waitsFor, node }) => isLastOf(waitsFor.length, node.id));
     if (ready.length <= 1) return { start: ready[0] ? [await childFor(ready[0], frame)] : [] };
     return { start: await childrenFor(ready, frame) };
+  },
+
+  async holdsApproval(input, scope, child) {
+    const nodes = [...(await Frame.open(input, scope)).graph.nodes.values()].map(({ node }) => node);
+    return holdsApproval(child === undefined ? nodes : nodes.filter(({ id }) => id === child), scope.snapshot);
   },
 
   children: async (input, scope) => [...(await Frame.open(input, scope)).graph.nodes.keys()],

@@ -1,5 +1,5 @@
 import { GearboxError, type Json, type RetryRun, type Snapshot, stepTraitsOf } from '@gearbox/contracts';
-import { childPath, isWait, isWithin } from '@gearbox/graph';
+import { childPath, isWait, isWithin, lastSegment, parentPath } from '@gearbox/graph';
 import { type AttemptRecord, field, nodeOf, type RunEnd, type RunHeader, spendingOf } from '../store/records';
 import { stepCounter } from './app-limits';
 import { writeClock } from './clock';
@@ -7,6 +7,7 @@ import { joinConversation } from './conversation';
 import type { Driver } from './driver';
 import { unknownOutcome } from './errors';
 import { type OpenTask, openTasks } from './open-tasks';
+import { CompositeScope } from './scope';
 import { armTimeouts, compositeOf, ownLimits, pendingMoves, stateOf, taskAt } from './tasks';
 
 export interface Resumption extends Pick<RetryRun, 'node' | 'output'> {
@@ -57,6 +58,19 @@ async function redoRefusedAnswers(driver: Driver, { path, task }: OpenTask): Pro
   return [child];
 }
 
+/** Its parent is asked too, as a node that failed to start is stored with no word of what it was. */
+async function holdsApproval(driver: Driver, named: OpenTask, open: OpenTask[]): Promise<boolean> {
+  for (const { path, task } of open) {
+    const isInside = isWithin(path, named.path);
+    if (!isInside && path !== parentPath(named.path)) continue;
+    const composite = compositeOf(task);
+    const child = isInside ? undefined : lastSegment(named.path);
+    if (composite?.needsPerson) return true;
+    if (await composite?.holdsApproval?.(task.input, new CompositeScope(driver, path, task), child)) return true;
+  }
+  return false;
+}
+
 /** Resumes a failed run: every task without an outcome is set going again, and all others keep theirs. */
 export async function resume(driver: Driver, request: Resumption): Promise<void> {
   const { tx } = driver;
@@ -91,11 +105,13 @@ export async function resume(driver: Driver, request: Resumption): Promise<void>
   }
   if (named && output !== undefined) {
     // Making up a node's output would be a way round whatever that node checks.
-    if (open.some(({ path, task }) => isWithin(path, named.path) && (isWait(task) || compositeOf(task)?.needsPerson)))
+    if (await holdsApproval(driver, named, open))
       throw new GearboxError(
         'forbidden',
-        'An approval, or a node that holds one, cannot be given an output. Retry without one, and it is asked again.',
+        'An approval, or a node that holds one, cannot be given an output. Retry without one, or name the step in it that failed.',
       );
+    if (isWait(named.task))
+      throw new GearboxError('invalid_request', `Give the output to the node "${parentPath(named.path)}" itself.`);
     if (!maySettleAny && !unknown.includes(named))
       throw new GearboxError('forbidden', 'Only an admin may settle a node whose outcome is not unknown.');
     answers.set(named.path, output);
