@@ -172,6 +172,7 @@ test('what would not be a whole backup or a whole restore is refused', async () 
   symlinkSync(scratch.path('live'), scratch.path('linked'));
   await expect(gearbox('linked', ['backup', 'live/inner'])).rejects.toThrow('outside the data folder');
   await expect(gearbox('live', ['backup', 'linked/in/ner'])).rejects.toThrow('outside the data folder');
+  await expect(gearbox('live', ['backup', 'elsewhere/inner'])).rejects.toThrow('outside the data folder');
   await expect(gearbox('nowhere', ['backup', 'other'])).rejects.toThrow('GEARBOX_DATA_DIR');
   await expect(gearbox('live', ['backup', 'other'], { GEARBOX_BLOB_URL: 's3://b' })).rejects.toThrow(
     'GEARBOX_BLOB_URL puts',

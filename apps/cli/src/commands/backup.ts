@@ -1,7 +1,7 @@
 import { stringifyJson } from '@gearbox/sdk';
 import { Redis } from 'ioredis';
 import { chmodSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { stat } from 'node:fs/promises';
+import { realpath, stat } from 'node:fs/promises';
 import { join, resolve, sep } from 'node:path';
 import {
   assertEmpty,
@@ -41,11 +41,15 @@ function withRedis<Result>(data: string, use: (redis: Redis) => Promise<Result>)
 /** Brings the copy of the blobs up to date, but for folders made after `until`, which nothing in the backup names. */
 function blobCopier(data: string, target: string): (until?: number) => Promise<void> {
   const copied = new Map<string, number>();
+  const ownFiles = withoutLinks(target) + sep;
   return (until = Infinity) =>
     forEachFile(filesIn(data, 'blobs', until), async (file) => {
       const changedAt = (await stat(join(data, file)).catch(unlessGone))?.mtimeMs;
       const known = copied.get(file);
       if (changedAt === undefined || changedAt === known || (known !== undefined && changedAt > until)) return;
+      // The backup would copy its own copies without end.
+      if ((await realpath(join(data, file)).catch(unlessGone))?.startsWith(ownFiles))
+        throw new Error('Name a folder outside the data folder, and outside the folders that it links to.');
       await copyDurably(join(data, file), join(target, file)).then(() => copied.set(file, changedAt), unlessGone);
     });
 }
