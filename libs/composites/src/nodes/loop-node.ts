@@ -4,11 +4,15 @@ import { untilLoop } from '../loop/until';
 import type { NodeType } from './node-type';
 
 export const loopNode: NodeType<'loop'> = {
-  check({ each, until, max_failures }, checker) {
+  check({ each, until, max_failures, max_rounds, concurrency }, checker) {
     if (max_failures !== undefined && each === undefined)
       checker.report('invalid_node', '"max_failures" goes only with "each".');
     if ((each === undefined) === (until === undefined))
       checker.report('invalid_node', 'A loop takes either "each" or "until".');
+    if (max_rounds !== undefined && until === undefined)
+      checker.warn('ignored_field', '"max_rounds" goes only with "until". This loop runs for every item.');
+    if (concurrency !== undefined && each === undefined)
+      checker.warn('ignored_field', '"concurrency" goes only with "each". These rounds run one at a time.');
   },
 
   task(node, { compiled, values }) {

@@ -115,6 +115,13 @@ test('warnings name what can never run and what runs only on a false exit', () =
   ).toEqual(['unreachable_node after', 'unreachable_node off', 'unreachable_node t']);
 });
 
+test("a loop's setting that does nothing is a warning", () => {
+  const loop = (fields: object) => ({ id: 'l', type: 'loop', nodes: [llm('a')], ...fields });
+  expect(warningsOf(loop({ each: '[1]', max_rounds: 3 }))).toEqual(['ignored_field l']);
+  expect(warningsOf(loop({ until: 'true', concurrency: 3 }))).toEqual(['ignored_field l']);
+  expect(warningsOf(loop({ until: 'true', max_rounds: 3 }))).toEqual([]);
+});
+
 test('a node that could slip past a skipped approval needs a "when"', () => {
   const approval = (rest = {}) => ({ id: 'ok', type: 'approval', prompt: 'p', ...rest });
   const guarded = [llm('quote'), approval({ when: 'input.big' })];
