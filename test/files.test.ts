@@ -1,6 +1,7 @@
 import { createCanvas, loadImage } from '@napi-rs/canvas';
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
 import { parse } from 'yaml';
 import { startClaudeServer } from './doubles/claude-server';
 import { TestMcpServer } from './doubles/mcp-server';
@@ -267,6 +268,18 @@ test("a camera's photo is sent upright, without the camera's notes", async () =>
   const bytes = Buffer.from(imagesOf()[0]!.split(',')[1]!, 'base64');
   const { width, height } = await loadImage(bytes);
   expect([width, height, bytes.includes('Exif')]).toEqual([160, 900, false]);
+});
+
+test("a camera's notes are taken out of a PNG and a WebP too", async () => {
+  const notes = Buffer.from('MM\0*\0\0\0\x08\0\0\0\0\0\0At my home');
+  const word = (value: number) => Buffer.from(value.toString(16).padStart(8, '0'), 'hex');
+  const chunk = Buffer.concat([Buffer.from('eXIf'), notes]);
+  const png = Buffer.concat([PHOTO.subarray(0, 33), word(notes.length), chunk, word(crc32(chunk)), PHOTO.subarray(33)]);
+  const plain = createCanvas(30, 10).toBuffer('image/webp');
+  const webp = Buffer.concat([plain, Buffer.from('EXIF'), word(notes.length).reverse(), notes]);
+  webp.writeUInt32LE(webp.length - 8, 4);
+  await ask([(await upload(png)).id, (await upload(webp)).id]);
+  expect(imagesOf().map((url) => Buffer.from(url.split(',')[1]!, 'base64').includes(notes))).toEqual([false, false]);
 });
 
 test('a picture that crashes its decoder does not cost a knowledge base the text around it', async () => {
