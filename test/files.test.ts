@@ -282,6 +282,19 @@ test("a camera's notes are taken out of a PNG and a WebP too", async () => {
   expect(imagesOf().map((url) => Buffer.from(url.split(',')[1]!, 'base64').includes(notes))).toEqual([false, false]);
 });
 
+test('text keeps its indentation, a PDF may begin with a blank line, and other encodings are told what helps', async () => {
+  const source = 'def f():\n    if x:\n        return 1\n\n    return 2';
+  const files = [
+    await upload(`\ufeff${source.replaceAll('\n', '\r\n')}\r\n`, 'name=f.py'),
+    await upload(Buffer.concat([Buffer.from('\ufeff\r\n'), pdfOf([{ texts: [{ text: 'Invoice 17.' }] }])])),
+    await upload(Buffer.from('José,Köln', 'latin1'), 'name=people.csv'),
+  ];
+  const { warnings } = await ask(files.map(({ id }) => id));
+  expect(textOf()).toContain(`data:\n${source}\n[End`);
+  expect(textOf()).toContain('data:\nInvoice 17.\n[End');
+  expect(warnings).toEqual([expect.stringMatching(/"people.csv".* Save it as UTF-8\.$/)]);
+});
+
 test('a picture that crashes its decoder does not cost a knowledge base the text around it', async () => {
   const base = await new TestBase(api).define();
   const page = `<p>Oil the pump.</p><img src="data:image/png;base64,${BROKEN.toString('base64')}">`;

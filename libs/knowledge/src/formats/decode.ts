@@ -5,7 +5,7 @@ const ADVICE =
   'Save it as UTF-8, or name its encoding (such as windows-1252, gbk or shift_jis): in the Content-Type, as in "text/plain; charset=gbk", with --charset in "gearbox ingest", or under "Encoding" in the console.';
 
 /** A byte order mark outranks the encoding given. Bytes that do not fit it are refused, rather than indexed garbled. */
-export function decodeText(bytes: Buffer, given = 'utf-8'): string {
+export function decodeText(bytes: Buffer, given = 'utf-8', advice = ADVICE): string {
   const encoding = markedEncodingOf(bytes) ?? given;
   let text: string;
   try {
@@ -13,11 +13,11 @@ export function decodeText(bytes: Buffer, given = 'utf-8'): string {
   } catch (cause) {
     const isUnknown = cause instanceof RangeError;
     throw refusal(
-      `${isUnknown ? `There is no encoding "${encoding}"` : `The file is not text in the ${encoding} encoding`}. ${ADVICE}`,
+      `${isUnknown ? `There is no encoding "${encoding}"` : `The file is not text in the ${encoding} encoding`}. ${advice}`,
       cause,
     );
   }
   if (text.includes('\0'))
-    throw refusal(`The file holds NUL bytes: it is binary, or its encoding is not ${encoding}. ${ADVICE}`);
+    throw refusal(`The file holds NUL bytes: it is binary, or its encoding is not ${encoding}. ${advice}`);
   return text;
 }

@@ -52,7 +52,7 @@ export const parseHtmlFile: Parser = (source) => {
   });
   // XHTML may close any element in its opening tag, which HTML does not know.
   return readHtml(
-    decodeText(bytes, encoding).replace(
+    decodeText(bytes, encoding, source.encodingAdvice).replace(
       /<(title|script|style|a|iframe|textarea)\b([^<>]*["'\s])?\/>/gi,
       '<$1 $2></$1>',
     ),

@@ -42,7 +42,7 @@ export async function parseFile(file: UploadedFile, keepImage: ImageSink, depth 
   const parsed = await parser({
     ...file,
     keepImage,
-    text: () => decodeText(bytes, charsetOf(contentType)),
+    text: () => decodeText(bytes, charsetOf(contentType), file.encodingAdvice),
     warn: (message) => void warnings.add(message),
     parseAttachment: (attachment) => parseFile(attachment, keepImage, depth + 1),
   });

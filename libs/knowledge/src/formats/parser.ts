@@ -5,6 +5,8 @@ export interface UploadedFile {
   id: string;
   contentType: string;
   bytes: Buffer;
+  /** What to do about text in another encoding, where the upload cannot name one. */
+  encodingAdvice?: string;
 }
 
 /** A file, with what a parser needs to read it. */

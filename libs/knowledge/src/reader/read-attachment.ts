@@ -1,14 +1,17 @@
 import { documentFormatOf, isImageType, type StoredFile } from '@gearbox/contracts';
 import type { FileReading } from '@gearbox/platform';
+import { decodeText } from '../formats/decode';
 import { parseFile } from '../formats/parse-file';
 import { refusal } from '../formats/refusal';
 import type { UploadFiles } from '../store/upload-files';
-import { type Block, clip } from '../text/blocks';
+import { type Block, clip, type ParsedDocument } from '../text/blocks';
 import { tableLine } from '../text/chunker';
 
 const MOST_CHARACTERS = 400_000;
 /** Someone is waiting for an answer, and OCR takes seconds a page. */
 const MOST_PICTURES_READ = 10;
+/** A file's upload cannot name an encoding, as a document's can. */
+const ENCODING_ADVICE = 'Save it as UTF-8.';
 
 async function textInPicture(bytes: Buffer): Promise<string> {
   const { normaliseImage, recogniseText } = await import('../formats/ocr');
@@ -23,15 +26,27 @@ function markdownOf(block: Block): string {
   return [names, names.map(() => '---'), ...rows].map(tableLine).join('\n');
 }
 
+/** Plain text may be code or a table, where indentation has meaning, so it is not cut into paragraphs. */
+function asWritten(bytes: Buffer): ParsedDocument {
+  return {
+    blocks: [
+      { kind: 'paragraph', text: decodeText(bytes, 'utf-8', ENCODING_ADVICE).replace(/\r\n?/g, '\n').trimEnd() },
+    ],
+  };
+}
+
 async function readDocument(bytes: Buffer, { name, media_type: contentType }: StoredFile): Promise<FileReading> {
   // The name is kept out of the choice of parser, except where it tells tabs from commas or Excel's formats apart.
   const format = documentFormatOf('', contentType);
   if (!format) throw refusal(`Gearbox does not read ${contentType}.`);
   const id = documentFormatOf(name) === format ? name : 'file';
   const pictures = new Map<string, Buffer>();
-  const { blocks, warnings = [] } = await parseFile({ id, contentType, bytes }, (image, picture) =>
-    Promise.resolve(void pictures.set(image, picture)),
-  );
+  const { blocks, warnings = [] } =
+    format === 'text'
+      ? asWritten(bytes)
+      : await parseFile({ id, contentType, bytes, encodingAdvice: ENCODING_ADVICE }, (image, picture) =>
+          Promise.resolve(void pictures.set(image, picture)),
+        );
   const shown = blocks.filter((block) => block.kind === 'image');
   const scansFirst = shown.toSorted((a, b) => Number(b.isScan ?? false) - Number(a.isScan ?? false));
   for (const block of scansFirst.slice(0, MOST_PICTURES_READ))

@@ -12,6 +12,8 @@ const OFFICE_PARTS: [part: string, format: DocumentFormat][] = [
   ['ppt/presentation.xml', 'pptx'],
 ];
 const ALIASES: Record<string, string> = { 'image/apng': 'image/png' };
+/** A server that makes a PDF often sends a blank line first, and every viewer passes over that. */
+const PDF_START = /^(\xef\xbb\xbf)?\s*%PDF-/;
 
 const TAB = 9;
 const CARRIAGE_RETURN = 13;
@@ -23,7 +25,7 @@ function textTypeOf(bytes: Buffer, name: string): string | undefined {
   const head = bytes.subarray(0, HEAD_BYTES);
   const start = head.toString('latin1');
   const isUtf16 = /^(\xff\xfe|\xfe\xff)/.test(start);
-  if ((!isUtf16 && head.some(isControl)) || /^(%PDF-|\{\\rtf)/.test(start)) return undefined;
+  if ((!isUtf16 && head.some(isControl)) || start.startsWith('{\\rtf')) return undefined;
   if (/^(\xef\xbb\xbf)?\s*<(!doctype html|html)/i.test(start)) return 'text/html';
   const format = documentFormatOf(name);
   return format && TEXT_FORMATS.includes(format) ? DOCUMENT_FORMATS[format].types[0] : 'text/plain';
@@ -31,6 +33,7 @@ function textTypeOf(bytes: Buffer, name: string): string | undefined {
 
 /** What a file is, by its bytes. Its name only chooses among formats whose bytes look alike. */
 export async function mediaTypeOfBytes(bytes: Buffer, name: string): Promise<string> {
+  if (PDF_START.test(bytes.toString('latin1', 0, HEAD_BYTES))) return 'application/pdf';
   const text = textTypeOf(bytes, name);
   if (text) return text;
   const { fileTypeFromBuffer } = await import('file-type');
