@@ -93,6 +93,15 @@ test('an empty file and one past the quota are refused, and deleting makes room'
   expect((await send(600_000)).status).toBe(201);
 });
 
+test('a form or a compressed body is refused, rather than stored as the file', async () => {
+  const send = (headers: Record<string, string>) => api.request('POST', '/v1/files', PHOTO, headers);
+  expect(await send({ 'content-type': 'multipart/form-data; boundary=x' })).toMatchObject({
+    status: 415,
+    body: { detail: expect.stringContaining('--data-binary') },
+  });
+  expect((await send({ 'content-encoding': 'gzip' })).status).toBe(415);
+});
+
 test("nobody reads or attaches another key's or another user's file", async () => {
   const [one, other] = [await api.withKey({ role: 'runner' }), await api.withKey({ role: 'runner' })];
   const [own, anns] = [await upload(PHOTO, '', one), await upload(PHOTO, 'user=ann', one)];

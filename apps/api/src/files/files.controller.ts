@@ -11,6 +11,7 @@ import { Files } from '@gearbox/runs';
 import { Controller, Param, Req, Res } from '@nestjs/common';
 import { ApiBody, ApiConsumes } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
+import { fileBody } from '../http/body';
 import type { ApiRequest } from '../http/request';
 import { Filter, Route, Who } from '../http/route';
 
@@ -44,8 +45,8 @@ export class FilesController {
   })
   @ApiConsumes('application/octet-stream')
   @ApiBody({ schema: { type: 'string', format: 'binary' } })
-  upload(@Req() { caller, body }: ApiRequest, @Filter() query: UploadQuery): Promise<StoredFile> {
-    return this.files.upload(caller, body ?? Buffer.alloc(0), query);
+  upload(@Req() request: ApiRequest, @Filter() query: UploadQuery): Promise<StoredFile> {
+    return this.files.upload(request.caller, fileBody(request), query);
   }
 
   @Route('GET', ':id', {

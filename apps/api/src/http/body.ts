@@ -18,12 +18,27 @@ export function acceptBodies(server: FastifyInstance): void {
 export const isCompressed = ({ headers }: ApiRequest): boolean =>
   /gzip|deflate|br|zstd/i.test(headers['content-encoding'] ?? '');
 
+function assertNotCompressed(request: ApiRequest): void {
+  if (isCompressed(request))
+    throw new GearboxError('unsupported_media_type', 'The body is compressed. Send it without Content-Encoding.');
+}
+
+/** A body that is a file. A wrapped one would be stored with its wrapping, which nothing could read. */
+export function fileBody(request: ApiRequest): Buffer {
+  assertNotCompressed(request);
+  if (mediaTypeOf(request) === 'multipart/form-data')
+    throw new GearboxError(
+      'unsupported_media_type',
+      'Send the file itself as the body, not a form: with curl, --data-binary @FILE.',
+    );
+  return request.body ?? Buffer.alloc(0);
+}
+
 export function bodyText(request: ApiRequest): string {
   try {
     return utf8.decode(request.body);
   } catch {
-    if (isCompressed(request))
-      throw new GearboxError('unsupported_media_type', 'The body is compressed. Send it without Content-Encoding.');
+    assertNotCompressed(request);
     throw new GearboxError('bad_request', 'The body is not UTF-8 text.');
   }
 }
