@@ -14,7 +14,7 @@ import { docxOf, pdfOf, pictureOf, wordParagraph } from './support/documents';
 import { api, model, stack, useStack } from './support/fixtures';
 import { TestBase } from './support/knowledge';
 import { blockWith } from './support/manual';
-import { llm, tool } from './support/nodes';
+import { llm, say, tool } from './support/nodes';
 import { TestPostgres } from './support/postgres';
 import { until } from './support/processes';
 import { Stack } from './support/stack';
@@ -100,6 +100,11 @@ test('a form or a compressed body is refused, rather than stored as the file', a
     body: { detail: expect.stringContaining('--data-binary') },
   });
   expect((await send({ 'content-encoding': 'gzip' })).status).toBe(415);
+});
+
+test('a file is attached by its link as by its id', async () => {
+  const { input, attachments } = await api.runGraph([say('a', 'x')], PHOTO_URL);
+  expect((await api.runGraph([say('a', 'x')], null, { attachments: [input] })).attachments).toEqual(attachments);
 });
 
 test("nobody reads or attaches another key's or another user's file", async () => {

@@ -25,7 +25,8 @@ export interface WithFiles {
   earlierTurns?: ConversationTurn[];
 }
 
-const idOf = (given: GivenFile): string | undefined => ('id' in given ? given.id : fileIdIn(given.url));
+const idOf = (given: GivenFile): string | undefined =>
+  'id' in given ? (fileIdIn(given.id) ?? given.id) : fileIdIn(given.url);
 const distinct = (files: StoredFile[]): StoredFile[] => [...new Map(files.map((file) => [file.id, file])).values()];
 
 function assertFewEnough({ attachments = [], earlierTurns = [] }: RunPlan): void {
