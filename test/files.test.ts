@@ -394,12 +394,20 @@ test("a tool's image is shown to the model, and a tool gets the bytes of a link 
   }
 });
 
+test('a file that code hands on is a link again, and reaches a model as an image', async () => {
+  const code = 'export default ({ input }) => ({ ...input, length: input.photo.length })';
+  const nodes = [{ id: 'c', type: 'code', code }, llm('a', 'See {{ c }}')];
+  const run = await api.runGraph(nodes, { photo: PHOTO_URL, note: `As in ${PHOTO_URL} here` });
+  expect(run.nodes?.c?.output).toEqual({ ...(run.input as object), length: PHOTO_URL.length });
+  expect([imagesOf(), textOf().includes('base64')]).toEqual([[PHOTO_URL], false]);
+});
+
 test('a link gives its bytes however many other links come before it', async () => {
   const others = Array.from({ length: 100 }, (_, index) => String(index).padStart(32, '0'));
   const ids = [...others.map((digits) => `file_${digits}`), (await upload('last')).id];
-  const nodes = [{ id: 'last', type: 'code', code: 'export default ({ input }) => input.at(-1)' }];
+  const nodes = [{ id: 'last', type: 'code', code: 'export default ({ input }) => input.at(-1).split(",")' }];
   const links = ids.map((id) => `gearbox://files/${id}`);
-  expect((await api.runGraph(nodes, links)).output).toBe(`data:text/plain;base64,${btoa('last')}`);
+  expect((await api.runGraph(nodes, links)).output).toEqual(['data:text/plain;base64', btoa('last')]);
 });
 
 test('bytes of a tool that cannot be stored reach no model as text, nor do those in broken lines', async () => {

@@ -5,7 +5,7 @@ import type { Platform } from '@gearbox/platform';
 import { Sandbox, ToolClient } from '@gearbox/tools';
 import { PromptFiles } from './files/prompt-files';
 import { readFilesStep } from './files/read-files';
-import { withFileBytes } from './files/tool-files';
+import { lendFileBytes } from './files/tool-files';
 import { knowledgeSteps } from './knowledge';
 import { modelSteps } from './models';
 import { toolSteps } from './tools';
@@ -21,8 +21,8 @@ export function openSteps(platform: Platform): { steps: Steps; close(): Promise<
     steps: {
       ...modelSteps(gateway, new PromptFiles(blobs)),
       ...toolSteps(tools, blobs),
-      code: async (call, context) =>
-        sandbox.run({ ...call, input: await withFileBytes(blobs, call.input, context) }, context),
+      code: (call, context) =>
+        lendFileBytes(blobs, call.input, context, (input) => sandbox.run({ ...call, input }, context)),
       record_test: (record, context) => context.recordTest(record).then(() => null),
       read_files: readFilesStep(blobs, readers),
       ...knowledgeSteps(platform, gateway, readers),

@@ -46,6 +46,21 @@ export async function withFileBytes<Value extends Json>(
   ) as Value;
 }
 
+/** Gives `use` the value with its files' bytes. Text that it hands back unchanged has its links again. */
+export async function lendFileBytes(
+  blobs: BlobStore,
+  value: Json,
+  context: StepContext,
+  use: (value: Json) => Promise<Json>,
+): Promise<Json> {
+  const withBytes = await withFileBytes(blobs, value, context);
+  const output = await use(withBytes);
+  if (withBytes === value) return output;
+  const linked = stringsIn(value);
+  const originals = new Map(stringsIn(withBytes).map((text, index) => [text, linked[index]]));
+  return mapStrings(output, (text) => originals.get(text) ?? text);
+}
+
 /** Turns the bytes in a tool's result into files. The call has run, so bytes that cannot be stored are left out, with a warning. */
 export class ResultFiles {
   private count = 0;
