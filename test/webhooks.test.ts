@@ -57,6 +57,26 @@ test('a run shows how its delivery went, and it can be sent again under the same
   expect((await api.request('POST', `/v1/runs/${(await api.runGraph([say('a', 'x')])).id}/webhook`)).status).toBe(409);
 });
 
+test('a webhook that the run has moved on from is not sent again, and its record stays', async () => {
+  const webhook = { url: receiver.origin, on: ['waiting'] };
+  const { id } = await api.runGraph([{ id: 'ok', type: 'approval', prompt: '?' }], {}, { webhook });
+  const resend = () => api.request('POST', `/v1/runs/${id}/webhook`);
+  await deliveryOf(id, 'delivered');
+  expect((await resend()).status).toBe(202);
+  await deliveryOf(id, 'delivered');
+  await api.post(`/v1/runs/${id}/approvals/ok`, { approved: true });
+  expect((await resend()).status).toBe(409);
+  expect([(await api.wait(id)).delivery?.status, received.length]).toEqual(['delivered', 2]);
+});
+
+test('a signing key that cannot be used is named', async () => {
+  await api.put('/v1/secrets/webhook', { value: 'whsec_my-own-secret' });
+  const { id } = await api.runGraph([say('a', 'x')], {}, { webhook: receiver.origin });
+  const fault = await until(async () => (await api.get(`/v1/runs/${id}`)).delivery.last_error);
+  await api.call('DELETE', `/v1/runs/${id}`);
+  expect(fault).toBe('the secret "webhook" begins with whsec_, so the rest of it must be base64');
+});
+
 test('a URL with a password, to which nothing could be delivered, is refused', async () => {
   const url = receiver.origin.replace('//', '//shop:hunter2@');
   for (const webhook of [url, { url }]) {

@@ -4,9 +4,10 @@ import type { Outbound } from '@gearbox/platform';
 import { Webhook } from 'standardwebhooks';
 import type { Engine } from '../engine/engine';
 import type { RunContext, RunObserver } from '../engine/run-context';
+import { stateOf } from '../engine/tasks';
 import { RunView } from '../reading/run-view';
 import type { Timer } from '../store/keys';
-import { field, type StoredDelivery } from '../store/records';
+import { field, type RunState, type StoredDelivery } from '../store/records';
 
 /** Shorter than a timer's lease, so that no two workers deliver at once. */
 const TIMEOUT_MS = 8000;
@@ -31,17 +32,29 @@ export const WEBHOOKS: RunObserver = {
   runEnded: (run) => schedule(run, 'finished'),
 };
 
+/** Whether the run is still as it was when this delivery was scheduled: at that ending, or waiting in that epoch. */
+function isCurrent(id: string, { end, waits = [] }: RunState, epoch: number): boolean {
+  return end ? id === `${epoch}` : waits.some(({ showsWaiting }) => showsWaiting) && id.startsWith(`${epoch}_`);
+}
+
 /** Sends the run's latest webhook again, under the same id. */
-export async function resendWebhook({ tx }: RunContext): Promise<void> {
+export async function resendWebhook(run: RunContext): Promise<void> {
+  const { tx, epoch } = run;
   const delivery = await tx.read<StoredDelivery>(field.delivery);
   if (!delivery) throw new GearboxError('conflict', 'This run has not sent a webhook.');
+  if (!isCurrent(delivery.id, await stateOf(run), epoch))
+    throw new GearboxError('conflict', 'The run has moved on since its latest webhook, so that cannot be sent again.');
   tx.write(field.delivery, { ...delivery, status: 'pending', attempts: 0 } satisfies StoredDelivery);
   tx.setTimer('webhook', tx.now, delivery.id);
 }
 
-/** Whether the run is still as it was when this delivery was scheduled: at that ending, or waiting in that epoch. */
-function isCurrent(id: string, { state, status, counters }: RunView): boolean {
-  return state.end ? id === `${counters.epoch}` : status === 'waiting' && id.startsWith(`${counters.epoch}_`);
+function signerFor(secret: string): Webhook {
+  if (!secret.startsWith('whsec_')) return new Webhook(Buffer.from(secret), { format: 'raw' });
+  try {
+    return new Webhook(secret);
+  } catch {
+    throw new Error(`the secret "${SECRET_NAME}" begins with whsec_, so the rest of it must be base64`);
+  }
 }
 
 async function post({ catalog }: Engine, outbound: Outbound, view: RunView, deliveryId: string): Promise<number> {
@@ -52,9 +65,6 @@ async function post({ catalog }: Engine, outbound: Outbound, view: RunView, deli
   // A run that has not succeeded has no output, and a bare null would pass for one.
   const body = stringifyJson(wanted === 'output' && run.status === 'succeeded' ? run.output : run);
   const [id, now] = [`msg_${runId}_${deliveryId}`, new Date()];
-  const signer = secret.startsWith('whsec_')
-    ? new Webhook(secret)
-    : new Webhook(Buffer.from(secret), { format: 'raw' });
   const response = await outbound.fetch(trusted)(url, {
     method: 'POST',
     headers: {
@@ -63,7 +73,7 @@ async function post({ catalog }: Engine, outbound: Outbound, view: RunView, deli
       'gearbox-run-status': run.status,
       'webhook-id': id,
       'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
-      'webhook-signature': signer.sign(id, now, body),
+      'webhook-signature': signerFor(secret).sign(id, now, body),
     },
     body,
     redirect: 'manual',
@@ -86,7 +96,7 @@ export async function deliverWebhook(
   { subject: id, ...address }: Timer,
 ): Promise<void> {
   const view = await RunView.read(engine.store, address);
-  const isWanted = (await view.delivery())?.id === id && isCurrent(id, view);
+  const isWanted = (await view.delivery())?.id === id && isCurrent(id, view.state, view.counters.epoch);
   const answer = isWanted ? await post(engine, outbound, view, id).catch(faultOf) : undefined;
   const fault =
     typeof answer !== 'number' ? answer : answer >= 200 && answer < 300 ? undefined : `it answered ${answer}`;
