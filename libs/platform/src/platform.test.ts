@@ -21,6 +21,34 @@ test('a bad setting is named, and an empty one is unset', () => {
   expect(readSettings({ GEARBOX_PORT: '' }).GEARBOX_PORT).toBe(8080);
 });
 
+test.each([
+  ['GEARBOX_HOST', '0.0.0.0:8080'],
+  ['GEARBOX_ALLOW_HOSTS', 'http://ollama:11434'],
+  ['GEARBOX_ALLOW_HOSTS', '*.corp.example'],
+  ['GEARBOX_ALLOW_HOSTS', 'wiki ollama'],
+  ['GEARBOX_TRUSTED_PROXIES', 'true'],
+  ['GEARBOX_TRUSTED_PROXIES', '0.0.0.0/0'],
+  ['HTTPS_PROXY', 'socks5h://proxy:1080'],
+  ['REDIS_URL', 'redis://:100%sure@redis'],
+])('%s=%s, which could not work, is named', (name, value) => {
+  expect(() => readSettings({ [name]: value })).toThrow(name);
+});
+
+test('a line break after a setting is no part of it, unless it leads to what is stored', () => {
+  const clean = {
+    GEARBOX_HOST: '::',
+    GEARBOX_ADMIN_KEY: 'key',
+    GEARBOX_MODEL: 'openai/m',
+    GEARBOX_PORT: '',
+    GEARBOX_ALLOW_HOSTS: 'Wiki_1, ollama:11434, 10.0.0.0/8, fd00::1',
+    GEARBOX_TRUSTED_PROXIES: 'uniquelocal, 10.0.0.1, fd00::/8',
+    REDIS_URL: 'redis://:100%25@redis',
+  };
+  const saved = Object.fromEntries(Object.entries(clean).map(([name, value]) => [name, `${value}\r\n`]));
+  expect(readSettings(saved)).toEqual(readSettings(clean));
+  expect(readSettings({ GEARBOX_MASTER_KEY: 'key\n' }).GEARBOX_MASTER_KEY).toBe('key\n');
+});
+
 test('the tokenizer counts special tokens as text and copes with one endless word', async () => {
   const tokenizer = await loadTokenizer();
   expect(tokenizer.count('hello world')).toBe(2);

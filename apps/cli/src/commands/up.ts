@@ -44,8 +44,8 @@ Gearbox is up. Ctrl-C stops it.
 }
 
 async function serve(supervisor: Supervisor, withSample: boolean): Promise<void> {
-  const host = process.env.GEARBOX_HOST || '127.0.0.1';
-  const wanted = process.env.GEARBOX_PORT || '8080';
+  const host = process.env.GEARBOX_HOST?.trim() || '127.0.0.1';
+  const wanted = process.env.GEARBOX_PORT?.trim() || '8080';
   const port = await freePort(Number(wanted), host).catch(({ code, message }: NodeJS.ErrnoException) => {
     throw new Error(
       code === 'EADDRINUSE'
