@@ -1,4 +1,12 @@
-import { type ModelDefinition, PROTOCOLS, type ProviderDefinition, type Registered, VENDORS } from '@gearbox/contracts';
+import {
+  httpUrlSchema,
+  type ModelDefinition,
+  parseOrRefuse,
+  PROTOCOLS,
+  type ProviderDefinition,
+  type Registered,
+  VENDORS,
+} from '@gearbox/contracts';
 import type { Settings } from '@gearbox/platform';
 
 /** Starts the alias of a key that is in the process's environment. No alias that a user can write starts with it. */
@@ -19,7 +27,7 @@ function providerFor(
     const { variables } = VENDORS[protocol];
     if (!variables || !setting.startsWith(`${variables.prefix}/`)) return [];
     const { prefix, keys, baseUrl, whenBaseUrlIsSet } = variables;
-    const base_url = process.env[baseUrl] || undefined;
+    const base_url = parseOrRefuse(httpUrlSchema.optional(), process.env[baseUrl]?.trim() || undefined, baseUrl);
     if (whenBaseUrlIsSet === !base_url) return [];
     // A server of one's own may need no key; the vendor's own API does, and its absence should be named.
     const variable = keys.find((key) => process.env[key]) ?? (base_url ? undefined : keys[0]);
