@@ -41,7 +41,7 @@ export class Platform {
   static async open(settings: Settings, service = 'gearbox'): Promise<Platform> {
     const log = createLog(settings.GEARBOX_LOG_LEVEL);
     const blobs = await openBlobStore(settings);
-    return new Platform(settings, log, await connectRedis(settings, log), blobs, await openTracer(service));
+    return new Platform(settings, log, await connectRedis(settings, log), blobs, await openTracer(service, log));
   }
 
   async close(): Promise<void> {

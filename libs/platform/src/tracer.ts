@@ -1,5 +1,7 @@
+import { GearboxError, httpUrlSchema } from '@gearbox/contracts';
 import type { Attributes } from '@opentelemetry/api';
 import { randomBytes } from 'node:crypto';
+import type { Log } from './log';
 
 /** A span that has ended. Its ids are ours, so any process can report a span that another began. */
 export interface FinishedSpan {
@@ -19,6 +21,8 @@ export interface Tracer {
   close(): Promise<void>;
 }
 
+const ENDPOINT_SETTINGS = ['OTEL_EXPORTER_OTLP_TRACES_ENDPOINT', 'OTEL_EXPORTER_OTLP_ENDPOINT'];
+
 let randomDigits = '';
 
 export function randomHex(length: number): string {
@@ -29,18 +33,31 @@ export function randomHex(length: number): string {
 }
 
 /** Undefined unless an OTLP endpoint is set, so that tracing costs nothing while nobody collects it. */
-export async function openTracer(service: string): Promise<Tracer | undefined> {
-  const { OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT, OTEL_SERVICE_NAME } = process.env;
-  if (!OTEL_EXPORTER_OTLP_ENDPOINT && !OTEL_EXPORTER_OTLP_TRACES_ENDPOINT) return undefined;
+export async function openTracer(service: string, log: Log): Promise<Tracer | undefined> {
+  const { OTEL_EXPORTER_OTLP_TRACES_PROTOCOL, OTEL_EXPORTER_OTLP_PROTOCOL, OTEL_SERVICE_NAME } = process.env;
+  const protocol = (OTEL_EXPORTER_OTLP_TRACES_PROTOCOL || OTEL_EXPORTER_OTLP_PROTOCOL)?.trim();
+  const setting = ENDPOINT_SETTINGS.find((name) => process.env[name]?.trim());
+  if (!setting) return undefined;
+  // Only gRPC takes HOST:PORT. Over HTTP the SDK would drop the spans, or send them to its default address.
+  if (protocol !== 'grpc' && !httpUrlSchema.safeParse(process.env[setting]).success)
+    throw new GearboxError('invalid_request', `${setting} must begin with http:// or https://.`);
   const { NodeSDK } = await import('@opentelemetry/sdk-node');
   const { OTLPTraceExporter } = await import('@opentelemetry/exporter-trace-otlp-http');
-  const { ROOT_CONTEXT, SpanKind, SpanStatusCode, trace, TraceFlags } = await import('@opentelemetry/api');
+  const { diag, DiagLogLevel, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace, TraceFlags } =
+    await import('@opentelemetry/api');
+
+  // Without a logger the SDK says nothing of the spans that a collector does not take.
+  const report = (cause: string): void => log.warn({ cause }, 'could not export spans');
+  diag.setLogger({ error: report, warn: report, info: report, debug: report, verbose: report }, DiagLogLevel.ERROR);
+
+  // A span's parent may end later and in another process, so each must reach the same verdict from the trace's id alone.
+  process.env.OTEL_TRACES_SAMPLER &&= process.env.OTEL_TRACES_SAMPLER.replace('parentbased_', '');
 
   let next: FinishedSpan | undefined;
   const sdk = new NodeSDK({
     serviceName: OTEL_SERVICE_NAME || service,
     // With a protocol named, the SDK builds the matching exporter by itself.
-    traceExporter: process.env.OTEL_EXPORTER_OTLP_PROTOCOL ? undefined : new OTLPTraceExporter(),
+    traceExporter: protocol ? undefined : new OTLPTraceExporter(),
     idGenerator: {
       generateTraceId: () => next?.traceId ?? randomHex(32),
       generateSpanId: () => next?.id ?? randomHex(16),
