@@ -1,5 +1,6 @@
 import { createCanvas, loadImage } from '@napi-rs/canvas';
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { parse } from 'yaml';
@@ -528,6 +529,20 @@ test('"gearbox run --attach" uploads a file', async () => {
   writeFileSync(path, PHOTO);
   expect((await runCli(api, ['run', 'bot', 'Look.', '--attach', path])).code).toBe(0);
   expect([imagesOf(), textOf()]).toEqual([[PHOTO_URL], expect.stringContaining('"kettle.png"')]);
+});
+
+test("a sender's uploads past 100 MB wait unread for its earlier ones, and nobody else's do", async () => {
+  const [sender, other] = [await api.withKey({ role: 'runner' }), await api.withKey({ role: 'runner' })];
+  const headers = { authorization: `Bearer ${sender.key}`, 'content-length': 20 * 2 ** 20 };
+  const stalled = Array.from({ length: 5 }, () => request(`${api.url}/v1/files`, { method: 'POST', headers }));
+  await Promise.all(stalled.map((each) => new Promise((sent) => each.on('error', () => {}).write('a', sent))));
+  await upload(PHOTO, '', other);
+  let isAnswered = false;
+  const held = upload(PHOTO, '', sender).finally(() => (isAnswered = true));
+  for (let uploads = 0; uploads < 5; uploads++) await upload(PHOTO, '', other);
+  expect(isAnswered).toBe(false);
+  for (const each of stalled) each.destroy();
+  expect((await held).size).toBe(PHOTO.length);
 });
 
 test('a file outlives its retention while a run waits with it, and goes after that run', async () => {

@@ -13,6 +13,7 @@ import { serveOpenApi } from './http/openapi';
 import { ProblemFilter, sendProblem } from './http/problem.filter';
 import { refuseUnknownParameters } from './http/query';
 import { Shutdown } from './http/shutdown';
+import { lineUpUploads } from './http/upload-line';
 import { serveQueueBoard } from './operations/queue-board';
 
 runService(async () => {
@@ -37,6 +38,7 @@ runService(async () => {
   });
   acceptBodies(adapter.getInstance());
   app.get(Gate).guard(adapter.getInstance());
+  lineUpUploads(adapter.getInstance());
   refuseUnknownParameters(adapter.getInstance());
   app.useGlobalFilters(new ProblemFilter(platform.log));
   serveOpenApi(app);
