@@ -72,6 +72,7 @@ describe('formatting that carries meaning', () => {
       '10^6 cycles, 10^-3 m, H_2O, 1st',
     ],
     ['a.html', '<ol type=a start=2><li>Two<li value=5>Five</ol>', 'b. Two\n\ne. Five'],
+    ['a.md', '1. Pump\n   1. Oil\n   2. Seal\n2. Valve', '1. Pump\n\n  1. Oil\n\n  2. Seal\n\n2. Valve'],
     ['a.html', '<math><mfrac><mn>1</mn><msup><mi>x</mi><mn>2</mn></msup></mfrac></math>', '(1/(x^2))'],
     ['a.xhtml', '<html><head><title/></head><body>Text</body></html>', 'Text'],
   ])('is kept from %s: %s', async (id, content, text) => {

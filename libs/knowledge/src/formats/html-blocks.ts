@@ -9,6 +9,8 @@ import { type SpanningCell, spanningTable } from './tables';
 /** Gives the stored name of the picture at `source`, or nothing if it is not kept. */
 export type ImageResolver = (source: string) => string | undefined;
 
+const DEEPEST_INDENT = 8;
+
 const names = (list: string): Set<string> => new Set(list.split(/\s+/));
 const NOT_CONTENT = names('title script style noscript template nav svg iframe select button textarea dialog');
 const NOT_CONTENT_ROLES = names('navigation banner contentinfo search menu menubar');
@@ -77,6 +79,7 @@ export class BlockReader {
   private line = '';
   /** The bullet or number that the next paragraph opens with. */
   private marker = '';
+  private listDepth = 0;
   private readonly listCounts = new Map<unknown, number>();
 
   constructor(
@@ -130,6 +133,7 @@ export class BlockReader {
     else if (name === 'input') this.visitInput(element);
     else if (name === 'math') this.line += equationText(element);
     else if (name === 'pre') this.visitCode(element);
+    else if (name === 'li') this.visitItem(element);
     else if (HEADING.test(name)) {
       this.endParagraph();
       const { text, images } = this.flatten(children);
@@ -138,11 +142,19 @@ export class BlockReader {
     } else if (name === 'table' && this.visitTable(element)) return;
     else if (BLOCKS.has(name)) {
       this.endParagraph();
-      if (name === 'li') this.marker = this.markerOf(element);
       this.visitAll(children);
       this.endParagraph();
-      if (name === 'li') this.marker = '';
     } else this.visitAll(children);
+  }
+
+  /** Without its indent, an inner list's items would pass for more of the outer one's. */
+  private visitItem(item: Element): void {
+    this.endParagraph();
+    this.marker = '  '.repeat(Math.min(this.listDepth++, DEEPEST_INDENT)) + this.markerOf(item);
+    this.visitAll(item.children);
+    this.endParagraph();
+    this.marker = '';
+    this.listDepth--;
   }
 
   private markerOf({ parent: list, attribs }: Element): string {
