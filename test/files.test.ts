@@ -1,9 +1,11 @@
+import { openDatabase } from '@gearbox/platform';
 import { createCanvas, loadImage } from '@napi-rs/canvas';
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { parse } from 'yaml';
+import type { Tables } from '../libs/runs/src/store/history/schema';
 import { startClaudeServer } from './doubles/claude-server';
 import { TestMcpServer } from './doubles/mcp-server';
 import type { ModelRequest } from './doubles/model-server';
@@ -547,14 +549,21 @@ test("a sender's uploads past 100 MB wait unread for its earlier ones, and nobod
 
 test('a file outlives its retention while a run waits with it, and goes after that run', async () => {
   const brief = await Stack.start({ env: { GEARBOX_RETENTION_SECONDS: '1', GEARBOX_ARCHIVE_AFTER_SECONDS: '0.1' } });
+  const history = await openDatabase<Tables>({ GEARBOX_DATA_DIR: brief.env.GEARBOX_DATA_DIR! });
   try {
     const run = await brief.runGraph([{ id: 'gate', type: 'approval', prompt: 'Go?' }], PHOTO_URL);
     const [held, unused] = [run.attachments![0]!.id, (await upload(PHOTO, '', brief)).id as string];
+    const again = { graph: { nodes: [{ id: 'v', type: 'value', value: 1 }] }, attachments: [held] };
+    for (const conversation of [undefined, 'c']) await brief.run({ ...again, conversation });
     await until(() => !existsSync(blobsOf(unused, brief)));
+    // The runs that have expired leave no row beside the one that waits.
+    const uses = history.selectFrom('file_uses').select('run_id');
+    await until(async () => (await uses.execute()).length === 1);
+    expect(await uses.execute()).toEqual([{ run_id: run.id }]);
     expect((await brief.fetch('GET', `/v1/files/${held}`)).status).toBe(200);
     await brief.post(`/v1/runs/${run.id}/cancel`);
     await until(() => !existsSync(blobsOf(held, brief)));
   } finally {
-    await brief.stop();
+    await Promise.all([history.destroy(), brief.stop()]);
   }
 });

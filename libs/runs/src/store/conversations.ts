@@ -68,12 +68,12 @@ export class Conversations implements ConversationReader {
     await this.history.eraseRun(id, runId);
   }
 
-  /** Removes those that have been idle since `time`. True if there may be more. */
-  async expire(time: number, whose: 'users' | 'keys', count: number): Promise<boolean> {
+  /** Removes those that have been idle since `time`. Gives all that it looked at. */
+  async expire(time: number, whose: 'users' | 'keys', count: number): Promise<string[]> {
     const ids = await this.history.keptSince(time, whose, count);
     for (const id of ids) {
       await ((await this.isInUse(id)) ? this.history.append(id, []) : this.history.expire(id, time));
     }
-    return ids.length === count;
+    return ids;
   }
 }

@@ -2,7 +2,7 @@ import { GearboxError, LIMITS, type StoredFile, stringifyJson, type Tenant } fro
 import { FileBlobs, type InlineFile, mediaTypeOfBytes, type Platform, randomHex } from '@gearbox/platform';
 import { hash } from 'node:crypto';
 import type { FileHistory, FileRecord, FileUse } from './history/file-history';
-import type { RunAddress } from './keys';
+import { type RunAddress, timeOfRun } from './keys';
 import { storageFailed } from './storage-error';
 
 const MB = 2 ** 20;
@@ -80,6 +80,14 @@ export class FileStore {
   async eraseUses(by: keyof FileUse, value: string): Promise<void> {
     await this.removeAll(() => this.records.usedOnlyBy(by, value, AT_ONCE));
     await this.records.forgetUses(by, value);
+  }
+
+  /** For runs or conversations that have expired. A file that is used every day would otherwise gather their rows for ever. */
+  async forgetUsesBy(by: 'run_id' | 'conversation', values: string[]): Promise<void> {
+    // A run that is only being made is nowhere yet.
+    const madeBefore = Date.now() - this.platform.settings.GEARBOX_RETENTION_SECONDS * 1000;
+    for (const run of await this.records.runsWithFiles(by, values))
+      if (timeOfRun(run.id) < madeBefore && !(await this.isInRedis(run))) await this.records.forgetExpiredUses(run);
   }
 
   /** Removes some of the files that no run and no conversation has any more. True if there may be more. */

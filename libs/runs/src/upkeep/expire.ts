@@ -15,6 +15,16 @@ async function expireRuns(store: RunStore, keptSince: number): Promise<boolean> 
     gone,
     due.filter((_, index) => isBack[index]),
   );
+  await store.files.forgetUsesBy(
+    'run_id',
+    gone.map(({ id }) => id),
+  );
+  return due.length === AT_ONCE;
+}
+
+async function expireConversations(store: RunStore, keptSince: number, whose: 'users' | 'keys'): Promise<boolean> {
+  const due = await store.conversations.expire(keptSince, whose, AT_ONCE);
+  await store.files.forgetUsesBy('conversation', due);
   return due.length === AT_ONCE;
 }
 
@@ -22,8 +32,8 @@ async function expireRuns(store: RunStore, keptSince: number): Promise<boolean> 
 export async function expireHistory(store: RunStore): Promise<boolean> {
   const keptSince = Date.now() - store.retentionMs;
   const hasMoreRuns = await expireRuns(store, keptSince - Math.min(LONGEST_GRACE_MS, store.retentionMs / 4));
-  const hasMoreOfKeys = await store.conversations.expire(keptSince, 'keys', AT_ONCE);
-  const hasMoreOfUsers = await store.conversations.expire(Date.now() - store.conversationRetentionMs, 'users', AT_ONCE);
+  const hasMoreOfKeys = await expireConversations(store, keptSince, 'keys');
+  const hasMoreOfUsers = await expireConversations(store, Date.now() - store.conversationRetentionMs, 'users');
   const hasMoreFiles = await store.files.expire();
   return hasMoreRuns || hasMoreOfKeys || hasMoreOfUsers || hasMoreFiles;
 }

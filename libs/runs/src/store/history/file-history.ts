@@ -1,4 +1,5 @@
 import { parseJson, type StoredFile, stringifyJson, type Tenant } from '@gearbox/contracts';
+import type { RunAddress } from '../keys';
 import type { FileTables } from './file-schema';
 import type { History } from './history';
 
@@ -176,6 +177,37 @@ export class FileHistory {
 
   async forgetUses(by: keyof FileUse, value: string): Promise<void> {
     await this.history.query((db) => db.deleteFrom('file_uses').where(by, '=', value).execute());
+  }
+
+  /** The runs that have a file, among these runs or in these conversations. */
+  async runsWithFiles(by: 'run_id' | 'conversation', values: string[]): Promise<RunAddress[]> {
+    if (values.length === 0) return [];
+    const rows = await this.history.query((db) =>
+      db
+        .selectFrom('file_uses')
+        .innerJoin('files', 'files.id', 'file_uses.file_id')
+        .select(['files.tenant', 'file_uses.run_id as id'])
+        .distinct()
+        .where(`file_uses.${by}`, 'in', values)
+        .execute(),
+    );
+    return rows as RunAddress[];
+  }
+
+  /** Unless the history still has the run or its conversation. */
+  async forgetExpiredUses({ tenant, id }: RunAddress): Promise<void> {
+    await this.history.query((db) =>
+      db
+        .deleteFrom('file_uses')
+        .where('run_id', '=', id)
+        .where((eb) =>
+          eb.not(eb.exists(eb.selectFrom('runs').select('id').where('tenant', '=', tenant).where('id', '=', id))),
+        )
+        .where((eb) =>
+          eb.not(eb.exists(eb.selectFrom('conversations').select('id').whereRef('id', '=', 'file_uses.conversation'))),
+        )
+        .execute(),
+    );
   }
 
   due(time: number, count: number): Promise<Pick<FileTables['files'], 'id' | 'tenant' | 'state'>[]> {
