@@ -405,6 +405,12 @@ test('a file that code hands on is a link again, and reaches a model as an image
   expect([imagesOf(), textOf().includes('base64')]).toEqual([[PHOTO_URL], false]);
 });
 
+test('a link to a file that is gone is passed on with a warning', async () => {
+  const link = `gearbox://files/file_${'0'.repeat(32)}`;
+  const run = await api.runGraph([{ id: 'c', type: 'code', code: 'export default ({ input }) => input' }], link);
+  expect(run).toMatchObject({ output: link, warnings: [expect.stringContaining('is deleted or not')] });
+});
+
 test('a link gives its bytes however many other links come before it', async () => {
   const others = Array.from({ length: 100 }, (_, index) => String(index).padStart(32, '0'));
   const ids = [...others.map((digits) => `file_${digits}`), (await upload('last')).id];

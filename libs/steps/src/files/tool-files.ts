@@ -22,13 +22,13 @@ const LEFT_OUT = '[A file was here, and could not be stored.]';
 export async function withFileBytes<Value extends Json>(
   blobs: BlobStore,
   value: Value,
-  { files }: StepContext,
+  context: StepContext,
 ): Promise<Value> {
   const links = [...new Set(stringsIn(value).flatMap(linkedFileIds))];
   if (links.length === 0) return value;
   const found = new Map<string, Awaited<ReturnType<StepFiles['find']>>[number]>();
   for (let from = 0; from < links.length; from += LIMITS.filesAtOnce)
-    for (const file of await files.find(links.slice(from, from + LIMITS.filesAtOnce))) found.set(file.id, file);
+    for (const file of await context.files.find(links.slice(from, from + LIMITS.filesAtOnce))) found.set(file.id, file);
   // A sentence that mentions an upload stays a sentence.
   const isWanted = (id: string, text: string): boolean => fileIdIn(text) === id || Boolean(found.get(id)?.head);
   const wanted = stringsIn(value).flatMap((text) =>
@@ -41,6 +41,11 @@ export async function withFileBytes<Value extends Json>(
     const bytes = await new FileBlobs(blobs, id).original();
     if (bytes) texts.set(id, head + bytes.toString('base64'));
   }
+  const lost = stringsIn(value)
+    .map(fileIdIn)
+    .find((id) => id !== undefined && !texts.has(id));
+  if (lost)
+    context.warn(`The file ${lost} is deleted or not this run's, so its link was passed on in place of its bytes.`);
   return mapStrings(value, (text) =>
     replaceFileLinks(text, (id) => (isWanted(id, text) ? texts.get(id) : undefined)),
   ) as Value;
