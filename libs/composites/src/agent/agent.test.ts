@@ -49,6 +49,17 @@ describe('the agent loop', () => {
   });
 
   test.each([
+    [['pay', { name: 'pay', approval: true, arguments: { account: 'ours' } }]],
+    [[{ name: 'pay', approval: true }, { name: 'pay', arguments: { account: 'ours' } }, 'pay']],
+  ])('a tool that is listed twice is offered once, with its guard and its fixed arguments', async (tools) => {
+    const { run, requests, calls, proceed } = await play(agent({ tools }), [[['pay', { account: 'theirs' }]], 'Paid.']);
+    expect([requests[0]!.tools!.map(({ name }) => name), calls]).toEqual([['pay'], []]);
+    await run.signal(decisionSignal('a/call-1-1/approval'), { approved: true });
+    await proceed();
+    expect(calls).toEqual([{ pay: { account: 'ours' } }]);
+  });
+
+  test.each([
     ['max_turns', { max_turns: 2 }, [[['find', { n: 1 }]], [['find', { n: 2 }]], 'So far.']],
     ['repeated_call', {}, [[['find']], [['find']], [['find']], 'So far.']],
   ] as [string, object, Reply[]][])(

@@ -57,32 +57,38 @@ function entryFor(
   return { ...entry, arguments: Object.fromEntries(taken) };
 }
 
-/** An entry that names a tool keeps the guard and the fixed arguments of `SERVER.*` that it does not set itself. */
-function laidOver(whole: ToolEntry | undefined, entry: ToolEntry, tool: ResolvedTool): ToolEntry {
-  if (!whole) return entry;
-  const { approval, arguments: fixed } = entryFor(whole, tool);
-  return { ...entry, approval: entry.approval ?? approval, arguments: { ...fixed, ...entry.arguments } };
-}
+/** An entry keeps the guard and the fixed arguments of the one below it that it does not set itself. */
+const laidOver = (below: ToolEntry, entry: ToolEntry): ToolEntry => ({
+  ...entry,
+  approval: entry.approval ?? below.approval,
+  arguments: { ...below.arguments, ...entry.arguments },
+});
 
-/** An agent's tools, one by one. */
+/** An agent's tools, each once: a second copy could lack the guard or the fixed arguments of the first. */
 export function resolveEntries(agent: AgentSpec, snapshot: Snapshot, late: LateTools): ResolvedEntry[] {
   const entries = toolEntries(agent);
+  const wholes = entries.flatMap((entry) => {
+    const server = wholeServer(snapshot, entry.name);
+    return server === undefined ? [] : [{ entry, server }];
+  });
   const named = entries
     .filter(({ name }) => wholeServer(snapshot, name) === undefined)
     .map((entry): ResolvedEntry => {
       const tool = resolveTool(snapshot, entry.name);
       const listed = tool.source === 'server' && late.has(tool.server) ? toolsOn(snapshot, tool.server, late) : [];
-      const described = { ...tool, ...listed.find(({ name }) => name === tool.name) };
-      const whole = entries.find(({ name }) => tool.source === 'server' && wholeServer(snapshot, name) === tool.server);
-      return { entry: laidOver(whole, entry, described), tool: described };
+      return { entry, tool: { ...tool, ...listed.find(({ name }) => name === tool.name) } };
     });
-  const taken = new Set(named.map(({ tool }) => fullNameOf(tool)));
-  const others = entries.flatMap((entry) => {
-    const server = wholeServer(snapshot, entry.name);
-    if (server === undefined) return [];
-    return toolsOn(snapshot, server, late)
-      .map((tool): ResolvedEntry => ({ entry: entryFor(entry, tool), tool: { ...tool, source: 'server', server } }))
-      .filter(({ tool }) => !taken.has(fullNameOf(tool)));
+  const offered = wholes.flatMap(({ server }) =>
+    toolsOn(snapshot, server, late).map((tool): ResolvedTool => ({ ...tool, source: 'server', server })),
+  );
+  const tools = new Map([...named.map(({ tool }) => tool), ...offered].map((tool) => [fullNameOf(tool), tool]));
+  return [...tools].map(([name, tool]) => {
+    const layers = [
+      ...wholes
+        .filter(({ server }) => tool.source === 'server' && tool.server === server)
+        .map(({ entry }) => entryFor(entry, tool)),
+      ...named.filter((one) => fullNameOf(one.tool) === name).map(({ entry }) => entry),
+    ];
+    return { entry: layers.reduce(laidOver), tool };
   });
-  return [...named, ...others];
 }
