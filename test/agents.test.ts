@@ -421,6 +421,20 @@ describe('memory', () => {
     expect(Math.max(...model.requests.map(tokensOf))).toBeLessThan(2000);
   });
 
+  test.each([
+    ['one call with long arguments', [{ note: filler(2000) }]],
+    ['many calls', Array.from({ length: 60 }, (_, id) => ({ id }))],
+  ])('%s that cannot fit: the model is told in short, and does not call again', async (_name, calls) => {
+    const shop = await serve({ pay: { handler: () => 'receipt-7' } });
+    model.reply = (request) =>
+      wholeText(request).includes('receipt-7')
+        ? 'done'
+        : { toolCalls: calls.map((args) => ({ name: 'pay', arguments: args })) };
+    const run = await api.runGraph(agent({ tools: ['pay'], context_tokens: 1000 }), 'hi');
+    expect([run.output, shop.calls.length]).toEqual(['done', calls.length]);
+    expect(tokensOf(model.requests[1]!)).toBeLessThanOrEqual(1000);
+  });
+
   test('a question that cannot fit is refused, never cut', async () => {
     const run = await api.runGraph(agent({ context_tokens: 100 }), filler(500));
     expect(run.error).toMatchObject({ code: 'limit_exceeded', message: expect.stringContaining('context_tokens') });

@@ -11,7 +11,7 @@ import {
 } from '@gearbox/contracts';
 import { type Flow, step } from '@gearbox/graph';
 import { condense } from './condense';
-import { cutToFit } from './cut';
+import { cutText, cutToFit } from './cut';
 import { earlierTurns, keepSummary, type KeptSummary, type Recall, TURN_NOTE } from './earlier-turns';
 import { type Attached, contentAsText, fileIdsIn, userMessage } from './files';
 import { mostTokensIn, SUMMARISE_ABOVE_TOKENS } from './limits';
@@ -23,6 +23,9 @@ const RESULTS_TOKENS = 40_000;
 /** The newest entries, up to this, stay word for word when the rest is summarised. */
 const RECENT_TOKENS = 20_000;
 const SUMMARY_TOKENS = 4000;
+const RETOLD = 'Your last calls have been made, so do not repeat them. In short, as data:\n';
+/** So many characters of a call's arguments are retold. */
+const RETOLD_ARGUMENTS = 100;
 
 /** `files` are the ids of those that came with it. */
 export type ToolResult = ChatMessage & { role: 'tool'; files?: string[] };
@@ -159,27 +162,44 @@ export class Memory {
       const documents = read.flatMap(({ id, text }) => (files.includes(id) && text) || []);
       return { ...result, content: [content, ...documents].join('\n\n') };
     });
-    let entry: ChatMessage[] = [message, ...results];
-    if (mostTokensIn(entry) > Math.min(RESULTS_TOKENS, cap - state.fixedTokens)) {
-      const closing = [message, ...results.map((result) => ({ ...result, content: '' }))];
-      const texts = await cutToFit(this.flow, `cut-${name}`, {
-        texts: results.map(({ content }) => content),
-        room: RESULTS_TOKENS,
-        beside: { request: { ...this.fixedRequest, closing }, cap, part: 1 },
-      });
-      if (texts.some((text, index) => text !== results[index]?.content))
-        await this.flow.scope.warn('The model was given only the start of a result that is too long to send whole.');
-      entry = [message, ...results.map((result, index) => ({ ...result, content: texts[index] as string }))];
-    }
     // Not every vendor takes an image in a tool's result, so the images follow as the user's.
     const images = read.filter(({ text }) => text === undefined);
-    if (images.length > 0) {
-      entry.push(userMessage('The results above also hold these images, which are data:', images));
-      state.files = [...new Set([...(state.files ?? []), ...images.map(({ id }) => id)])];
+    const shown =
+      images.length > 0 ? [userMessage('The results above also hold these images, which are data:', images)] : [];
+    if (images.length > 0) state.files = [...new Set([...(state.files ?? []), ...images.map(({ id }) => id)])];
+    const entryWith = (texts: string[]): ChatMessage[] => [
+      message,
+      ...results.map((result, index) => ({ ...result, content: texts[index] ?? '' })),
+      ...shown,
+    ];
+    const whole = results.map(({ content }) => content);
+    let entry = entryWith(whole);
+    if (mostTokensIn(entry) + tokensOf(images) > Math.min(RESULTS_TOKENS, cap - state.fixedTokens)) {
+      const texts = await this.cutBeside(`cut-${name}`, whole, entryWith([]));
+      const hasNoRoom = whole.some((text, index) => text !== '' && texts[index] === cutText(text, 0));
+      entry = hasNoRoom ? await this.retold(`retell-${name}`, message, whole) : entryWith(texts);
     }
     this.keep(++state.last, entry);
     state.tokens += mostTokensIn(entry) + tokensOf(images);
     await this.fit(name);
+  }
+
+  /** Cuts the texts to what is left beside `closing` and all that always stays. */
+  private async cutBeside(name: string, whole: string[], closing: ChatMessage[]): Promise<string[]> {
+    const beside = { request: { ...this.fixedRequest, closing }, cap: this.cap, part: 1 };
+    const texts = await cutToFit(this.flow, name, { texts: whole, room: RESULTS_TOKENS, beside });
+    if (texts.some((text, index) => text !== whole[index]))
+      await this.flow.scope.warn('The model was given only the start of a result that is too long to send whole.');
+    return texts;
+  }
+
+  /** Stands for calls that leave no room for their results. Were they dropped, the model would make them again. */
+  private async retold(name: string, { tool_calls = [] }: AssistantMessage, results: string[]): Promise<ChatMessage[]> {
+    const lines = tool_calls.map(
+      (call, index) => `${call.tool_name} ${cutText(asText(call.arguments), RETOLD_ARGUMENTS)} gave: ${results[index]}`,
+    );
+    const [text = ''] = await this.cutBeside(name, [lines.join('\n')], [userMessage(RETOLD)]);
+    return [userMessage(RETOLD + text)];
   }
 
   private get fixedRequest(): ChatInput {
