@@ -466,6 +466,15 @@ describe('memory', () => {
     expect(model.requests.map(({ prompt }) => prompt.length)).toEqual([filler(45_000).length]);
   });
 
+  test('an empty summary never stands for its text: it is asked for again, and then fails until a retry', async () => {
+    await serve({ read: { handler: () => filler(1000) } });
+    model.reply = ({ model: name, prompt }) => (name === 'm' ? prompt : sentTo('light').length > 2 ? 'A fox.' : ' ');
+    const run = await api.runGraph([tool('big', 'read'), ...agent({ prompt: '{{ big }}', context_tokens: 500 })]);
+    expect(run.error).toMatchObject({ code: 'model_failed', message: expect.stringContaining('empty summary') });
+    await api.post(`/v1/runs/${run.id}/retry`, {});
+    expect((await api.wait(run.id)).output).toBe('[summarised]\nA fox.');
+  });
+
   test('a summary that is no shorter than its text is cut, not summarised for ever', async () => {
     await serve({ read: { handler: () => filler(70_000) } });
     const run = await api.runGraph([tool('big', 'read'), ...agent({ prompt: '{{ big }}' })]);
