@@ -87,6 +87,23 @@ test('every face says that its run waits for approval and ends, and the run goes
   }
 });
 
+test('hanging up cancels a run in a short sleep, and not one in a long sleep', async () => {
+  const nodes = [say('reply', 'Will do.'), { id: 'w', type: 'wait', seconds: '{{ int(input) }}', depends: ['reply'] }];
+  await api.put('/v1/apps/bot', { nodes, answer: ['reply'] });
+  async function hangUpIn(seconds: string) {
+    const client = new AbortController();
+    const body = { id: 'c', messages: [said(seconds)] };
+    const response = await api.fetch('POST', '/v1/apps/bot/chat', body, {}, client.signal);
+    const id = response.headers.get('gearbox-run-id')!;
+    for await (const { data } of api.follow(id)) if (data.node === 'w') break;
+    client.abort();
+    return id;
+  }
+  const long = await hangUpIn('3600');
+  expect((await api.wait(await hangUpIn('55'))).status).toBe('cancelled');
+  expect((await api.get(`/v1/runs/${long}`)).status).toBe('running');
+});
+
 test("the AI SDK's transport chats in a stored conversation, with sources, and is told an error's code alone", async () => {
   await api.put('/v1/knowledge-bases/kb', {});
   await api.put(

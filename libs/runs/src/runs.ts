@@ -137,6 +137,12 @@ export class Runs {
     return { run: await view.withoutNodes(), isApproval: view.waitingFor === 'approval' };
   }
 
+  /** For a run whose client has hung up. No client stays through a long sleep, so a run that is in one goes on. */
+  async abandon(caller: Caller, id: string): Promise<void> {
+    const { state } = await RunView.read(this.store, this.addressOf(caller, id));
+    if (!state.waits?.some(({ sleepsUntil }) => sleepsUntil)) await this.cancel(caller, id);
+  }
+
   async mayStillSee(caller: Caller, id: string): Promise<boolean> {
     const view = await RunView.read(this.store, this.addressOf(caller, id));
     return maySeeContents(caller, await view.restrictions());

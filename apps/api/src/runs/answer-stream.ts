@@ -157,7 +157,7 @@ async function afterFirstWord(reader: EventSource, onFailure: (failure: RunError
   return { next: () => readAhead.shift() ?? reader.next(), close: () => reader.close() };
 }
 
-/** Gives a run's answer to a client that can neither take text back nor resume. Hanging up cancels the run, unless it waits. */
+/** Gives a run's answer to a client that can neither take text back nor resume. Hanging up cancels the run, unless it waits or sleeps long. */
 @Injectable()
 export class AnswerStream {
   constructor(
@@ -257,7 +257,7 @@ export class AnswerStream {
       filter: filterFor(speakers, { textOf, holdsText }),
       abandon: async () => {
         // A client that sent a key means to ask again. And the run may have ended by itself meanwhile.
-        if (!origin.idempotency) await this.runs.cancel(caller, id).catch(() => {});
+        if (!origin.idempotency) await this.runs.abandon(caller, id).catch(() => {});
       },
     };
   }

@@ -53,8 +53,7 @@ export async function openWait(
   if (until <= tx.now) return null;
 
   const clock = await readClock(run);
-  const sleepsUntil =
-    header.conversation !== undefined && !showsWaiting && until - tx.now > LONG_SLEEP_MS ? until : undefined;
+  const sleepsUntil = !showsWaiting && until - tx.now > LONG_SLEEP_MS ? until : undefined;
   const opened = { path, since: tx.now, signal, showsWaiting, isListed, sleepsUntil };
   writeClock(run, { ...clock, waits: [...(clock.waits ?? []), opened] });
   tx.setTimer('timeout', until, path);

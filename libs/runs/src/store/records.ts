@@ -193,7 +193,7 @@ export interface RunEnd {
 export interface OpenWait extends Pick<WaitInput, 'signal' | 'showsWaiting' | 'isListed'> {
   path: string;
   since: number;
-  /** Set for a sleep that is too long to keep the run's conversation waiting. */
+  /** Set for a sleep that is too long to keep a conversation or a client waiting. */
   sleepsUntil?: number;
 }
 
