@@ -21,6 +21,7 @@ beforeAll(async () => {
     tools: {
       look: { inputSchema, annotations: { readOnlyHint: true }, handler: ({ id }) => `seen ${id as string}` },
       pay: { inputSchema, handler: ({ id }) => `paid ${id as string}` },
+      next: { handler: () => (shop.calls.length % 3 === 1 ? 'done' : 'busy') },
       set: { inputSchema, annotations: { idempotentHint: true }, handler: () => 'set' },
     },
   });
@@ -272,6 +273,21 @@ test('a complaint is read back, before and after its run leaves Redis, and becom
   expect((await api.get('/v1/feedback')).items.map(({ score }: Body) => score)).toEqual([0.9, 1]);
   for (const { id } of [liked, disliked]) await api.call('DELETE', `/v1/runs/${id}`);
   expect((await api.get('/v1/feedback')).items).toEqual([]);
+});
+
+test('a case made from a run that repeated a call gives its answers in turn, and then the last', async () => {
+  await addShop();
+  const next = tool('state', 'shop.next', undefined, { arguments: {} });
+  const poll = { id: 'poll', type: 'loop', each: 'input', concurrency: 1, nodes: [next] };
+  await api.put('/v1/apps/bot', { nodes: [poll] });
+  await saveSet([]);
+  const run = await api.run({ app: 'bot', input: [1, 2, 3, 4] });
+  expect(run.output).toEqual(['done', 'busy', 'busy', 'done']);
+  await api.post('/v1/test-sets/set/cases', { run_id: run.id });
+  const [made] = (await api.get('/v1/test-sets/set')).body.cases;
+  await saveSet([made, { ...made, id: 'longer', input: [1, 2, 3, 4, 5] }]);
+  const { cases } = (await start()).output;
+  expect(cases.map(({ output }: Body) => output)).toEqual([run.output, [run.output, 'done'].flat()]);
 });
 
 test('a set is checked when it is saved, takes a file, and keeps its cases out of Redis', async () => {

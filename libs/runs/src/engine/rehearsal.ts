@@ -50,6 +50,20 @@ export async function tallyAttempt(
   } satisfies Tally);
 }
 
+/** Which of a case's `count` answers to one call a step gets. The last serves all further steps, and a step that runs again keeps its own. */
+export async function takeAnswer(
+  tx: Transaction,
+  { path }: Rehearsal,
+  stepPath: string,
+  { first, count }: { first: number; count: number },
+): Promise<number> {
+  const name = field.counter(parentPath(path), `#answered-${first}`);
+  const served = (await tx.guess<string[]>(name)) ?? [];
+  if (served.includes(stepPath)) return served.indexOf(stepPath);
+  if (served.length < count - 1) tx.write(name, [...served, stepPath]);
+  return served.length;
+}
+
 /** Of a turn that has settled. */
 export async function rehearsedAt(tx: Transaction, path: string): Promise<Rehearsed> {
   const [task, outcome] = (await tx.load([field.task(path), field.outcome(path)])) as [TaskRecord, StoredOutcome];

@@ -2,8 +2,10 @@ import { awaitSignal } from '@gearbox/composites';
 import {
   type AddCase,
   GearboxError,
+  inKeyOrder,
   type Json,
   type JsonObject,
+  stringifyJson,
   TEST_KIND,
   type TestCase,
   type ToolAnswer,
@@ -31,9 +33,12 @@ async function answersIn(run: RunContents): Promise<Pick<TestCase, 'tools' | 'to
   }
   // A new version may word its arguments differently, and then gets the tool's last result.
   const tools = new Map(calls.flatMap(({ tool, result }) => (result === undefined ? [] : [[tool, result] as const])));
-  const others = calls.filter(
-    ({ tool, result }) => result === undefined || !isDeepStrictEqual(result, tools.get(tool)),
-  );
+  const keyOf = ({ tool, arguments: given }: ToolAnswer): string => stringifyJson([tool, given], inKeyOrder);
+  const differs = ({ tool, result }: ToolAnswer): boolean =>
+    result === undefined || !isDeepStrictEqual(result, tools.get(tool));
+  // A call that was repeated, as in polling, needs all its answers in their order.
+  const listed = new Set(calls.filter(differs).map(keyOf));
+  const others = calls.filter((call) => listed.has(keyOf(call)));
   return {
     tools: tools.size > 0 ? Object.fromEntries(tools) : undefined,
     tool_calls: others.length > 0 ? others : undefined,

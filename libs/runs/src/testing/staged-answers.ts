@@ -1,13 +1,7 @@
-import {
-  GearboxError,
-  type Json,
-  offeredTools,
-  type ToolAnswer,
-  type ToolCallInput,
-  unansweredInTest,
-} from '@gearbox/contracts';
+import { GearboxError, offeredTools, type ToolAnswer, type ToolCallInput, unansweredInTest } from '@gearbox/contracts';
 import { type Rehearsal, schemaMismatch, type Stage, stageNote } from '@gearbox/graph';
 import { isDeepStrictEqual } from 'node:util';
+import { takeAnswer } from '../engine/rehearsal';
 import type { Attempt } from '../execution/attempt';
 import type { TaskRecord } from '../store/records';
 
@@ -17,9 +11,26 @@ export function toolCalledBy({ kind, input }: TaskRecord): string | undefined {
   return kind === 'tool' || kind === 'builtin' ? `${server}.${tool}` : undefined;
 }
 
-function answerOn({ tools = {}, tool_calls = [] }: Stage, name: string, given: Json): Partial<ToolAnswer> | undefined {
-  const exact = tool_calls.find((call) => call.tool === name && isDeepStrictEqual(call.arguments, given));
-  return exact ?? (Object.hasOwn(tools, name) ? { result: tools[name] } : undefined);
+async function answerTo(
+  attempt: Attempt,
+  rehearsal: Rehearsal,
+  name: string,
+): Promise<Partial<ToolAnswer> | undefined> {
+  const [{ tools = {}, tool_calls = [] }] = (await attempt.load([stageNote(rehearsal.path)])) as [Stage];
+  const { arguments: given } = attempt.task.input as ToolCallInput;
+  const exact = tool_calls.filter((call) => call.tool === name && isDeepStrictEqual(call.arguments, given));
+  if (exact.length === 0) return Object.hasOwn(tools, name) ? { result: tools[name] } : undefined;
+  if (exact.length === 1) return exact[0];
+  const answers = { first: tool_calls.indexOf(exact[0] as ToolAnswer), count: exact.length };
+  const { run, lease } = attempt.job;
+  let taken = 0;
+  await run.report({
+    lease,
+    async apply({ tx }) {
+      taken = await takeAnswer(tx, rehearsal, attempt.path, answers);
+    },
+  });
+  return exact[taken];
 }
 
 /** An app that overruns its own budget fails its case. Only the test's budget, or its key's, ends the test. */
@@ -31,7 +42,7 @@ function blameTheCase({ budget }: Attempt, error: unknown): never {
 /** Answers a tool's call in a test as the case says. A call with no answer runs only if its tool does nothing but read. */
 export async function answerOnStage(
   attempt: Attempt,
-  { path }: Rehearsal,
+  rehearsal: Rehearsal,
   live: () => Promise<unknown>,
 ): Promise<unknown> {
   const name = toolCalledBy(attempt.task);
@@ -41,8 +52,7 @@ export async function answerOnStage(
   const mismatch = known && (await attempt.inTurn(() => schemaMismatch(known.input_schema, given)));
   if (mismatch) throw new GearboxError('invalid_arguments', `The arguments of ${name} are wrong: ${mismatch}`);
 
-  const [stage] = (await attempt.load([stageNote(path)])) as [Stage];
-  const answer = answerOn(stage, name, given);
+  const answer = await answerTo(attempt, rehearsal, name);
   if (answer?.error !== undefined) throw new GearboxError('tool_failed', answer.error);
   if (answer) return answer.result;
   // This needs no connection, so it holds while the server is down. The step checks again on what the server says now.
