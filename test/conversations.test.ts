@@ -11,7 +11,7 @@ import { TestPostgres } from './support/postgres';
 import { until } from './support/processes';
 import { addBot, decide, startShop } from './support/shop-bot';
 import { Stack } from './support/stack';
-import { call, resultsIn, wholeText } from './support/turns';
+import { call, resultsIn, systemOf, wholeText } from './support/turns';
 
 let postgres: TestPostgres;
 let model: ModelServer;
@@ -194,6 +194,22 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
     await ann.call('DELETE', '/v1/conversations/c');
     expect((await decide(api)).status).toBe('succeeded');
     expect((await ann.get('/v1/conversations')).items).toEqual([]);
+  });
+
+  test('a run that was waiting does not bring back a summary of a turn that has been erased', async () => {
+    const { reply } = model;
+    model.reply = (request) => {
+      if (systemOf(request).startsWith('Summarise')) return request.prompt.includes('my-card') ? 'my-card' : 'Talk.';
+      return request.prompt === 'long' ? 'word '.repeat(26_000) : reply(request);
+    };
+    const mistake = await say(ann, 'my-card');
+    for (const input of ['long', 'long', 'refund 500']) await say(ann, input);
+    expect(lastPrompt()).toMatch(/^A summary.*my-card/s);
+    await stack.sdk(api).runs.erase(mistake.id);
+    await decide(api);
+    await say(ann, 'next');
+    expect(lastPrompt()).toMatch(/^A summary/);
+    expect(lastPrompt()).not.toContain('my-card');
   });
 
   test("an erased run leaves its conversation, and an erased user's words are in no store", async () => {

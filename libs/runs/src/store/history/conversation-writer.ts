@@ -1,7 +1,7 @@
 import { type JsonObject, parseJson, stringifyJson } from '@gearbox/contracts';
 import type { ConversationTurn } from '@gearbox/graph';
 import type { Kysely } from 'kysely';
-import { digest } from '../keys';
+import { digest, timePrefix } from '../keys';
 import type { Tables } from './schema';
 import { type ConversationHead, type NewTurn, sequelOf, titleOf } from './turns';
 
@@ -84,7 +84,7 @@ export class ConversationWriter {
       .executeTakeFirst();
     if (!first) return this.clear([]);
     // A summary may retell the turn. It is made again when it is needed.
-    this.head = { ...this.head, memory: {} };
+    this.head = { ...this.head, memory: {}, erasedAt: Date.now() };
     const title = titleOf((parseJson(first.turn) as ConversationTurn).question);
     changes.about &&= stringifyJson({ ...(parseJson(changes.about) as JsonObject), title });
   }
@@ -94,12 +94,13 @@ export class ConversationWriter {
     await this.tx.updateTable('conversations').set(row).where('id', '=', this.id).execute();
   }
 
-  private extend({ turn, shown, owner, memory, restrictions = [] }: NewTurn, length: number): void {
+  private extend({ runId, turn, shown, owner, memory, restrictions = [] }: NewTurn, length: number): void {
     const all = [...this.head.restrictions, ...restrictions];
+    const mayRetellErased = runId < timePrefix(this.head.erasedAt ?? 0);
     this.head = {
       ...this.head,
       length,
-      memory: { ...this.head.memory, ...memory },
+      memory: mayRetellErased ? this.head.memory : { ...this.head.memory, ...memory },
       restrictions: [...new Map(all.map((groups) => [stringifyJson(groups), groups])).values()],
     };
     if (!owner) return;
