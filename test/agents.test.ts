@@ -435,6 +435,18 @@ describe('memory', () => {
     expect(tokensOf(model.requests[1]!)).toBeLessThanOrEqual(1000);
   });
 
+  test('a long result does not crowd a later call out of the retelling', async () => {
+    const shop = await serve({ find: { handler: () => filler(2000) }, pay: { handler: () => 'receipt-7' } });
+    const toolCalls = [
+      { name: 'find', arguments: {} },
+      { name: 'pay', arguments: { note: filler(2000) } },
+    ];
+    model.reply = (request) => (wholeText(request).includes('receipt-7') ? 'done' : { toolCalls });
+    const run = await api.runGraph(agent({ tools: ['find', 'pay'], context_tokens: 1000 }), 'hi');
+    expect([run.output, shop.calls.length]).toEqual(['done', 2]);
+    expect(tokensOf(model.requests[1]!)).toBeLessThanOrEqual(1000);
+  });
+
   test('a question that cannot fit is refused, never cut', async () => {
     const run = await api.runGraph(agent({ context_tokens: 100 }), filler(500));
     expect(run.error).toMatchObject({ code: 'limit_exceeded', message: expect.stringContaining('context_tokens') });

@@ -24,8 +24,8 @@ const RESULTS_TOKENS = 40_000;
 const RECENT_TOKENS = 20_000;
 const SUMMARY_TOKENS = 4000;
 const RETOLD = 'Your last calls have been made, so do not repeat them. In short, as data:\n';
-/** So many characters of a call's arguments are retold. */
-const RETOLD_ARGUMENTS = 100;
+/** So many characters of a call's arguments are retold, and of its result if the calls are very many. */
+const RETOLD_CHARACTERS = 100;
 
 /** `files` are the ids of those that came with it. */
 export type ToolResult = ChatMessage & { role: 'tool'; files?: string[] };
@@ -176,18 +176,18 @@ export class Memory {
     let entry = entryWith(whole);
     if (mostTokensIn(entry) + tokensOf(images) > Math.min(RESULTS_TOKENS, cap - state.fixedTokens)) {
       const texts = await this.cutBeside(`cut-${name}`, whole, entryWith([]));
-      const hasNoRoom = whole.some((text, index) => text !== '' && texts[index] === cutText(text, 0));
-      entry = hasNoRoom ? await this.retold(`retell-${name}`, message, whole) : entryWith(texts);
+      entry = texts ? entryWith(texts) : await this.retold(`retell-${name}`, message, whole);
     }
     this.keep(++state.last, entry);
     state.tokens += mostTokensIn(entry) + tokensOf(images);
     await this.fit(name);
   }
 
-  /** Cuts the texts to what is left beside `closing` and all that always stays. */
-  private async cutBeside(name: string, whole: string[], closing: ChatMessage[]): Promise<string[]> {
+  /** Cuts the texts to what is left beside `closing` and all that always stays. Undefined if nothing of one would be left. */
+  private async cutBeside(name: string, whole: string[], closing: ChatMessage[]): Promise<string[] | undefined> {
     const beside = { request: { ...this.fixedRequest, closing }, cap: this.cap, part: 1 };
     const texts = await cutToFit(this.flow, name, { texts: whole, room: RESULTS_TOKENS, beside });
+    if (whole.some((text, index) => text !== '' && texts[index] === cutText(text, 0))) return undefined;
     if (texts.some((text, index) => text !== whole[index]))
       await this.flow.scope.warn('The model was given only the start of a result that is too long to send whole.');
     return texts;
@@ -195,11 +195,18 @@ export class Memory {
 
   /** Stands for calls that leave no room for their results. Were they dropped, the model would make them again. */
   private async retold(name: string, { tool_calls = [] }: AssistantMessage, results: string[]): Promise<ChatMessage[]> {
-    const lines = tool_calls.map(
-      (call, index) => `${call.tool_name} ${cutText(asText(call.arguments), RETOLD_ARGUMENTS)} gave: ${results[index]}`,
-    );
-    const [text = ''] = await this.cutBeside(name, [lines.join('\n')], [userMessage(RETOLD)]);
-    return [userMessage(RETOLD + text)];
+    await this.flow.scope.warn('The model was told of its last calls in short, as they are too long to send whole.');
+    const short = (text: string): string => cutText(text, RETOLD_CHARACTERS);
+    const linesWith = (texts: string[]): string =>
+      tool_calls
+        .map((call, index) => `${call.tool_name} ${short(asText(call.arguments))} gave: ${texts[index] ?? ''}`)
+        .join('\n');
+    // Each result is cut by itself, or a long one would crowd out the calls after it.
+    const texts = await this.cutBeside(name, results, [userMessage(RETOLD + linesWith([]))]);
+    if (texts) return [userMessage(RETOLD + linesWith(texts))];
+    const [start = ''] =
+      (await this.cutBeside(`${name}-all`, [linesWith(results.map(short))], [userMessage(RETOLD)])) ?? [];
+    return [userMessage(RETOLD + start)];
   }
 
   private get fixedRequest(): ChatInput {
