@@ -212,6 +212,22 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
     expect(lastPrompt()).not.toContain('my-card');
   });
 
+  test('a retried run does not bring back a summary of a conversation that has been deleted', async () => {
+    const { reply } = model;
+    model.reply = (request) => {
+      if (systemOf(request).startsWith('Summarise')) return request.prompt.includes('my-card') ? 'my-card' : 'Talk.';
+      return request.prompt === 'long' ? 'word '.repeat(26_000) : reply(request);
+    };
+    for (const input of ['my-card', 'long', 'long']) await say(ann, input);
+    const failed = await say(ann, 'fail');
+    expect(lastPrompt()).toMatch(/^A summary.*my-card/s);
+    await ann.call('DELETE', '/v1/conversations/c');
+    model.reply = () => 'Fine.';
+    expect((await api.post(`/v1/runs/${failed.id}/retry?wait=50`)).status).toBe('succeeded');
+    await say(ann, 'next');
+    expect(lastPrompt()).toBe('fail\nFine.\nnext');
+  });
+
   test("an erased run leaves its conversation, and an erased user's words are in no store", async () => {
     const planted = `planted-${database}`;
     const user = await tokenOf(`${planted}-name`);

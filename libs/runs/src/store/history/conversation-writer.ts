@@ -66,7 +66,7 @@ export class ConversationWriter {
   async clear(runIds: string[]): Promise<void> {
     const rows = await this.tx.deleteFrom('turns').where('conversation', '=', this.id).returning('run_id').execute();
     const ids = [...runIds, ...rows.map(({ run_id }) => run_id), this.head.deletedThrough ?? ''];
-    this.head = { ...EMPTY_HEAD, deletedThrough: ids.sort().at(-1) };
+    this.head = { ...EMPTY_HEAD, deletedThrough: ids.sort().at(-1), erasedAt: Date.now() };
     Object.assign(this.changes, UNLISTED);
   }
 

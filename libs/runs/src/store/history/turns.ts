@@ -43,7 +43,7 @@ export interface ConversationHead {
   restrictions: string[][];
   /** It was deleted while this was its newest run. Turns of that run and of earlier ones are not taken again. */
   deletedThrough?: string;
-  /** When a turn was last erased. What a run that began earlier asks to remember may retell that turn. */
+  /** When a turn was last erased or deleted. What a run that began earlier asks to remember may retell that turn. */
   erasedAt?: number;
 }
 
