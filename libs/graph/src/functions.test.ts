@@ -56,6 +56,10 @@ test.each<[string, Json]>([
     "['É'.matches('(?i)é'), '名'.matches(r'^\\p{L}$'), '😀'.matches('^.$'), 'A_'.matches(r'(?i)a\\_')].distinct()",
     [true],
   ],
+  [
+    "['名-1'.matches(r'^\\p{L}\\-\\d$'), '😀_ @'.matches(r'^.\\_\\ \\@$'), r'\\-'.matches(r'^\\\\-$')]",
+    [true, true, true],
+  ],
   ["['a'.matches('A'), 'p{L}'.matches(r'^\\p{L}$')]", [false, false]],
   ["cel.bind(t, timestamp('0001-01-01T00:00:00Z'), [t.date(), t.getFullYear('Europe/Paris')])", ['0001-01-01', 1]],
   ["['America/St_Johns', 'Europe/London'].map(zone, timestamp(input.at).getHours(zone))", [20, 23]],

@@ -1,6 +1,11 @@
 import { type Json, parseJson } from '@gearbox/contracts';
 import { schemaMismatch } from './json-schema';
 
+test('a pattern may escape any punctuation beside a class of letters', () => {
+  expect(schemaMismatch({ pattern: String.raw`^[\p{L}\_\-]+\@x$` }, 'Zoë_-@x')).toBeUndefined();
+  expect(schemaMismatch({ pattern: String.raw`^\p{L}\@x$` }, 'p{L}@x')).toContain('must match');
+});
+
 test.each(['constructor', 'toString'])('an object has a field "%s" only if it is given one', (name) => {
   expect(schemaMismatch({ properties: { [name]: { type: 'string' } } }, {})).toBeUndefined();
   expect(schemaMismatch({ required: [name] }, {})).toContain('must have required property');
