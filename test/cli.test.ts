@@ -125,6 +125,13 @@ test('run prints the output alone on stdout, and trace shows its tree', async ()
   });
 });
 
+test('spaces and line breaks around the address, the key and the workspace are ignored', async () => {
+  const loose = (text: string) => ` ${text} \r\n`;
+  const headers = Object.fromEntries(Object.entries(api.headers).map(([name, value]) => [name, loose(value)]));
+  const typed = { url: loose(api.url), key: `\n${loose(api.key)}`, headers } as Api;
+  expect(await runCli(typed, ['run', 'echo', 'hi'])).toMatchObject({ code: 0 });
+});
+
 test('the exit code says how it went', async () => {
   model.reply = () => ({ status: 400 });
   await api.put('/v1/apps/gate', { nodes: [{ id: 'ok', type: 'approval', prompt: 'p' }] });

@@ -146,7 +146,12 @@ describeWithPrograms(['weed'], 'with an S3 server', () => {
       env: { ...s3.env, ...shared, DATABASE_URL: postgres.url, GEARBOX_ARCHIVE_AFTER_SECONDS: '0.1' },
     });
     try {
-      await stack.startWorker(undefined, { GEARBOX_DATA_DIR: scratch.path('worker-host') });
+      await stack.startWorker(undefined, {
+        GEARBOX_DATA_DIR: scratch.path('worker-host'),
+        // As `echo` leaves them in a Secret.
+        AWS_ACCESS_KEY_ID: `${s3.env.AWS_ACCESS_KEY_ID}\n`,
+        AWS_SECRET_ACCESS_KEY: `${s3.env.AWS_SECRET_ACCESS_KEY}\n`,
+      });
       model.reset();
       await stack.addModels(model.url);
       const { id } = await stack.runGraph([llm('n', '{{ input }}')], LARGE);

@@ -3,6 +3,9 @@ import type { BlobStore } from './blob-store';
 
 // The SDK's notice is about releases after the pinned one, and would break the log's JSON lines.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+// The SDK reads these by itself, and would sign with the line break that `echo` leaves in a Secret.
+for (const name of ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN'])
+  process.env[name] &&= process.env[name].trim();
 
 export class S3BlobStore implements BlobStore {
   private readonly client: S3;
