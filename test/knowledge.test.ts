@@ -37,6 +37,14 @@ function holdEmbedding(word: string) {
 const storedAnywhere = (text: string) => isOnDisk(stack, text);
 
 describe('documents', () => {
+  it('refuses a form, and keeps the version that serves', async () => {
+    const path = `${base.documentPath('pump.md')}?wait=50`;
+    await api.request('PUT', path, 'Oil the pump.');
+    const form = '--x\r\nContent-Disposition: form-data; name="file"\r\n\r\nGrease the pump.\r\n--x--\r\n';
+    const refused = await api.request('PUT', path, form, { 'content-type': 'multipart/form-data; boundary=x' });
+    expect([refused.status, await base.find('oil')]).toEqual([415, ['pump.md']]);
+  });
+
   it('ingests a file as a run with progress, and finds it with no model', async () => {
     const content = '# Refunds\n\n## Timing\n\nWe refund within 30 days.';
     const accepted = await api.request('PUT', `${base.documentPath('help/a b.MD')}?url=https://x.test/a`, content);

@@ -28,6 +28,7 @@ import { ApiBody, ApiConsumes, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { subtle } from 'node:crypto';
 import { z } from 'zod';
+import { fileBody } from '../http/body';
 import type { ApiRequest } from '../http/request';
 import { Filter, Input, listOf, Route, Who } from '../http/route';
 import { RunResponder } from '../runs/run-responder';
@@ -66,8 +67,9 @@ export class KnowledgeController {
     @Param('id') id: string,
     @Filter() { wait: _wait, ...named }: z.infer<typeof uploadQuery>,
   ): Promise<void> {
+    const bytes = fileBody(request);
     // Unlike createHash, this does not hold up the event loop on a large file.
-    const sha256 = Buffer.from(await subtle.digest('SHA-256', request.body ?? Buffer.alloc(0))).toString('hex');
+    const sha256 = Buffer.from(await subtle.digest('SHA-256', bytes)).toString('hex');
     // Elsewhere an empty parameter is one that was not given. Here it clears what is stored.
     const cleared = Object.entries(CLEARED).filter(([name]) => request.query[name] === '');
     const document = {
@@ -76,7 +78,7 @@ export class KnowledgeController {
       ...named,
       sha256,
     };
-    return this.ingest(request, reply, base, { document }, request.body);
+    return this.ingest(request, reply, base, { document }, bytes);
   }
 
   @Route('POST', 'documents', {
@@ -92,7 +94,7 @@ export class KnowledgeController {
     @Param('kb') base: string,
     @Filter() _query: unknown,
   ): Promise<void> {
-    return this.ingest(request, reply, base, {}, request.body);
+    return this.ingest(request, reply, base, {}, fileBody(request));
   }
 
   @Route('GET', 'documents', {
