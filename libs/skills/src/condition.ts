@@ -29,6 +29,7 @@ const isWord = (token = ''): boolean => /^[\p{L}\p{N}_]/u.test(token);
 const isQuoted = (token = ''): boolean => /^["']./.test(token);
 const isEquality = (token = ''): boolean => token === '==' || token === '!=';
 const continuesValue = (token = ''): boolean => /^[.([]/.test(token);
+const endsField = (token = ''): boolean => token === 'input' || /^[.)\]]/.test(token);
 const unquote = (token: string): string =>
   (isQuoted(token) ? token.slice(1, -1).replace(/\\(.)/g, '$1') : token).trim();
 
@@ -81,7 +82,7 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
     } else {
       readsInput ||= token === 'input';
       // What a field is looked for in is a list of words, as what it is compared with is a word.
-      if (token === 'in' && next === '[' && tokens[at - 1]?.startsWith('.')) wordsEnd = tokens.indexOf(']', at);
+      if (token === 'in' && next === '[' && endsField(tokens[at - 1])) wordsEnd = tokens.indexOf(']', at);
       const isBareWord = isWord(token) && isLiteral(at) && Number.isNaN(Number(token)) && !variables.has(token);
       // A misspelt step would otherwise be a string, and its comparison quietly false for ever.
       if (isBareWord && !KEYWORDS.has(token) && isEquality(next) && isLiteral(at + 2))

@@ -45,6 +45,8 @@ describe('conditions', () => {
     ['get-order.状态 == 逾期', null, true],
     ['get-order.status in [lost, early]', null, false],
     ['get-order.next in [wait, escalate]', null, true],
+    ['get-order["next"] in [escalate] and get-order.next.lowerAscii() in [escalate]', null, true],
+    ['input in [escalate, other]', null, false],
     ['decide == 24h', '24H', true],
     ['get-order.due == 2027-01-31 and get-order.due < 2027-02-01', null, true],
     ['get-order.parts.exists(part, part == 24h)', null, true],
