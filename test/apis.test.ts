@@ -65,6 +65,8 @@ test('an answer is JSON with its long integers, text, null or bytes', async () =
   const { id } = await answered('application/json', '\uFEFF{"id":9007199254740993}');
   expect(await (await api.fetch('GET', `/v1/runs/${id}`)).text()).toContain('{"id":9007199254740993}');
   expect((await answered('text/plain; charset=latin1', Buffer.from([0xe9]))).output).toBe('é');
+  const sentTwice = 'text/plain; charset=latin1, text/plain; charset=latin1';
+  expect((await answered(sentTwice, Buffer.from([0xe9]))).output).toBe('é');
   expect((await answered('text/csv; charset=windows-1252', Buffer.from([0x80, 0x92]))).output).toBe('€’');
   expect((await answered('text/plain', '')).output).toBeNull();
   expect((await answered('image/png', Buffer.from([0xff]))).output).toEqual({

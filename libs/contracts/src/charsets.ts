@@ -1,7 +1,7 @@
 const BYTE_ORDER_MARKS = { 'utf-8': [0xef, 0xbb, 0xbf], 'utf-16le': [0xff, 0xfe], 'utf-16be': [0xfe, 0xff] };
 
 export const charsetOf = (contentType: string): string | undefined =>
-  /;\s*charset="?([^\s";]+)/i.exec(contentType)?.[1];
+  /;\s*charset="?([^\s";,]+)/i.exec(contentType)?.[1];
 
 /** The encoding that a file's byte order mark names. */
 export const markedEncodingOf = (bytes: Uint8Array): string | undefined =>
