@@ -46,7 +46,7 @@ const ACCOUNT_TROUBLE = /insufficient_quota|credit balance|usage limit|spend[ _]
 const TOO_LONG =
   /context[ _](length|window|size)|(prompt|input) is too long|exceeds the maximum number of tokens|too large to process|too many tokens|(less|fewer) than \d+ tokens|input length/i;
 const STATUS_BY_TYPE: [RegExp, number][] = [
-  [/rate_limit|insufficient_quota/, 429],
+  [/rate_limit|too_many_requests|insufficient_quota/, 429],
   [/authentication|permission/, 403],
   [/invalid_request|invalid_prompt|context_length/, 400],
 ];

@@ -164,6 +164,8 @@ export class VendorRequest {
       return result;
     } catch (thrown) {
       const { kind, message, details } = this.stopped ?? asVendorError(thrown, this.candidate.vendor);
+      // A vendor may answer 200 and turn the request down only then, inside the stream.
+      if (details.status && kind !== 'passing' && this.characters === 0 && !this.usage) this.isBillable = false;
       // Masked before it is shortened: half a key would slip past the engine's own masking.
       throw new VendorError(kind, this.masked(message).slice(0, MAX_ERROR_CHARACTERS), details);
     } finally {

@@ -440,6 +440,33 @@ test("Anthropic's cache reads and writes count as input", async () => {
   expect(context.calls).toMatchObject([{ input_tokens: 123, cached_input_tokens: 100, output_tokens: 7 }]);
 });
 
+describe('a refusal under status 200', () => {
+  const created = { type: 'response.created', response: { status: 'in_progress' } };
+  const failed = (code: string) => ({
+    type: 'response.failed',
+    response: { status: 'failed', error: { code, message: 'No.' }, usage: null },
+  });
+  const azureLimit = { type: 'error', error: { type: 'too_many_requests', code: 'no_capacity', message: 'No.' } };
+
+  test.each<[string, Protocol, Replay]>([
+    ['a rate limit', 'openai-responses', sse(created, failed('rate_limit_exceeded'))],
+    ["Azure's rate limit", 'openai-responses', sse(created, azureLimit)],
+    ['an empty account', 'openai-responses', sse(created, failed('insufficient_quota'))],
+    ['an overflow', 'openai-responses', sse(created, failed('context_length_exceeded'))],
+    ["a router's rate limit", 'openai', sse({ error: { code: 429, message: 'No.' } })],
+    ['a bad request', 'anthropic', sse({ type: 'error', error: { type: 'invalid_request_error', message: 'No.' } })],
+  ])('is free: %s', async (_, protocol, replay) => {
+    await expect(call(protocol, replay)).rejects.toThrow('in the stream: No');
+    expect(context.calls).toMatchObject([{ input_tokens: 0, output_tokens: 0, cost_usd: 0 }]);
+  });
+
+  test('is billed once the model has written', async () => {
+    const replay = sse(...OPENINGS['openai-responses'], failed('rate_limit_exceeded'));
+    await expect(call('openai-responses', replay)).rejects.toThrow('in the stream: No');
+    expect(context.calls).toMatchObject([{ input_tokens: 5, output_tokens: 1, estimated: true }]);
+  });
+});
+
 test('an ending that we do not know is no success', async () => {
   await expect(call('anthropic', sse(...OPENINGS.anthropic, ...anthropicEnd('pause_turn')))).rejects.toThrow(
     /pause_turn/,
