@@ -37,9 +37,14 @@ async function estimate(
   const received = await countTokens([thinking + text + toolText]);
   return {
     ...usage,
-    input: usage?.input ?? (await input.count()),
+    input: usage?.input || (await input.count()),
     output: Math.max(usage?.output ?? 0, Math.min(received, outputCap ?? Infinity)),
   };
+}
+
+/** Some servers count one side of a call, and send a zero for the other. */
+function isFullyCounted({ usage, thinking, text, toolText }: VendorRequest): boolean {
+  return usage !== undefined && usage.input > 0 && (usage.output > 0 || !(thinking || text || toolText));
 }
 
 /** What a request cost: the vendor's own figures if it finished and gave them, else an estimate, which takes a while. */
@@ -52,7 +57,7 @@ export function bill(
   // The answer to a prompt that was cut is of no use, but it came whole.
   const hasBrokenOff = failure !== undefined && failure.kind !== 'too_long';
   const callWith = (usage: TokenUsage): ModelCall => describeCall(outgoing, name, duration, usage, failure);
-  if (!outgoing.isBillable || (outgoing.usage && !hasBrokenOff))
+  if (!outgoing.isBillable || (isFullyCounted(outgoing) && !hasBrokenOff))
     return callWith(outgoing.usage ?? { input: 0, output: 0 });
   return estimate(outgoing, input).then((usage) => ({ ...callWith(usage), estimated: true }));
 }

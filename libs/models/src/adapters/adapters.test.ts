@@ -467,6 +467,30 @@ describe('a refusal under status 200', () => {
   });
 });
 
+test.each([
+  ['zeros', { input_tokens: 0, cache_read_input_tokens: 0 }, { input_tokens: 120, cached_input_tokens: 20 }],
+  ['a new split', { input_tokens: 0, cache_read_input_tokens: 120 }, { input_tokens: 120, cached_input_tokens: 120 }],
+])('the input of a Messages call is counted once when its last event has %s', async (_, counts, billed) => {
+  const start = anthropicStart({ input_tokens: 100, cache_read_input_tokens: 20, output_tokens: 1 });
+  const end = { type: 'message_delta', delta: { stop_reason: 'end_turn' }, usage: { ...counts, output_tokens: 7 } };
+  await call('anthropic', sse(...start, end, { type: 'message_stop' }));
+  expect(context.calls).toMatchObject([{ ...billed, output_tokens: 7 }]);
+});
+
+test.each([
+  [
+    { prompt_tokens: 0, completion_tokens: 40 },
+    { input_tokens: 5, output_tokens: 40 },
+  ],
+  [
+    { prompt_tokens: 40, completion_tokens: 0 },
+    { input_tokens: 40, output_tokens: 3 },
+  ],
+])('the side that %j leaves at zero is estimated', async (usage, billed) => {
+  await call('openai', sse(chunk({ content: 'one two three' }, 'stop'), { usage }));
+  expect(context.calls).toMatchObject([{ ...billed, estimated: true }]);
+});
+
 test('an ending that we do not know is no success', async () => {
   await expect(call('anthropic', sse(...OPENINGS.anthropic, ...anthropicEnd('pause_turn')))).rejects.toThrow(
     /pause_turn/,

@@ -224,9 +224,12 @@ class MessageReader {
   // Counts are cumulative, and input_tokens leaves out what was read from the cache or written to it.
   private readUsage(usage: Anthropic.MessageDeltaUsage | undefined): void {
     const { counts } = this;
-    counts.fresh = usage?.input_tokens ?? counts.fresh;
-    counts.cacheRead = usage?.cache_read_input_tokens ?? counts.cacheRead;
-    counts.cacheWrite = usage?.cache_creation_input_tokens ?? counts.cacheWrite;
+    // Compatible servers fill the last event with zeros for the input that the first one counted.
+    if (usage?.input_tokens || usage?.cache_read_input_tokens || usage?.cache_creation_input_tokens) {
+      counts.fresh = usage.input_tokens ?? counts.fresh;
+      counts.cacheRead = usage.cache_read_input_tokens ?? counts.cacheRead;
+      counts.cacheWrite = usage.cache_creation_input_tokens ?? counts.cacheWrite;
+    }
     counts.output = usage?.output_tokens ?? counts.output;
     counts.thinking = usage?.output_tokens_details?.thinking_tokens ?? counts.thinking;
     const { fresh, cacheRead, cacheWrite, output, thinking } = counts;
