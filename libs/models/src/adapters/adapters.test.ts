@@ -384,6 +384,16 @@ describe('Chat Completions as compatible servers bend it', () => {
       [piece({ index: 0, id: 'a' }, 'one', '{"n":1}'), piece({ index: 1, id: 'a' }, 'two', '{"n":2}')],
     ],
     [
+      'a new id on each piece',
+      [
+        piece({ index: 0, id: 'a' }, 'one', ''),
+        piece({ index: 0, id: 'b' }, undefined, '{"n":'),
+        piece({ index: 0, id: 'c' }, '', '1}'),
+        piece({ index: 1, id: 'd' }, 'two', '{"n":2}'),
+        piece({ index: 1, id: 'e' }, '', ''),
+      ],
+    ],
+    [
       'id and name repeated',
       [
         piece({ index: 0, id: 'a' }, 'one', '{"n"'),

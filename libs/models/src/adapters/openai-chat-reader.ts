@@ -145,8 +145,9 @@ export class ChatCompletionsReader implements BodyReader {
     const name = called?.name ?? '';
     const piece = asText(called?.arguments ?? '');
     let call = index === undefined ? this.calls.at(-1) : this.callAtIndex.get(index);
-    // Some vendors give every call the same index, so a new id starts a call. Without ids, a name after arguments does.
-    if (id ? id !== call?.id : name && !call?.id && call?.arguments.endsWith('}')) call = undefined;
+    // Some vendors give every call the same index, and some give every piece a new id. So a name starts a call when it
+    // comes with a new id or, without ids, after arguments.
+    if (name && (id ? id !== call?.id : !call?.id && call?.arguments.endsWith('}'))) call = undefined;
     if (!call) this.calls.push((call = { id: id ?? undefined, name: '', arguments: '', extra: {} }));
     this.callAtIndex.set(index, call);
     call.name ||= name;
