@@ -141,6 +141,32 @@ describe('reasoning', () => {
     }
   });
 
+  test.each([
+    [
+      'openai-responses',
+      { type: 'reasoning', id: 'rs_1', summary: [], encrypted_content: 'sealed' },
+      'The encrypted content for item rs_1 could not be verified. Reason: Encrypted content could not be decrypted or parsed.',
+    ],
+    [
+      'anthropic',
+      { type: 'redacted_thinking', data: 'sealed' },
+      'messages.1.content.0: Invalid `data` in `redacted_thinking` block',
+    ],
+  ] as const)('that %s can no longer read is left out, and nothing else is', async (protocol, item, message) => {
+    replaying(protocol, (body) =>
+      JSON.stringify(body).includes('sealed') ? json(400, { error: { message } }) : ANSWERS[protocol],
+    );
+    const turn: ChatMessage = {
+      role: 'assistant',
+      content: '',
+      tool_calls: [{ tool_call_id: 'a', tool_name: 'look', arguments: {} }],
+      native: { origin: `${protocol}:p:m`, value: [item as Body] },
+    };
+    await chat({ tools, messages: [...ask('hello').messages, turn, ...resultsOf(turn)] });
+    expect(bodies()).toHaveLength(2);
+    expect(bodies()[1].include).toEqual(bodies()[0].include);
+  });
+
   test('between think tags is thinking, however the stream is cut', async () => {
     register();
     const text = '\n<think>Is a < b? </thin k></think>\n\nescalate <think>';
