@@ -95,6 +95,21 @@ describe('a field that the vendor refuses', () => {
     expect(model.requests.map(({ body }) => body.temperature)).toEqual([0, undefined, 0]);
   });
 
+  test.each([
+    ['anthropic', 'Circular reference detected in schema definitions: node -> node.'],
+    ['anthropic', 'The compiled grammar is too large, which would cause performance issues.'],
+    ['gemini', 'The specified schema produces a constraint that has too many states for serving.'],
+    ['openai', 'This response_format type is unavailable now'],
+  ] as const)('is asked for in words if it is the output schema (%s: %s)', async (protocol, message) => {
+    const isInWords = (body: object) => JSON.stringify(body).includes('matching this JSON Schema');
+    replaying(protocol, (body) => (isInWords(body) ? ANSWERS[protocol] : json(400, { error: { message } })), {
+      models: [{ name: 'm', capabilities: ['json_schema'] }],
+    });
+    for (const name of ['first', 'second'])
+      await chat({ output_schema: { type: 'object', properties: { [name]: { type: 'string' } } } });
+    expect(bodies().map(isInWords)).toEqual([false, true, false, true]);
+  });
+
   test('is replaced where it has another name, whatever a deployment is called', async () => {
     register();
     model.reply = ({ body }) =>

@@ -43,7 +43,12 @@ function fitMessages(messages: ChatMessage[], candidate: Candidate, adapter: Ada
 
 const isPlainMessage = ({ role }: ChatMessage): boolean => role === 'user' || role === 'system';
 
-function fitContent(request: ChatRequest, candidate: Candidate, adapter: Adapter, names: ToolNames): ChatRequest {
+function fitContent(
+  request: ChatRequest,
+  { candidate, fields }: VendorRequest,
+  adapter: Adapter,
+  names: ToolNames,
+): ChatRequest {
   const { tools, tool_choice: choice, messages, output_schema: schema } = request;
   if (!tools && !choice && !schema && messages.every(isPlainMessage)) return request;
   const hasTools = tools !== undefined && tools.length > 0;
@@ -59,18 +64,21 @@ function fitContent(request: ChatRequest, candidate: Candidate, adapter: Adapter
       : undefined,
     tool_choice: !hasTools ? undefined : typeof choice === 'object' ? { name: names.toWire(choice.name) } : choice,
   };
-  if (!schema || (candidate.capabilities.has('json_schema') && adapter.takesSchema(schema, fitted))) return fitted;
-  return withSchemaInWords(fitted);
+  if (!schema) return fitted;
+  const isNative =
+    candidate.capabilities.has('json_schema') && adapter.takesSchema(schema, fitted) && fields.allows('native_schema');
+  return isNative ? fitted : withSchemaInWords(fitted);
 }
 
 /** The request as this candidate can take it, and the settings that it cannot. Adapters then only change its shape. */
 export function fitRequest(
   request: ChatRequest,
-  { candidate, fields }: VendorRequest,
+  outgoing: VendorRequest,
   adapter: Adapter,
   names: ToolNames,
 ): { fitted: ChatRequest; leftOut: string[] } {
-  let fitted = withoutStaleReasoning(fitContent(request, candidate, adapter, names), fields);
+  const { fields } = outgoing;
+  let fitted = withoutStaleReasoning(fitContent(request, outgoing, adapter, names), fields);
   const leftOut = SETTINGS.filter(
     (setting) => request[setting] !== undefined && !fields.allows(setting, request[setting]),
   );

@@ -16,6 +16,7 @@ const NAMED_BY = {
   // What adapters add by themselves.
   max_tokens: /use ['"`]?max_completion_tokens|max_completion_tokens['"`]? instead/i,
   stream_options: /stream_options|include_usage/,
+  native_schema: /schema|grammar|response_format|(output_config|text)\.format/i,
   strict_tools: /\bstrict\b/i,
   encrypted_reasoning: /^(?!.*(verif|decrypt)).*encrypted[_ ]content/is,
   reasoning_summary: /reasoning[_ .]summar/i,
@@ -32,7 +33,11 @@ const NAMED_BY = {
 export type OptionalField = keyof typeof NAMED_BY;
 
 /** These are refused for what one request holds, which says nothing of the next. */
-const NEVER_REMEMBERED = new Set<string>(['signed_reasoning', 'strict_tools'] satisfies OptionalField[]);
+const NEVER_REMEMBERED = new Set<string>([
+  'signed_reasoning',
+  'strict_tools',
+  'native_schema',
+] satisfies OptionalField[]);
 /** A model that refuses one value of these may take another. */
 const JUDGED_BY_VALUE = new Set<string>([
   'reasoning_effort',
