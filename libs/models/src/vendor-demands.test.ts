@@ -260,6 +260,22 @@ describe('reasoning', () => {
     ]);
   });
 
+  test("that extra_body asks of Claude gives way to the call's cap and to a forced call", async () => {
+    const thinking = { type: 'enabled', budget_tokens: 10_000 };
+    replaying('anthropic', ANSWERS.anthropic, { models: [{ name: 'm', extra_body: { thinking } }] });
+    context.reserve = ({ outputTokens }) => Promise.resolve({ outputTokens, settle: () => Promise.resolve() });
+    await gateway.chat(ask('hello'), context);
+    await chat({ max_tokens: 500 });
+    await chat({ tools, tool_choice: 'required' });
+    await chat({ max_tokens: 11_000 });
+    expect(bodies().map((body) => [body.max_tokens, body.thinking])).toEqual([
+      [4096, { type: 'enabled', budget_tokens: 2048 }],
+      [500, undefined],
+      [32_000, undefined],
+      [11_000, thinking],
+    ]);
+  });
+
   test('under a budget, thinking that uses up the plain cap gets a larger one', async () => {
     register();
     model.reply = ({ body }) => (body.max_tokens! > 4096 ? 'Hi' : { thinking: 'Hm.', finishReason: 'length' });

@@ -100,19 +100,39 @@ function defaultCapOf(request: ChatRequest, { candidate: { model }, fields }: Ve
   return room >= THINKING_OUTPUT_CAP && fields.allows('large_default_cap') ? THINKING_OUTPUT_CAP : SMALL_DEFAULT_CAP;
 }
 
+const forcesCall = ({ tool_choice: choice }: ChatRequest): boolean =>
+  choice === 'required' || typeof choice === 'object';
+
+function withinHalfOf(
+  cap: number,
+  thinking: Anthropic.ThinkingConfigEnabled,
+): Anthropic.ThinkingConfigEnabled | undefined {
+  const budget_tokens = Math.min(thinking.budget_tokens, Math.floor(cap / 2));
+  return budget_tokens >= SMALLEST_THINKING_BUDGET ? { ...thinking, budget_tokens } : undefined;
+}
+
 function thinkingOf(
   request: ChatRequest,
   cap: number,
   { fields, candidate }: VendorRequest,
 ): Anthropic.ThinkingConfigParam | undefined {
-  const { reasoning_effort: effort, tool_choice: choice } = request;
+  const { reasoning_effort: effort } = request;
   // Thinking cannot go with a forced call, and its two forms cannot be mixed.
-  if (!effort || choice === 'required' || typeof choice === 'object' || candidate.model.extra_body?.thinking)
-    return undefined;
+  if (!effort || forcesCall(request) || candidate.model.extra_body?.thinking) return undefined;
   if (effort === 'none') return { type: 'disabled' };
   if (fields.allows('adaptive_thinking')) return { type: 'adaptive', display: 'summarized' };
-  const budget_tokens = Math.min(thinkingBudgetOf(effort), Math.floor(cap / 2));
-  return budget_tokens >= SMALLEST_THINKING_BUDGET ? { type: 'enabled', budget_tokens } : undefined;
+  return withinHalfOf(cap, { type: 'enabled', budget_tokens: thinkingBudgetOf(effort) });
+}
+
+/** A budget of thinking from `extra_body` is the same for all calls, and the API refuses it for some. */
+function withThinkingThatFits(
+  body: Anthropic.MessageCreateParamsStreaming,
+  request: ChatRequest,
+): Anthropic.MessageCreateParamsStreaming {
+  const { thinking, max_tokens: cap } = body;
+  if (thinking?.type !== 'enabled') return body;
+  if (forcesCall(request)) return { ...body, thinking: undefined };
+  return thinking.budget_tokens >= cap ? { ...body, thinking: withinHalfOf(cap, thinking) } : body;
 }
 
 function effortOf(
@@ -156,7 +176,7 @@ function bodyOf(request: ChatRequest, outgoing: VendorRequest): Anthropic.Messag
     thinking: thinkingOf(request, cap, outgoing),
     output_config: effort || format ? { effort, format } : undefined,
   };
-  return withExtraBody(body, candidate);
+  return withThinkingThatFits(withExtraBody(body, candidate), request);
 }
 
 /** Folds a Messages stream into a reply. */
