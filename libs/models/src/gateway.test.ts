@@ -111,6 +111,18 @@ describe('failover', () => {
     expect(servedBy()).toEqual(['a/m', 'b/big']);
   });
 
+  test.each<[string, TestProvider, ModelReply]>([
+    ['is over its tokens_per_minute', { tokens_per_minute: 5000 }, {}],
+    ['is cut by its server', {}, { text: 'Hi', usage: { input: 4096, output: 1 } }],
+    ['is too large a request for it', {}, { status: 413 }],
+  ])('a prompt that %s goes whole to a backup with the same context', async (_, limits, reply) => {
+    const models = [{ name: 'm', context_tokens: 32_768 }];
+    register({ models, ...limits }, { models });
+    first.reply = () => reply;
+    second.reply = ({ prompt }) => ({ text: `Read ${prompt.length}`, usage: { input: 12_000, output: 2 } });
+    expect((await chat(ask('word '.repeat(12_000)))).message.content).toBe('Read 60000');
+  });
+
   test('the error lists each candidate and why, and no model outside the choice is tried', async () => {
     register(
       { models: [{ name: 'm', fallbacks: ['plain'] }] },

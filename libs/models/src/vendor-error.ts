@@ -13,7 +13,7 @@ import {
  * - `passing`: try another provider, or this one later.
  * - `busy`: try another provider, or wait for this one.
  * - `refused`: this provider will go on refusing (key, billing, address), but another may not.
- * - `too_long`: only a model with a larger context can help.
+ * - `too_long`: only a shorter input, or a candidate that takes a longer one, can help.
  * - `bad_request`: this provider will not take this request, though it is well. Another may.
  */
 export type FaultKind = 'passing' | 'busy' | 'refused' | 'too_long' | 'bad_request';

@@ -17,6 +17,10 @@ const KEEP_SLOT_MS = 1000;
 
 const soonest = (misses: Miss[]): number => Math.min(...misses.map(({ details }) => details.retryAfterMs ?? 0));
 
+/** Only the vendor's word says so. A limit on tokens, a cut and a 413 are one provider's, whatever its model holds. */
+const isOverContext = ({ kind, details: { status } }: Miss): boolean =>
+  kind === 'too_long' && status !== undefined && status !== 413;
+
 /** Those that are known to hold more than one that was too small, and then those whose context is not known. */
 function largerFirst(candidates: Candidate[], tooSmall: Candidate): Candidate[] {
   const larger = candidates.filter(({ model }) => (model.context_tokens ?? 0) > (tooSmall.model.context_tokens ?? 0));
@@ -55,7 +59,7 @@ export class Router {
           return outcome;
         }
         misses.push(outcome);
-        if (outcome.kind === 'too_long') queue = largerFirst(queue, candidate);
+        if (isOverContext(outcome)) queue = largerFirst(queue, candidate);
       }
       const delayMs = await this.delayAfter(misses, context).catch((error: unknown) => {
         this.leaveQueues(misses, context);
