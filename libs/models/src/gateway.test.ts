@@ -234,6 +234,16 @@ describe('waiting', () => {
     await expect(chat()).rejects.toThrow(/would pass the step's timeout/);
   });
 
+  test.each([
+    [500, true],
+    [401, false],
+  ])("beside a wait that is too long, a backup's %d decides whether to try again", async (status, passing) => {
+    register();
+    first.reply = () => ({ status: 429, headers: { 'retry-after': '3600' } });
+    second.reply = () => ({ status });
+    await expect(chat()).rejects.toMatchObject({ code: 'model_failed', options: { passing } });
+  });
+
   test("calls over a provider's own limit spill to the next, then wait", async () => {
     register({ rate_limit_per_minute: 2 }, { rate_limit_per_minute: 1 });
     await Promise.all([chat(), chat(), chat({}, new ModelGateway(platform))]);

@@ -22,12 +22,13 @@ export const ofKind = (misses: Miss[], kind: Miss['kind']): Miss[] => misses.fil
 export const storyOf = (misses: Miss[]): string =>
   misses.map(({ candidate, reason }) => `${candidate.label}: ${reason.replace(/\.$/, '')}`).join('; ');
 
-export const modelFailed = (lead: string, misses: Miss[], passing = false): GearboxError =>
-  new GearboxError('model_failed', `${lead} ${storyOf(misses)}.`, { passing });
+/** Worth a retry if any one candidate may answer then, whatever keeps the others from it. */
+export const modelFailed = (lead: string, misses: Miss[]): GearboxError =>
+  new GearboxError('model_failed', `${lead} ${storyOf(misses)}.`, { passing: ofKind(misses, 'passing').length > 0 });
 
 /** The error of a call that no candidate served, and that waiting would not help. */
 export function failureOf(misses: Miss[]): GearboxError {
-  if (ofKind(misses, 'passing').length > 0) return modelFailed('No model could answer.', misses, true);
+  if (ofKind(misses, 'passing').length > 0) return modelFailed('No model could answer.', misses);
   const [overBudget] = ofKind(misses, 'over_budget');
   if (overBudget)
     return new GearboxError('budget_exceeded', misses.length === 1 ? overBudget.reason : `${storyOf(misses)}.`);
