@@ -123,6 +123,17 @@ describe('failover', () => {
     expect((await chat(ask('word '.repeat(12_000)))).message.content).toBe('Read 60000');
   });
 
+  test.each([
+    "This model's maximum prompt length is 131072 but the request contains 140000 tokens.",
+    'Please reduce the length of the messages or completion.',
+    'Invalid request: Your request exceeded model token limit: 262144',
+    'Unable to submit request because the input token count is 70000 but model only supports up to 65536.',
+  ])('"%s" is an overflow', async (message) => {
+    register({}, null);
+    first.reply = () => ({ status: 400, error: { message } });
+    await expect(chat({ truncation: 'disabled' })).rejects.toMatchObject({ code: 'context_length_exceeded' });
+  });
+
   test('the error lists each candidate and why, and no model outside the choice is tried', async () => {
     register(
       { models: [{ name: 'm', fallbacks: ['plain'] }] },

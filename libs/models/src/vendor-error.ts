@@ -44,7 +44,7 @@ export type ResponseHeaders = Record<string, string | string[] | undefined>;
 // Billing and key trouble arrive as 400 or 429 too, where the status alone would mislead.
 const ACCOUNT_TROUBLE = /insufficient_quota|credit balance|usage limit|spend[ _]limit|API key (not valid|expired)/i;
 const TOO_LONG =
-  /context[ _](length|window|size)|(prompt|input) is too long|exceeds the maximum number of tokens|too large to process|too many tokens|(less|fewer) than \d+ tokens|input length/i;
+  /context[ _](length|window|size)|(prompt|input) is too long|exceeds the maximum number of tokens|too large to process|too many tokens|(less|fewer) than \d+ tokens|input (length|token count)|maximum prompt length|length of the messages|model token limit/i;
 const STATUS_BY_TYPE: [RegExp, number][] = [
   [/rate_limit|too_many_requests|insufficient_quota/, 429],
   [/authentication|permission/, 403],
