@@ -501,6 +501,19 @@ test.each([
   expect(context.calls).toMatchObject([{ ...billed, estimated: true }]);
 });
 
+test('text that comes whole, and not in deltas, is the answer', async () => {
+  const said = (phase: string, text: string) => ({ type: 'message', phase, content: [{ type: 'output_text', text }] });
+  const output = [said('commentary', 'Checking.'), said('final_answer', 'Hi')];
+  const completed = { type: 'response.completed', response: { status: 'completed', output } };
+  const block = { type: 'content_block_start', index: 0, content_block: { type: 'text', text: 'Hi' } };
+  for (const [protocol, replay] of [
+    ['openai-responses', sse(completed)],
+    ['openai-responses', sse(...OPENINGS['openai-responses'], completed)],
+    ['anthropic', sse(block, ...CLOSINGS.anthropic)],
+  ] as const)
+    expect([(await call(protocol, replay)).message.content, context.text]).toEqual(['Hi', 'Hi']);
+});
+
 test('an ending that we do not know is no success', async () => {
   await expect(call('anthropic', sse(...OPENINGS.anthropic, ...anthropicEnd('pause_turn')))).rejects.toThrow(
     /pause_turn/,

@@ -195,6 +195,7 @@ class MessageReader {
       // Thinking that is not shown sends nothing more until it is over.
       this.outgoing.noteContent();
       this.blocks.set(event.index, { block: event.content_block, json: '' });
+      if (event.content_block.type === 'text') this.outgoing.addText(event.content_block.text);
     } else if (event.type === 'content_block_delta') this.readDelta(event);
     else if (event.type === 'message_stop') this.hasStopped = true;
     else if (event.type === 'message_delta') {

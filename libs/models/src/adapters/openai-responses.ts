@@ -82,6 +82,16 @@ function bodyOf(request: ChatRequest, outgoing: VendorRequest): Responses.Respon
 const isCommentary = (item: Responses.ResponseOutputItem): boolean =>
   item.type === 'message' && item.phase === 'commentary';
 
+/** A proxy that only imitates a stream sends the text in the finished items alone. */
+function addUnstreamedText(items: Responses.ResponseOutputItem[], outgoing: VendorRequest): void {
+  outgoing.finishText();
+  if (outgoing.text) return;
+  for (const item of items) {
+    if (item.type !== 'message' || isCommentary(item)) continue;
+    for (const part of item.content) outgoing.addText(part.type === 'refusal' ? part.refusal : part.text);
+  }
+}
+
 function replyOf(
   response: Responses.Response,
   streamed: Responses.ResponseOutputItem[],
@@ -98,6 +108,7 @@ function replyOf(
   if (error) throw errorInStream(error, outgoing.candidate.vendor);
   const ending = endingOf(incomplete?.reason ?? status, ENDINGS);
   const items = streamed.length > 0 ? streamed : (response.output ?? []);
+  addUnstreamedText(items, outgoing);
   const hasRefused = items.some(
     (item) => item.type === 'message' && item.content.some(({ type }) => type === 'refusal'),
   );
