@@ -24,7 +24,7 @@ beforeAll(async () => {
 afterAll(() => shop.stop());
 beforeEach(async () => {
   shop.calls.length = 0;
-  await api.put('/v1/mcp-servers/shop', { transport: 'http', endpoint: shop.url, timeout_seconds: 1 });
+  await api.put('/v1/mcp-servers/shop', { transport: 'http', endpoint: shop.url });
 });
 
 /** Each agent's instructions are its name, which tells the model who is asking. */
@@ -272,6 +272,7 @@ describe('plan and execute', () => {
   });
 
   test('never plans around a call of unknown outcome', async () => {
+    await api.put('/v1/mcp-servers/shop', { transport: 'http', endpoint: shop.url, timeout_seconds: 1 });
     plan([[subtask('pay', { tool: 'hang', arguments: {} })]]);
     expect((await start()).error?.code).toBe('outcome_unknown');
     expect(promptsOf('planner')).toHaveLength(1);
