@@ -6,6 +6,21 @@ test('a pattern may escape any punctuation beside a class of letters', () => {
   expect(schemaMismatch({ pattern: String.raw`^\p{L}\@x$` }, 'p{L}@x')).toContain('must match');
 });
 
+test.each([
+  [String.raw`^[\p{L}\d-.]{2,5}$`, 'ë-1.'],
+  [String.raw`^[.-\p{L}]+$`, 'ë-.'],
+  [String.raw`^{\p{L}{2}}$`, '{ëa}'],
+  [String.raw`^[a-c]-\d\u{1F600}$`, 'b-1😀'],
+  [String.raw`^\\p{2}]$`, String.raw`\pp]`],
+])('the pattern %s reads as in other languages', (pattern, text) => {
+  expect(schemaMismatch({ pattern }, text)).toBeUndefined();
+  expect(schemaMismatch({ pattern }, `${text}!`)).toContain('must match');
+});
+
+test('a pattern is refused if its class of letters cannot be kept', () => {
+  expect(() => schemaMismatch({ pattern: String.raw`\A\p{L}` }, 'a')).toThrow('Invalid escape');
+});
+
 test.each(['constructor', 'toString'])('an object has a field "%s" only if it is given one', (name) => {
   expect(schemaMismatch({ properties: { [name]: { type: 'string' } } }, {})).toBeUndefined();
   expect(schemaMismatch({ required: [name] }, {})).toContain('must have required property');

@@ -1,12 +1,24 @@
-/** Patterns from other languages escape any punctuation, as in `\_`, which JavaScript's Unicode mode refuses. */
-const withPunctuationInHex = (pattern: string): string =>
-  pattern.replace(/\\([ -/:-@[-`{-~])/g, (_escape, mark: string) => `\\x${mark.charCodeAt(0).toString(16)}`);
+const TOKEN = /\\[pu]\{[^}]*\}|\{\d+,?\d*\}|\\?./gis;
+const ESCAPED_MARK_OR_BRACE = /^(\\[ -/:-@[-`{-~]|[{}])$/;
 
-/** Outside Unicode mode `\p{L}` is plain letters, so that is only for what the mode refuses, such as a lone `{`. */
+const isClass = (token = ''): boolean => /^\\[dwsp]/i.test(token);
+
+/** Other languages take `\_`, a lone `{` and the hyphen of `[\w-.]` for themselves, and JavaScript's Unicode mode refuses them. */
+function withMarksInHex(tokens: string[]): string {
+  const isMark = (token: string, at: number): boolean =>
+    ESCAPED_MARK_OR_BRACE.test(token) || (token === '-' && (isClass(tokens[at - 1]) || isClass(tokens[at + 1])));
+  return tokens
+    .map((token, at) => (isMark(token, at) ? `\\x${token.charCodeAt(token.length - 1).toString(16)}` : token))
+    .join('');
+}
+
 export function regExp(pattern: string, flags: string): RegExp {
+  const tokens: string[] = pattern.match(TOKEN) ?? [];
   try {
-    return new RegExp(withPunctuationInHex(pattern), flags);
-  } catch {
+    return new RegExp(withMarksInHex(tokens), flags);
+  } catch (error) {
+    // Outside Unicode mode, `\p{L}` would be plain letters.
+    if (tokens.some((token) => /^\\p\{/i.test(token))) throw error;
     return new RegExp(pattern, flags.replace('u', ''));
   }
 }
