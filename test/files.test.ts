@@ -539,10 +539,13 @@ test('"gearbox run --attach" uploads a file', async () => {
   expect([imagesOf(), textOf()]).toEqual([[PHOTO_URL], expect.stringContaining('"kettle.png"')]);
 });
 
-test("a sender's uploads past 100 MB wait unread for its earlier ones, and nobody else's do", async () => {
-  const [sender, other] = [await api.withKey({ role: 'runner' }), await api.withKey({ role: 'runner' })];
-  const headers = { authorization: `Bearer ${sender.key}`, 'content-length': 20 * 2 ** 20 };
-  const stalled = Array.from({ length: 5 }, () => request(`${api.url}/v1/files`, { method: 'POST', headers }));
+test.each([
+  ['five files of 20 MB', 5, '/v1/files', { 'content-length': 20 * 2 ** 20 }],
+  ['a document of unknown length', 1, '/v1/knowledge-bases/b/documents', {}],
+])("after %s a sender's uploads wait unread, and nobody else's do", async (_, count, path, length) => {
+  const [sender, other] = [await api.withKey({ role: 'admin' }), await api.withKey({ role: 'runner' })];
+  const headers = { authorization: `Bearer ${sender.key}`, ...length };
+  const stalled = Array.from({ length: count }, () => request(api.url + path, { method: 'POST', headers }));
   await Promise.all(stalled.map((each) => new Promise((sent) => each.on('error', () => {}).write('a', sent))));
   await upload(PHOTO, '', other);
   let isAnswered = false;

@@ -50,7 +50,7 @@ export function lineUpUploads(server: FastifyInstance): void {
     if (bodyBytes <= LIMITS.bodyBytes) return;
     route.preParsing = (request, reply, _payload, done) => {
       const { caller, headers } = request as ApiRequest;
-      const bytes = Number(headers['content-length'] ?? LIMITS.fileBytes);
+      const bytes = Number(headers['content-length'] ?? bodyBytes);
       // One that is too large is refused at once, and one whose sender has gone would never leave the line.
       if (bytes > bodyBytes || reply.raw.closed) return done();
       const sender = `${caller.tenant} ${caller.id} ${caller.token?.user ?? ''}`;
