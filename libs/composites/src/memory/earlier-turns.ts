@@ -44,7 +44,9 @@ export async function earlierTurns(
   { latestTurns, summary }: Recall,
 ): Promise<EarlierTurns> {
   const [length, recalled] = await Promise.all([conversation.length(), conversation.recall(KEPT_SUMMARY)]);
-  const kept = latestTurns === undefined ? (summary ?? (recalled as KeptSummary | undefined)) : undefined;
+  const newest = summary ?? (recalled as KeptSummary | undefined);
+  // Stored format 1 may hold an empty summary, which stands for nothing.
+  const kept = latestTurns === undefined && newest?.text.trim() ? newest : undefined;
   const oldest = kept?.turns ?? Math.max(0, length - (latestTurns ?? length));
   let room = cap > SUMMARISE_ABOVE_TOKENS ? Infinity : cap * MOST_CHARACTERS_A_TOKEN;
   const newestFirst: ChatMessage[][] = [];
