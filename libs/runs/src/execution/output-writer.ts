@@ -37,7 +37,9 @@ interface Speaker {
  * events itself, sends them straight to the API processes, and stores them later under the same ids.
  */
 export class OutputWriter {
-  private readonly events: [Name, JsonText][] = [];
+  /** Each event's name and JSON, in two lists because objects that last as long as a stream keep the collector busy. */
+  private readonly names: Name[] = [];
+  private readonly jsons: string[] = [];
   private storedCount = 0;
   /** What the run holds once the last of this attempt's stores has been made. */
   private mark: string | undefined;
@@ -55,7 +57,7 @@ export class OutputWriter {
   }
 
   get isAllStored(): boolean {
-    return this.storedCount === this.events.length && !this.isWanted;
+    return this.storedCount === this.names.length && !this.isWanted;
   }
 
   get isDue(): boolean {
@@ -64,7 +66,7 @@ export class OutputWriter {
 
   /** Whether so many more events can be sent live. */
   hasIdsFor(count: number): boolean {
-    return this.floor !== undefined && !this.mustRetell && this.events.length - this.storedCount + count <= FLOOR_IDS;
+    return this.floor !== undefined && !this.mustRetell && this.names.length - this.storedCount + count <= FLOOR_IDS;
   }
 
   want(): void {
@@ -72,15 +74,14 @@ export class OutputWriter {
   }
 
   keep(events: OutputEvent[]): void {
-    for (const [name, data] of events) this.events.push([name, new JsonText(stringifyJson(data))]);
+    for (const [name, data] of events) this.keepOne(name, data);
   }
 
   publish(events: OutputEvent[]): void {
     const { lastId, channels } = this.floor as Floor;
     const { engine, header, job } = this.attempt;
-    this.keep(events);
-    const lines = this.events.slice(-events.length).map(([name, { json }]) => `${name} ${json}`);
-    const id = lastId + this.events.length - this.storedCount;
+    const lines = events.map(([name, data]) => `${name} ${this.keepOne(name, data)}`);
+    const id = lastId + this.names.length - this.storedCount;
     engine.store.partitions.ofRun(header.id).liveEvents.send(channels, job.run.cache.key, id, lines.join('\n'));
   }
 
@@ -114,8 +115,20 @@ export class OutputWriter {
   /** For the attempt's last commit. */
   addRest(tx: RunTransaction): Promise<unknown> | undefined {
     if (this.mark !== undefined) return this.addUnstored(tx, undefined);
-    for (const [name, data] of this.events) tx.emit(name, data);
+    this.emitFrom(0, tx);
     return undefined;
+  }
+
+  private keepOne(name: Name, data: OutputEvent[1]): string {
+    const json = stringifyJson(data);
+    this.names.push(name);
+    this.jsons.push(json);
+    return json;
+  }
+
+  private emitFrom(first: number, tx: RunTransaction): void {
+    for (let at = first; at < this.names.length; at++)
+      tx.emit(this.names[at] as Name, new JsonText(this.jsons[at] as string));
   }
 
   /**
@@ -131,7 +144,7 @@ export class OutputWriter {
     const floor = this.mustRetell ? undefined : this.floor;
     if (floor) tx.leaveFloor(floor, () => (this.mustRetell = true));
     if (this.mustRetell) tx.emit('step.reset', { node });
-    for (const [name, data] of this.events.slice(this.mustRetell ? 0 : this.storedCount)) tx.emit(name, data);
-    return [this.events.length, floor];
+    this.emitFrom(this.mustRetell ? 0 : this.storedCount, tx);
+    return [this.names.length, floor];
   }
 }
