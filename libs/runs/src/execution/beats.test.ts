@@ -43,5 +43,5 @@ test('beats slow down with the streams of all of them, and speed up again', () =
   jest.runAllTimers();
   const alone = joinMany(beats, 1);
   jest.runAllTimers();
-  expect([amongMany.at(-1), alone]).toEqual([25 + 50, [75 + 25]]);
+  expect([amongMany.at(-1), alone]).toEqual([25 + 52, [77 + 25]]);
 });

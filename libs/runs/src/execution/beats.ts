@@ -1,10 +1,11 @@
 const SHORTEST_BEAT_MS = 25;
-/** A worker with many streams sends each less often, so that the sending does not itself become the delay. */
-const STREAMS_A_FURTHER_MS = 30;
 /** The last stream of a beat waits while all the others are sent, here and in the API. */
 const MOST_IN_A_BEAT = 250;
 /** With fewer streams that wait is short, and a second beat would only cost CPU. */
 const FEWEST_TO_SPLIT = 500;
+
+/** The work of sending grows with the streams and falls with the delay. A delay that follows their root keeps both low. */
+const delayAmong = (otherStreams: number): number => SHORTEST_BEAT_MS + Math.floor(Math.sqrt(otherStreams));
 
 interface Stream {
   flush(): void;
@@ -35,7 +36,7 @@ export class Beats {
 
   private flush(streams: Stream[]): void {
     if (this.gathering === streams) this.gathering = undefined;
-    this.delayMs = SHORTEST_BEAT_MS + Math.floor(this.waiting / STREAMS_A_FURTHER_MS);
+    this.delayMs = delayAmong(this.waiting - 1);
     this.waiting -= streams.length;
     for (const stream of streams) stream.flush();
   }
