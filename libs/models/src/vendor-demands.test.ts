@@ -276,6 +276,17 @@ describe('reasoning', () => {
     ]);
   });
 
+  test('that Claude interleaves with tools keeps a budget above the cap', async () => {
+    const thinking = { type: 'enabled', budget_tokens: 10_000 };
+    replaying('anthropic', ANSWERS.anthropic, {
+      headers: { 'Anthropic-Beta': 'other,interleaved-thinking-2025-05-14' },
+      models: [{ name: 'm', extra_body: { thinking } }],
+    });
+    await chat({ tools, max_tokens: 4000 });
+    await chat({ max_tokens: 4000 });
+    expect(bodies().map((body) => body.thinking.budget_tokens)).toEqual([10_000, 2000]);
+  });
+
   test('under a budget, thinking that uses up the plain cap gets a larger one', async () => {
     register();
     model.reply = ({ body }) => (body.max_tokens! > 4096 ? 'Hi' : { thinking: 'Hm.', finishReason: 'length' });

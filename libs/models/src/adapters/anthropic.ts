@@ -128,10 +128,13 @@ function thinkingOf(
 function withThinkingThatFits(
   body: Anthropic.MessageCreateParamsStreaming,
   request: ChatRequest,
+  { headers }: VendorRequest,
 ): Anthropic.MessageCreateParamsStreaming {
   const { thinking, max_tokens: cap } = body;
   if (thinking?.type !== 'enabled') return body;
   if (forcesCall(request)) return { ...body, thinking: undefined };
+  // Interleaved thinking has one budget for a whole tool loop, so it may pass the cap of one request.
+  if (request.tools && headers['anthropic-beta']?.includes('interleaved-thinking')) return body;
   return thinking.budget_tokens >= cap ? { ...body, thinking: withinHalfOf(cap, thinking) } : body;
 }
 
@@ -176,7 +179,7 @@ function bodyOf(request: ChatRequest, outgoing: VendorRequest): Anthropic.Messag
     thinking: thinkingOf(request, cap, outgoing),
     output_config: effort || format ? { effort, format } : undefined,
   };
-  return withThinkingThatFits(withExtraBody(body, candidate), request);
+  return withThinkingThatFits(withExtraBody(body, candidate), request, outgoing);
 }
 
 /** Folds a Messages stream into a reply. */
