@@ -110,6 +110,17 @@ describe('a field that the vendor refuses', () => {
     expect(bodies().map(isInWords)).toEqual([false, true, false, true]);
   });
 
+  test('is not the setting that a property of a refused schema is named after', async () => {
+    const message =
+      "Invalid schema for response_format 'output': In context=('temperature'), 'oneOf' is not permitted.";
+    replaying('openai', (body) => (body.response_format ? json(400, { error: { message } }) : ANSWERS.openai), {
+      models: [{ name: 'm', capabilities: ['json_schema'] }],
+    });
+    await chat({ temperature: 0, output_schema: { type: 'object', properties: { temperature: {} } } });
+    await chat({ temperature: 0 });
+    expect(bodies().map((body) => body.temperature)).toEqual([0, 0, 0]);
+  });
+
   test('is replaced where it has another name, whatever a deployment is called', async () => {
     register();
     model.reply = ({ body }) =>

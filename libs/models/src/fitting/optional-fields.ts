@@ -69,7 +69,9 @@ export class OptionalFields {
   /** Drops the field that a refusal names. False if it names none that was sent, so that sending again is pointless. */
   dropNamedBy({ message, details }: VendorError): boolean {
     const said = `${message}\n${details.param ?? ''}`;
-    const [field, value] = this.sent.findLast(([sent]) => NAMED_BY[sent].test(said)) ?? [];
+    const named = this.sent.filter(([sent]) => NAMED_BY[sent].test(said));
+    // A refusal may quote a schema, whose "temperature" is no setting. So what costs only this call goes first.
+    const [field, value] = named.findLast(([sent]) => NEVER_REMEMBERED.has(sent)) ?? named.at(-1) ?? [];
     this.sent = [];
     if (!field) return false;
     const isAboutValue = value !== undefined && (JUDGED_BY_VALUE.has(field) || !UNSUPPORTED.test(said));
