@@ -33,6 +33,12 @@ function maskFor(candidate: Candidate, secrets: string[]): SecretMask {
   return kept.mask;
 }
 
+export interface OpenBody {
+  /** For when the answer is whole. The response's end usually follows, and waiting for it keeps the connection reusable. */
+  closeIn(milliseconds: number): void;
+  close(): void;
+}
+
 export interface RequestSetup {
   candidate: Candidate;
   credentials: Credentials | undefined;
@@ -59,6 +65,8 @@ export class VendorRequest {
   isBillable = false;
   /** Set by the transport: closes the connection. */
   hangUp?: (reason: VendorError) => void;
+  /** Set by the transport, where an SDK reads the response. */
+  sdkBody?: OpenBody;
   /** Why the request was ended from our side. SDKs hide that behind errors of their own. */
   stopped?: VendorError;
   private readonly mask?: SecretMask;
@@ -170,6 +178,7 @@ export class VendorRequest {
       throw new VendorError(kind, this.masked(message).slice(0, MAX_ERROR_CHARACTERS), details);
     } finally {
       clearTimeout(this.timer);
+      this.sdkBody?.close();
       stopListening();
     }
   }

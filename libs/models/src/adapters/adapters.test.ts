@@ -160,6 +160,35 @@ describe.each(PROTOCOLS)('the %s protocol', (protocol) => {
   });
 });
 
+describe.each(['openai-responses', 'anthropic', 'gemini'] as const)(
+  'a response that the SDK of %s reads',
+  (protocol) => {
+    test('neither holds the call nor keeps the socket when it is left open', async () => {
+      const turn = await call(protocol, { ...sse(...OPENINGS[protocol], ...CLOSINGS[protocol]), hangs: true });
+      await until(() => vendor.requests[0]?.closed);
+      expect([turn.message.content, turn.finish_reason]).toEqual(['Hi', 'stop']);
+    });
+
+    test('is read to its end when that follows the last event, so that the connection can serve again', async () => {
+      const { pieces } = sse(...OPENINGS[protocol], ...CLOSINGS[protocol]);
+      await call(protocol, { pieces: [...pieces, ...Array<string>(50).fill('\n\n')] });
+      expect([context.text, vendor.requests[0]?.closed]).toEqual(['Hi', false]);
+    });
+
+    test('does not keep the socket when it is left open after an error', async () => {
+      const replay = { ...sse(...OPENINGS[protocol], OVERLOADS[protocol]), hangs: true };
+      await expect(call(protocol, replay)).rejects.toThrow('Overloaded');
+      await until(() => vendor.requests[0]?.closed);
+    });
+  },
+);
+
+test("Gemini's usage is read when it follows the finish reason", async () => {
+  const usage = { usageMetadata: { promptTokenCount: 30, candidatesTokenCount: 7 } };
+  await call('gemini', sse(...OPENINGS.gemini, ...CLOSINGS.gemini, usage));
+  expect(context.calls).toMatchObject([{ input_tokens: 30, output_tokens: 7 }]);
+});
+
 describe('a conversation that another vendor began', () => {
   const schema = { type: 'object', properties: { q: { type: 'string' } } };
   const request: ChatRequest = {

@@ -27,6 +27,7 @@ import {
   thinkingBudgetOf,
   withExtraBody,
 } from './adapter';
+import { LINGER_MS } from './post';
 import { sdkOptions } from './sdk-options';
 
 const SMALL_DEFAULT_CAP = 8192;
@@ -200,8 +201,10 @@ class MessageReader {
       this.blocks.set(event.index, { block: event.content_block, json: '' });
       if (event.content_block.type === 'text') this.outgoing.addText(event.content_block.text);
     } else if (event.type === 'content_block_delta') this.readDelta(event);
-    else if (event.type === 'message_stop') this.hasStopped = true;
-    else if (event.type === 'message_delta') {
+    else if (event.type === 'message_stop') {
+      this.hasStopped = true;
+      this.outgoing.sdkBody?.closeIn(LINGER_MS);
+    } else if (event.type === 'message_delta') {
       this.stopReason = event.delta.stop_reason ?? this.stopReason;
       this.stopSequence = event.delta.stop_sequence ?? undefined;
       this.readUsage(event.usage);

@@ -36,6 +36,8 @@ import { sdkOptions } from './sdk-options';
 
 // Gemini refuses a past call without a signature. This is its stand-in for one that another model made.
 const FOREIGN_SIGNATURE = 'skip_thought_signature_validator';
+/** No event is the last by its kind: usage, and at some servers text, may follow a finish reason. */
+const SILENCE_AFTER_FINISH_MS = 5000;
 const FILTERS = ['SAFETY', 'RECITATION', 'BLOCKLIST', 'PROHIBITED_CONTENT', 'SPII', 'IMAGE_SAFETY'];
 const ENDINGS: Record<string, Ending> = {
   STOP: 'stop',
@@ -208,6 +210,7 @@ export const gemini: Adapter = {
         keep(parts, part);
       }
       finishReason = promptFeedback?.blockReason ? 'SAFETY' : (candidates?.[0]?.finishReason ?? finishReason);
+      if (finishReason) outgoing.sdkBody?.closeIn(SILENCE_AFTER_FINISH_MS);
     }
     const calls = parts.flatMap(({ functionCall: called }) =>
       called ? { id: called.id, name: called.name ?? '', arguments: stringifyJson(called.args ?? {}) } : [],

@@ -15,6 +15,7 @@ import {
   withExtraBody,
 } from './adapter';
 import { openAiEmbeddings } from './openai-embeddings';
+import { LINGER_MS } from './post';
 import { sdkOptions } from './sdk-options';
 
 const ENDINGS: Record<string, Ending> = {
@@ -165,6 +166,7 @@ export const openAiResponses: Adapter = {
         case 'response.incomplete':
         case 'response.failed':
           response = event.response;
+          outgoing.sdkBody?.closeIn(LINGER_MS);
           break;
         case 'error':
           throw errorInStream(event, outgoing.candidate.vendor);

@@ -7,7 +7,7 @@ import { errorOfResponse, type ResponseHeaders, VendorError } from '../vendor-er
 import { wellFormedJson } from './adapter';
 
 export const MAX_ERROR_BODY = 65_536;
-const LINGER_MS = 1000;
+export const LINGER_MS = 1000;
 
 export interface BodyReader {
   start?(headers: ResponseHeaders): void;

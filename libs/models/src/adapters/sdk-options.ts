@@ -3,6 +3,7 @@ import type { VendorRequest } from '../vendor-request';
 import { asVendorError, errorOfResponse } from '../vendor-error';
 import { wellFormedJson } from './adapter';
 import { MAX_ERROR_BODY } from './post';
+import { SdkBody } from './sdk-body';
 
 /** Of the headers that an SDK writes, those that say how to answer. */
 const SDK_HEADERS = /^(accept|[a-z]+-version)$/;
@@ -43,13 +44,9 @@ function fetchFor(outgoing: VendorRequest): typeof fetch {
           await startOf(response),
           candidate.vendor,
         );
-      const counter = new TransformStream<Uint8Array, Uint8Array>({
-        transform(chunk, controller) {
-          outgoing.received(chunk.length);
-          controller.enqueue(chunk);
-        },
-      });
-      return new Response(response.body?.pipeThrough(counter), { headers: [...response.headers] });
+      const sdkBody = response.body ? new SdkBody(response.body, outgoing) : undefined;
+      outgoing.sdkBody = sdkBody;
+      return new Response(sdkBody?.stream, { headers: [...response.headers] });
     } catch (error) {
       if (!outgoing.stopped) outgoing.isBillable = false;
       outgoing.stop(asVendorError(error, candidate.vendor));
