@@ -133,6 +133,12 @@ export function errorInStream(body: unknown, vendor: Vendor): VendorError {
   return classified(`error in the stream: ${wordsOf(error)}`, status, error, vendor);
 }
 
+/** The same for text that may be anything else. */
+export function errorInText(text: string, vendor: Vendor): VendorError | undefined {
+  const [body] = [parseLeniently(text)].flat();
+  return isJsonObject(body) && body.error ? errorInStream(body, vendor) : undefined;
+}
+
 /** Makes sense of whatever an SDK or a socket threw. */
 export function asVendorError(thrown: unknown, vendor: Vendor): VendorError {
   if (thrown instanceof VendorError) return thrown;

@@ -34,6 +34,8 @@ function maskFor(candidate: Candidate, secrets: string[]): SecretMask {
 }
 
 export interface OpenBody {
+  /** Why a call failed, if the body's last words say so: in an event, after the events, or in place of them. */
+  failure(): VendorError | undefined;
   /** For when the answer is whole. The response's end usually follows, and waiting for it keeps the connection reusable. */
   closeIn(milliseconds: number): void;
   close(): void;
@@ -171,7 +173,8 @@ export class VendorRequest {
       if (this.stopped && !context.isAborted) throw this.stopped;
       return result;
     } catch (thrown) {
-      const { kind, message, details } = this.stopped ?? asVendorError(thrown, this.candidate.vendor);
+      const { kind, message, details } =
+        this.stopped ?? this.sdkBody?.failure() ?? asVendorError(thrown, this.candidate.vendor);
       // A vendor may answer 200 and turn the request down only then, inside the stream.
       if (details.status && kind !== 'passing' && this.characters === 0 && !this.usage) this.isBillable = false;
       // Masked before it is shortened: half a key would slip past the engine's own masking.

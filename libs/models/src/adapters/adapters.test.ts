@@ -109,6 +109,11 @@ describe.each(PROTOCOLS)('the %s protocol', (protocol) => {
     expect(vendor.requests).toHaveLength(1);
   });
 
+  test('a web page is quoted, with a hint at the address', async () => {
+    const page = { headers: { 'content-type': 'text/html' }, pieces: ['<html>Sign in'] };
+    await expect(call(protocol, page)).rejects.toThrow('check base_url. It reads: <html>Sign in');
+  });
+
   test('a server error is tried once, costs nothing and does not quote the key', async () => {
     const message = `${'x'.repeat(460)} ?k=${encodeURIComponent(VENDOR_KEY)} ${VENDOR_KEY}`;
     const failing = call(protocol, json(500, { error: { message } }), undefined, { key_alias: 'key' });
@@ -497,6 +502,30 @@ describe('a refusal under status 200', () => {
   ])('is free: %s', async (_, protocol, replay) => {
     await expect(call(protocol, replay)).rejects.toThrow('in the stream: No');
     expect(context.calls).toMatchObject([{ input_tokens: 0, output_tokens: 0, cost_usd: 0 }]);
+  });
+
+  const badKey = { error: { code: 401, type: 'authentication_error', message: 'Bad key.' } };
+
+  test.each(PROTOCOLS)('is free and final when it is the whole response of %s', async (protocol) => {
+    await expect(call(protocol, json(200, badKey))).rejects.toMatchObject({
+      message: expect.stringContaining('Bad key'),
+      options: { passing: false },
+    });
+    expect(context.calls).toMatchObject([{ input_tokens: 0, cost_usd: 0 }]);
+  });
+
+  test.each([
+    ['an event', sse(badKey).pieces],
+    ['bare JSON', [JSON.stringify(badKey)]],
+    ['bare JSON, a line at a time', `${JSON.stringify(badKey, null, 2)}\n\n`.split(/(?<=\n)/)],
+    ['a list', [JSON.stringify([badKey])]],
+  ])("keeps Gemini's words and meaning when it follows a long text as %s", async (_, pieces) => {
+    const text = sse(...Array<object>(3000).fill(OPENINGS.gemini[0]!)).pieces.join('');
+    await expect(call('gemini', { pieces: [text, ...pieces] })).rejects.toMatchObject({
+      message: expect.stringContaining('error in the stream: Bad key'),
+      options: { passing: false },
+    });
+    expect([context.resets, context.calls[0]?.estimated]).toEqual([1, true]);
   });
 
   test('is billed once the model has written', async () => {

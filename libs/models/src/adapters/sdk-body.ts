@@ -1,21 +1,42 @@
 import { mapBody } from '@gearbox/platform';
+import { errorInText, VendorError } from '../vendor-error';
 import type { OpenBody, VendorRequest } from '../vendor-request';
+import { MAX_ERROR_BODY } from './post';
 
-/** The body of a response on its way to an SDK, which by itself would read on until the server hangs up. */
+/** A line of an event stream, and its value. */
+const FIELD = /(?:^|\n)(?:data|event|id|retry)?:([^\n]*)/;
+
+/** The body of a response on its way to an SDK, which reads on until the server hangs up, and sees nothing but events. */
 export class SdkBody implements OpenBody {
   readonly stream: ReadableStream<Uint8Array>;
   private readonly source: ReadableStreamDefaultReader<Uint8Array>;
   private timer?: NodeJS.Timeout;
+  private tail = '';
 
-  constructor(body: ReadableStream<Uint8Array>, outgoing: VendorRequest) {
+  constructor(
+    body: ReadableStream<Uint8Array>,
+    private readonly outgoing: VendorRequest,
+  ) {
+    const decoder = new TextDecoder();
     this.source = body.getReader();
     this.stream = mapBody(this.source, {
       chunk: (bytes) => {
         outgoing.received(bytes.length);
+        this.tail += decoder.decode(bytes, { stream: true });
+        if (this.tail.length > 2 * MAX_ERROR_BODY) this.tail = this.tail.slice(-MAX_ERROR_BODY);
         return bytes;
       },
       end: () => undefined,
     });
+  }
+
+  failure(): VendorError | undefined {
+    const pieces = this.tail.split(FIELD);
+    const lastWords = pieces.findLast((piece) => piece.trim());
+    if (!lastWords) return undefined;
+    const error = errorInText(lastWords, this.outgoing.candidate.vendor);
+    if (error || pieces.length > 1 || this.outgoing.firstContentAt) return error;
+    return new VendorError('passing', `the response is no stream; check base_url. It reads: ${lastWords}`);
   }
 
   closeIn(milliseconds: number): void {
