@@ -28,6 +28,8 @@ export interface WireCall {
 export interface Reply {
   ending: Ending;
   calls: WireCall[];
+  /** The vendor gave calls as the reason why the turn ended. */
+  endsForCalls?: boolean;
   /** What the vendor needs to see again in later turns. */
   native?: Json;
   /** `native` is signed over all that preceded it. */

@@ -572,6 +572,23 @@ test('text that comes whole, and not in deltas, is the answer', async () => {
     expect([(await call(protocol, replay)).message.content, context.text]).toEqual(['Hi', 'Hi']);
 });
 
+test.each<[string, Protocol, object[]]>([
+  ['sent no call', 'openai', [chunk({ tool_calls: [] }, 'tool_calls')]],
+  ['sent no call', 'anthropic', [...OPENINGS.anthropic, ...anthropicEnd('tool_use')]],
+  ['wrote no answer', 'openai', [chunk({ content: '<think>It is 4.' }, 'stop')]],
+  ['wrote no answer', 'openai', [chunk({ reasoning_content: 'It is 4.', content: '\n' }, 'stop')]],
+])('a model that %s gives a warning (%s)', async (words, protocol, events) => {
+  expect((await call(protocol, sse(...events))).finish_reason).toBe('stop');
+  expect(context.warnings).toEqual([expect.stringContaining(words)]);
+});
+
+test('thinking that leads to a call or to text gives no warning', async () => {
+  for (const delta of [{ tool_calls: [{ id: 'a', function: { name: 'look' } }] }, { content: 'Hi' }]) {
+    await call('openai', sse(chunk({ content: '<think>Hm.</think>' }), chunk(delta, 'stop')));
+    expect(context.warnings).toEqual([]);
+  }
+});
+
 test('an ending that we do not know is no success', async () => {
   await expect(call('anthropic', sse(...OPENINGS.anthropic, ...anthropicEnd('pause_turn')))).rejects.toThrow(
     /pause_turn/,

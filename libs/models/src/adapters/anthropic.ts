@@ -214,6 +214,7 @@ class MessageReader {
   reply(): Reply {
     const ending = endingOf(this.hasStopped ? this.stopReason : undefined, ENDINGS);
     const { stopSequence } = this;
+    const endsForCalls = this.stopReason === 'tool_use';
     const read = [...this.blocks.values()];
     const calls = read.flatMap(({ block, json }) =>
       block.type === 'tool_use'
@@ -221,13 +222,13 @@ class MessageReader {
         : [],
     );
     if (!read.some(({ block }) => block.type === 'thinking' || block.type === 'redacted_thinking'))
-      return { ending, calls, stopSequence };
+      return { ending, calls, endsForCalls, stopSequence };
     const native = read.flatMap(({ block, json }): unknown[] => {
       if (block.type === 'text') return textBlocks(block.text);
       if (block.type !== 'tool_use' || !json) return [block];
       return [{ ...block, input: argumentsObjectOf({ arguments: parseArguments(json) }) }];
     });
-    return { ending, calls, stopSequence, native: native as Json, isBoundToPrefix: true };
+    return { ending, calls, endsForCalls, stopSequence, native: native as Json, isBoundToPrefix: true };
   }
 
   private readDelta({ index, delta }: Anthropic.RawContentBlockDeltaEvent): void {

@@ -83,7 +83,8 @@ export class ChatCompletionsReader implements BodyReader {
     const ending = endingOf(this.finishReason, ENDINGS);
     this.content.end();
     this.outgoing.finishText();
-    const reply: Reply = { ending: this.hasRefused ? 'content_filter' : ending, calls, fingerprint };
+    const endsForCalls = this.finishReason === 'tool_calls' || this.finishReason === 'function_call';
+    const reply: Reply = { ending: this.hasRefused ? 'content_filter' : ending, calls, endsForCalls, fingerprint };
     if (calls.length > 0 && (reasoningField || details.length > 0 || calls.some(({ extra }) => extra.extra_content))) {
       const message: JsonObject = details.length > 0 ? { reasoning_details: details } : {};
       if (reasoningField) message[reasoningField] = this.outgoing.thinking;

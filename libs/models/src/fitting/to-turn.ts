@@ -6,6 +6,12 @@ import type { VendorRequest } from '../vendor-request';
 import { prefixDigest } from './signed-reasoning';
 import { digestOf, type ToolNames } from './tool-names';
 
+/** A server that cannot parse a call, or find where thinking ends, loses the answer and still reports success. */
+function warnOfLostAnswer({ endsForCalls }: Reply, { candidate, context, text, thinking }: VendorRequest): void {
+  if (endsForCalls) context.warn(`${candidate.label} ended its turn to call a tool, but sent no call.`);
+  else if (thinking && !text.trim()) context.warn(`${candidate.label} thought, but wrote no answer.`);
+}
+
 export function toTurn(reply: Reply, sent: ChatRequest, outgoing: VendorRequest, names: ToolNames): ChatTurn {
   const { ending, calls, native, stopSequence } = reply;
   const message: AssistantMessage = { role: 'assistant', content: outgoing.text };
@@ -21,7 +27,10 @@ export function toTurn(reply: Reply, sent: ChatRequest, outgoing: VendorRequest,
     const prefix = reply.isBoundToPrefix ? prefixDigest(sent) : undefined;
     message.native = { origin: outgoing.candidate.origin, value: outgoing.masked(native), prefix };
   }
-  if (calls.length === 0) return turn;
+  if (calls.length === 0) {
+    warnOfLostAnswer(reply, outgoing);
+    return turn;
+  }
   const ids = new Set<string>();
   message.tool_calls = calls.map((call) => {
     const id = call.id && !ids.has(call.id) ? call.id : digestOf(randomUUID());
