@@ -140,6 +140,46 @@ describe('a field that the vendor refuses', () => {
   });
 });
 
+describe('a Messages server that adds the cap to the prompt', () => {
+  const PROMPT_TOKENS = 11_000;
+  const prompt = ask('word '.repeat(10_000));
+  const caps = () => bodies().map((body) => body.max_tokens);
+  function serve(window: number, message: string, limits: object) {
+    replaying(
+      'anthropic',
+      (body) =>
+        PROMPT_TOKENS + Number(body.max_tokens) > window ? json(400, { error: { message } }) : ANSWERS.anthropic,
+      { models: [{ name: 'm', ...limits }] },
+    );
+  }
+  const OVER_LIMIT = 'input length and `max_tokens` exceed context limit, decrease input length or `max_tokens`';
+
+  test.each([
+    [16_000, OVER_LIMIT, { context_tokens: 16_000, max_output_tokens: 12_000 }, [12_000, 2995]],
+    [
+      16_000,
+      'The maximum context length is 16000. You requested 8192 output tokens.',
+      { context_tokens: 16_000 },
+      [8192, 2995],
+    ],
+    [20_000, OVER_LIMIT, {}, [32_000, 8192]],
+  ])('is asked again with a cap that fits, for that call alone (%d: %s)', async (window, message, limits, sent) => {
+    serve(window, message, limits);
+    await chat(prompt);
+    await chat(prompt);
+    expect(caps()).toEqual([...sent, ...sent]);
+  });
+
+  test("still refuses the caller's own cap, and a prompt that leaves no room", async () => {
+    serve(11_000, OVER_LIMIT, {});
+    for (const max_tokens of [5000, undefined])
+      await expect(chat({ ...prompt, max_tokens, truncation: 'disabled' })).rejects.toMatchObject({
+        code: 'context_length_exceeded',
+      });
+    expect(caps()).toEqual([5000, 32_000, 8192]);
+  });
+});
+
 describe('reasoning', () => {
   test("Claude's thinking goes back only after the very prefix that it was signed over", async () => {
     const claude = await startClaudeServer();

@@ -101,6 +101,18 @@ function defaultCapOf(request: ChatRequest, { candidate: { model }, fields }: Ve
   return room >= THINKING_OUTPUT_CAP && fields.allows('large_default_cap') ? THINKING_OUTPUT_CAP : SMALL_DEFAULT_CAP;
 }
 
+/** Some servers refuse a cap that does not fit beside the prompt. Others only stop there, and are left the whole cap. */
+async function capOf(request: ChatRequest, outgoing: VendorRequest): Promise<number> {
+  if (outgoing.outputCap !== undefined) return outgoing.outputCap;
+  const cap = defaultCapOf(request, outgoing);
+  if (outgoing.fields.allows('cap_beyond_room')) return cap;
+  const { context_tokens: window } = outgoing.candidate.model;
+  if (!window) return Math.min(cap, SMALL_DEFAULT_CAP);
+  // Half of the room, since the server counts the prompt in its own way.
+  const room = window - (await InputSize.ofChat(request).count());
+  return Math.min(cap, Math.max(1, Math.floor(room / 2)));
+}
+
 const forcesCall = ({ tool_choice: choice }: ChatRequest): boolean =>
   choice === 'required' || typeof choice === 'object';
 
@@ -154,13 +166,12 @@ function willBeSentAgain({ messages, tools, cache }: ChatRequest): boolean {
   return tools !== undefined || (has('assistant') && !has('tool'));
 }
 
-function bodyOf(request: ChatRequest, outgoing: VendorRequest): Anthropic.MessageCreateParamsStreaming {
-  const { candidate, outputCap, fields } = outgoing;
+function bodyOf(request: ChatRequest, cap: number, outgoing: VendorRequest): Anthropic.MessageCreateParamsStreaming {
+  const { candidate, fields } = outgoing;
   const { messages, output_schema: schema } = request;
   const turns = mergeTurns(
     messages.map((message) => [message.role === 'assistant' ? message.role : 'user', blocksOf(message)]),
   );
-  const cap = outputCap ?? defaultCapOf(request, outgoing);
   const system = systemTextOf(messages);
   const cached = (isWanted?: boolean): Anthropic.CacheControlEphemeral | undefined =>
     isWanted && fields.allows('cache_control') ? { type: 'ephemeral' } : undefined;
@@ -278,8 +289,8 @@ export const anthropic: Adapter = {
   async stream(request, outgoing) {
     const client = new Anthropic({ ...sdkOptions(outgoing), streamIdleTimeout: null, openTelemetry: false });
     const reader = new MessageReader(outgoing);
-    for await (const event of await client.messages.create(wrapIntegers(bodyOf(request, outgoing))))
-      reader.read(unwrapIntegers(event));
+    const body = bodyOf(request, await capOf(request, outgoing), outgoing);
+    for await (const event of await client.messages.create(wrapIntegers(body))) reader.read(unwrapIntegers(event));
     return reader.reply();
   },
 };

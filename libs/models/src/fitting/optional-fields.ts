@@ -24,6 +24,7 @@ const NAMED_BY = {
   signed_reasoning: /signature|redacted_thinking|encrypted[_ ]content/i,
   cache_control: /cache_control/,
   large_default_cap: /max_tokens/,
+  cap_beyond_room: /max_tokens|completion|output tokens/i,
   adaptive_thinking: /adaptive/i,
   output_effort: /effort/i,
   include_thoughts: /include[_ ]?thoughts|thinking (is not|isn't) (enabled|supported)/i,
@@ -37,6 +38,7 @@ const NEVER_REMEMBERED = new Set<string>([
   'signed_reasoning',
   'strict_tools',
   'native_schema',
+  'cap_beyond_room',
 ] satisfies OptionalField[]);
 /** A model that refuses one value of these may take another. */
 const JUDGED_BY_VALUE = new Set<string>([
@@ -45,6 +47,8 @@ const JUDGED_BY_VALUE = new Set<string>([
   'thinking_level',
   'output_effort',
 ] satisfies OptionalField[]);
+/** The only one that a vendor refuses as an overflow. */
+const OVERFLOWING: OptionalField = 'cap_beyond_room';
 const UNSUPPORTED =
   /unsupported|not support|n't support|unknown|unrecogni[sz]ed|deprecated|not (enabled|permitted|allowed)/i;
 const MAX_REMEMBERED = 100;
@@ -67,9 +71,11 @@ export class OptionalFields {
   }
 
   /** Drops the field that a refusal names. False if it names none that was sent, so that sending again is pointless. */
-  dropNamedBy({ message, details }: VendorError): boolean {
+  dropNamedBy({ kind, message, details }: VendorError): boolean {
     const said = `${message}\n${details.param ?? ''}`;
-    const named = this.sent.filter(([sent]) => NAMED_BY[sent].test(said));
+    const named = this.sent.filter(
+      ([sent]) => kind === (sent === OVERFLOWING ? 'too_long' : 'bad_request') && NAMED_BY[sent].test(said),
+    );
     // A refusal may quote a schema, whose "temperature" is no setting. So what costs only this call goes first.
     const [field, value] = named.findLast(([sent]) => NEVER_REMEMBERED.has(sent)) ?? named.at(-1) ?? [];
     this.sent = [];

@@ -143,7 +143,7 @@ export class Dispatch<Result> {
       context.spend(call);
       if (!failure) return { outgoing, call, result };
 
-      if (failure.kind === 'bad_request' && !outgoing.isBillable && fields.dropNamedBy(failure)) continue;
+      if (!outgoing.isBillable && fields.dropNamedBy(failure)) continue;
       if (failure.details.status === 401 && credentials === first && first?.discardToken) {
         first.discardToken();
         const renewed = await this.credentials();
