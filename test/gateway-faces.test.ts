@@ -222,6 +222,21 @@ test("images, a tool result's among them, and settings reach the model from Resp
   ]);
 });
 
+test("an assistant's text that follows its call does not part the call from its result", async () => {
+  const input = [
+    { role: 'user', content: 'Oslo?' },
+    { role: 'assistant', content: 'Well.' },
+    { type: 'function_call', call_id: 'a', name: 'weather', arguments: '{}' },
+    { role: 'assistant', content: 'Looking.' },
+    { type: 'function_call_output', call_id: 'a', output: 'cold' },
+  ];
+  await api.post('/v1/responses', { model: 'm', input });
+  expect(sentMessages().slice(1)).toMatchObject([
+    { role: 'assistant', content: 'Well.\nLooking.', tool_calls: [{ id: 'a' }] },
+    { role: 'tool', tool_call_id: 'a' },
+  ]);
+});
+
 test("an item reference stands for an earlier answer, but not for another key's", async () => {
   await api.put('/v1/apps/a', { nodes: [llm('a', 'A {{ input }}')], output: { other: 1 } });
   const items = await Promise.all(

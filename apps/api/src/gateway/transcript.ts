@@ -23,7 +23,11 @@ export class Transcript {
   }
 
   assistant(content: string, calls: ToolCall[] = []): void {
-    this.add({ role: 'assistant', content });
+    const last = this.messages.at(-1);
+    // Responses lets text follow a call. Other protocols allow nothing between a turn's calls and their results.
+    if (last?.role === 'assistant' && last.tool_calls)
+      last.content = [last.content, content].filter(Boolean).join('\n');
+    else this.add({ role: 'assistant', content });
     for (const call of calls) this.call(call);
   }
 
