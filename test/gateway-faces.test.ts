@@ -1,3 +1,4 @@
+import { betaTool } from '@anthropic-ai/sdk/helpers/beta/json-schema';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startClaudeServer } from './doubles/claude-server';
@@ -235,6 +236,24 @@ test("an assistant's text that follows its call does not part the call from its 
     { role: 'assistant', content: 'Well.\nLooking.', tool_calls: [{ id: 'a' }] },
     { role: 'tool', tool_call_id: 'a' },
   ]);
+});
+
+test("Anthropic's tool runner is told to do without a thread, and then runs its loop", async () => {
+  model.reply = ({ body }) =>
+    body.messages.length > 1 ? 'Cold.' : { toolCalls: [{ name: 'weather', arguments: {} }] };
+  const weather = betaTool({ name: 'weather', description: '', inputSchema: { type: 'object' }, run: () => 'cold' });
+  const run = (more?: { thread: false }) =>
+    anthropicFor(api)
+      .beta.messages.toolRunner({
+        model: 'm',
+        max_tokens: 99,
+        messages: [{ role: 'user', content: 'Oslo?' }],
+        tools: [weather],
+        ...more,
+      })
+      .runUntilDone();
+  await expect(run()).rejects.toThrow('"thread: false"');
+  expect((await run({ thread: false })).content).toMatchObject([{ text: 'Cold.' }]);
 });
 
 test("an item reference stands for an earlier answer, but not for another key's", async () => {

@@ -98,6 +98,7 @@ export const messageRequestSchema = z.strictObject({
   context_management: unsupported(),
   inference_geo: unsupported(),
   mcp_servers: unsupported('; give the tools to an app'),
+  thread: unsupported('; send the whole conversation, as a tool runner does with "thread: false"'),
   metadata: z.object({ user_id: z.unknown().optional().describe("Becomes the run's user") }).nullish(),
   service_tier: ignored,
   speed: ignored,
