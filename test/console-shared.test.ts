@@ -3,6 +3,7 @@ import { Api } from './support/api';
 import { ask, becomes, browser, button, field, go, lastTurn, sees, useBrowser } from './support/browser';
 import { api, model, stack, useStack } from './support/fixtures';
 import { gate } from './support/gate';
+import { TestBase } from './support/knowledge';
 import { until } from './support/processes';
 
 jest.setTimeout(180_000);
@@ -25,6 +26,18 @@ test('an answer keeps the characters that only look like Markdown', async () => 
   await becomes(() => answer.locator('del, em, strong').allTextContents(), ['Gone', 'so', '注意：']);
   await becomes(() => answer.locator('td').innerText(), 'one\ntwo');
   await becomes(() => answer.locator('p').last().innerText(), '[1]: first.md\n[2]: second.md');
+});
+
+test('a range or a footnote mark leads to its passages, and other numbers in brackets stay as they are', async () => {
+  const base = await new TestBase(api).define();
+  await base.uploadLines(['a', 'b'].map((id) => ({ id, text: `The pump ${id}.` })));
+  await api.put('/v1/settings/defaults', { knowledge_base: 'kb' });
+  model.reply = () => 'Oil it [1-2], often[^2]. Sizes [10, 20] were sold in [2020-2024].';
+  const page = await browser.open(api, '/');
+  await ask(page, 'pump');
+  await button(page, 'Good answer').waitFor();
+  await becomes(() => page.locator('.markdown .marker').allTextContents(), ['1', '2', '2']);
+  await sees(page.locator('.markdown'), 'Sizes [10, 20] were sold in [2020-2024].');
 });
 
 test('a double click, or two submits at once, make one key; a refusal stands at its field', async () => {

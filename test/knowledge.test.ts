@@ -2,6 +2,7 @@ import type { Hit } from '@gearbox/contracts';
 import { createHash } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { textOf } from './doubles/model-server';
 import { runCli } from './support/cli';
 import { pdfOf, pictureOf } from './support/documents';
 import { api, model, stack, useStack } from './support/fixtures';
@@ -508,6 +509,40 @@ describe('the retrieve node', () => {
         text: 'The pump needs oil once a year.',
       },
     ]);
+  });
+
+  it.each([
+    ['Both [1-3].', [1, 2, 3]],
+    ['These [1, 2–3].', [1, 2, 3]],
+    ['A note[^2].', [2]],
+    ['In [2020-2024], on a scale of [1-10], the pattern [0-2] and [3-1].', []],
+  ])('reads the citation marks of %j as %j', async (text, numbers) => {
+    await base.uploadLines(['a', 'b', 'c'].map((id) => ({ id, text: `The pump ${id}.` })));
+    model.reply = () => text;
+    expect((await answer('pump')).citations!.map(({ n }) => n)).toEqual(numbers);
+  });
+
+  it("shows later turns' models no citation marks, whose numbers by then are other passages'", async () => {
+    await base.uploadLines(['pump', 'valve'].map((id) => ({ id, text: `The ${id}.` })));
+    const found = { id: 'found', type: 'retrieve', knowledge_base: 'kb', query: '{{ input }}' };
+    await api.put('/v1/apps/bot', { nodes: [found, { id: 'answer', type: 'llm', model: 'm', prompt: '{{ found }}' }] });
+    const first = 'Oil it [1]. Set `rates[1]` to [30].';
+    model.reply = ({ body }) => body.messages.filter(({ role }) => role === 'assistant').map(textOf)[0] ?? first;
+    const say = (input: string) => api.run({ app: 'bot', input, user: 'u', conversation: 'c' });
+    await say('pump');
+    expect(await say('valve')).toMatchObject({ citations: [], output: 'Oil it. Set `rates[1]` to [30].' });
+    expect((await api.get('/v1/conversations/c/messages?user=u&app=bot')).items[1]).toMatchObject({
+      text: first,
+      citations: [{ n: 1, title: 'pump' }],
+    });
+
+    const checks = [{ name: 'cites nothing', expect: 'citations == []' }];
+    await api.put('/v1/test-sets/set', {
+      app: 'bot',
+      checks,
+      cases: [{ id: 1, earlier_inputs: ['pump'], input: 'valve' }],
+    });
+    expect((await api.post('/v1/apps/bot/tests?wait=50', { test_set: 'set' })).output.score).toBe(1);
   });
 
   it('tells the model when nothing was found', async () => {

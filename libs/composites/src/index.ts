@@ -4,6 +4,7 @@ export * from './graph/graph';
 export * from './graph/source';
 export { turnTask } from './llm/structured';
 export { TURN_NOTE, turnMessages } from './memory/earlier-turns';
+export { rememberedAnswer } from './memory/remembered-answer';
 export * from './nodes/validate';
 export * from './registry';
 export * from './single';

@@ -4,6 +4,7 @@ export * from './catalog';
 export * from './changes';
 export * from './charsets';
 export * from './chat';
+export * from './citation-marks';
 export * from './code';
 export * from './cron';
 export * from './defaults';

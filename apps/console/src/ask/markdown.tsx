@@ -1,3 +1,4 @@
+import { CITATION_MARK, numbersInMark } from '@gearbox/contracts/citation-marks';
 import type { Citation } from '@gearbox/sdk';
 import type { PhrasingContent, Root } from 'mdast';
 import { findAndReplace } from 'mdast-util-find-and-replace';
@@ -9,7 +10,6 @@ import { t } from '../i18n/t';
 import { ExternalLink } from '../ui/external-link';
 import { remarkAsWritten } from './as-written';
 
-const BRACKETED_NUMBERS = /[[【](\d+(?:\s*[,，、]\s*\d+)*)[\]】]/g;
 const WIKI_LINK = /\[\[(?!\d+\])([^[\]|#\n]{1,300})[^[\]\n]{0,300}\]\]/g;
 /** Takes "Circuit Breaker" for "circuit-breaker". */
 const loosely = new Intl.Collator('en', { sensitivity: 'accent', ignorePunctuation: true });
@@ -18,10 +18,7 @@ export const CitationContext = createContext<{ citations: Citation[]; open?: (ci
   citations: [],
 });
 
-export const citedNumbers = (text: string): Set<number> =>
-  new Set([...text.matchAll(BRACKETED_NUMBERS)].flatMap(([, numbers = '']) => numbers.split(/\D+/).map(Number)));
-
-/** Makes a `cite` element of each number in `[1]` or `[1, 2]`, and of each `[[article]]`, outside code and links. */
+/** Makes a `cite` element of each mark such as `[1, 2]`, and of each `[[article]]`, outside code and links. */
 function remarkCitations(): (tree: Root) => void {
   const cite = (value: string): PhrasingContent => ({
     type: 'emphasis',
@@ -33,7 +30,7 @@ function remarkCitations(): (tree: Root) => void {
       tree,
       [
         [WIKI_LINK, (link: string) => cite(link)],
-        [BRACKETED_NUMBERS, (_marker: string, numbers: string) => numbers.split(/\D+/).map(cite)],
+        [CITATION_MARK, (mark: string) => cite(mark)],
       ],
       {
         ignore: (node) =>
@@ -55,10 +52,10 @@ function ArticleLink({ link }: { link: string }): ReactNode {
   );
 }
 
-function Marker({ children }: { children?: ReactNode }): ReactNode {
+function Marker({ n }: { n: number }): ReactNode {
   const { citations, open } = use(CitationContext);
-  const citation = citations.find(({ n }) => n === Number(children));
-  if (!citation) return <>[{children}]</>;
+  const citation = citations.find((cited) => cited.n === n);
+  if (!citation) return <>[{n}]</>;
   return (
     <button
       className="marker"
@@ -71,6 +68,13 @@ function Marker({ children }: { children?: ReactNode }): ReactNode {
   );
 }
 
+/** Numbers in brackets that cite nothing stay as they were written. */
+function Markers({ mark }: { mark: string }): ReactNode {
+  const cited = use(CitationContext).citations.map(({ n }) => n);
+  const numbers = [...new Set(numbersInMark(mark, Math.max(0, ...cited)))];
+  return numbers.some((n) => cited.includes(n)) ? numbers.map((n) => <Marker key={n} n={n} />) : mark;
+}
+
 const PLUGINS: Options['remarkPlugins'] = [
   // One tilde is a range, as in "3~5 days".
   [remarkGfm, { singleTilde: false }],
@@ -79,12 +83,10 @@ const PLUGINS: Options['remarkPlugins'] = [
   remarkCitations,
 ];
 const COMPONENTS: Components = {
-  cite: ({ children }) =>
-    typeof children === 'string' && children.startsWith('[[') ? (
-      <ArticleLink link={children} />
-    ) : (
-      <Marker>{children}</Marker>
-    ),
+  cite: ({ children }) => {
+    const text = children as string;
+    return text.startsWith('[[') ? <ArticleLink link={text} /> : <Markers mark={text} />;
+  },
   a: ({ href, children }) => <ExternalLink href={href}>{children}</ExternalLink>,
   // Loading a picture would tell its host whatever the model put in the address.
   img: ({ src, alt }) => <ExternalLink href={src}>{alt || t('Picture')}</ExternalLink>,

@@ -1,3 +1,4 @@
+import { citedNumbers } from '@gearbox/contracts/citation-marks';
 import type { Citation, Graph, Json, JsonObject, RunProgress, RunSummary, StoredFile } from '@gearbox/sdk';
 import { useQueryClient } from '@tanstack/react-query';
 import { ChevronRight, ListTree, RotateCw } from 'lucide-react';
@@ -16,7 +17,7 @@ import { ErrorNotice } from '../ui/notice';
 import { Status } from '../ui/status';
 import { inReadersLanguage } from './gear-thoughts';
 import { type Gear, GEARS } from './gears';
-import { CitationContext, citedNumbers, Markdown } from './markdown';
+import { CitationContext, Markdown } from './markdown';
 import { PassageDialog } from './passage-dialog';
 import { SourceChips } from './source-chips';
 
@@ -56,15 +57,12 @@ function Thinking({ progress, isAtWork }: { progress: RunProgress; isAtWork: boo
 /** A run lists its citations only once it has succeeded. Until then, they are among what its searches have found. */
 function citationsIn({ result, nodes }: RunProgress, answer: string): Citation[] {
   if (result?.status === 'succeeded') return result.citations;
-  const cited = citedNumbers(answer);
-  const found = [...nodes.values()].flatMap(
+  const items = [...nodes.values()].flatMap(
     ({ output }) => (Array.isArray(output) ? output : []) as (Citation | null)[],
   );
-  return [
-    ...new Map(
-      found.flatMap((hit) => (hit?.chunk_id !== undefined && cited.has(hit.n) ? [[hit.n, hit]] : [])),
-    ).values(),
-  ];
+  const found = new Map(items.flatMap((hit) => (hit?.chunk_id === undefined ? [] : [[hit.n, hit]])));
+  const cited = new Set(citedNumbers(answer, Math.max(0, ...found.keys())));
+  return [...found.values()].filter(({ n }) => cited.has(n));
 }
 
 export interface Question {

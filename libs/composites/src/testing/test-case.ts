@@ -24,6 +24,7 @@ import {
 } from '@gearbox/graph';
 import { fittedInput, graphTask, limitsOf } from '../graph/source';
 import { turnMessages } from '../memory/earlier-turns';
+import { rememberedAnswer } from '../memory/remembered-answer';
 import { userText } from '../user-text';
 import { evaluateCheck, type Evidence, judgeTask, verdictOf } from './checks';
 
@@ -86,7 +87,8 @@ async function playTurns(flow: Flow, given: CaseInput, side: Side): Promise<[Out
     played.push(rehearsed);
     if (outcome.status !== 'succeeded' || index === earlier_inputs.length) return [outcome, played];
     memory = { ...memory, ...rehearsed.memory };
-    keepTurn(flow, history.length + index, { question: userText(turn.input), answer: asText(outcome.output) });
+    const answer = rememberedAnswer(outcome.output, rehearsed.citations);
+    keepTurn(flow, history.length + index, { question: userText(turn.input), answer });
   }
 }
 

@@ -1,9 +1,11 @@
 import {
   asText,
   type Citation,
+  citedNumbers,
   type Hit,
   isJsonObject,
   type Json,
+  MARKDOWN_CODE,
   type StepTraits,
   WIKI_LINK,
   wikiLinkKey,
@@ -12,9 +14,6 @@ import type { Outcome } from '@gearbox/graph';
 import { field } from '../store/records';
 import type { Transaction } from '../store/transaction';
 import { restrictRun } from './restrictions';
-
-const MARKER = /[[【](\d+(?:\s*[,，、]\s*\d+)*)[\]】]/g;
-const CODE = /```.*?(?:```|$)|`[^`\n]*`/gs;
 
 /** How many of a run's first passages are looked through for the articles that an answer names. */
 const MAX_PASSAGES_BY_NAME = 200;
@@ -57,14 +56,14 @@ async function loadPassages(tx: Transaction, numbers: number[], turn?: string): 
 
 /** The passages that an output really cites: by number, or a wiki's article as [[its name]]. */
 export async function citationsIn(tx: Transaction, output: Json, turn?: string): Promise<Citation[] | undefined> {
-  if (!/[[【]\d|\[\[[^[]/.test(asText(output))) return undefined;
+  if (!/[[【]\^?\d|\[\[[^[]/.test(asText(output))) return undefined;
   const count = tx.guessNumber(field.passageCount(turn));
   if (count === 0) return [];
-  const prose = stringsIn(output).map((text) => text.replace(CODE, ''));
-  const found = (pattern: RegExp): string[] =>
-    prose.flatMap((text) => Array.from(text.matchAll(pattern), ([, inner = '']) => inner));
-  const numbers = new Set(found(MARKER).flatMap((list) => list.split(/\D+/).map(Number)));
-  const names = new Set(found(WIKI_LINK).map(wikiLinkKey));
+  const prose = stringsIn(output).map((text) => text.replace(MARKDOWN_CODE, ''));
+  const numbers = new Set(prose.flatMap((text) => citedNumbers(text, count)));
+  const names = new Set(
+    prose.flatMap((text) => Array.from(text.matchAll(WIKI_LINK), ([, name = '']) => wikiLinkKey(name))),
+  );
   const first = Array.from(
     { length: names.size > 0 ? Math.min(count, MAX_PASSAGES_BY_NAME) : 0 },
     (_, index) => index + 1,

@@ -1,5 +1,5 @@
-import { userText } from '@gearbox/composites';
-import { asText, GearboxError, type Json, type JsonObject, LIMITS } from '@gearbox/contracts';
+import { rememberedAnswer, userText } from '@gearbox/composites';
+import { GearboxError, type Json, type JsonObject, LIMITS } from '@gearbox/contracts';
 import type { Conversation } from '@gearbox/graph';
 import type { ConversationHead, ShownTurn } from '../store/history/turns';
 import { conversationId } from '../store/keys';
@@ -79,8 +79,10 @@ export async function leaveConversation(run: RunContext, end: RunEnd, output: Js
   if (run.header.conversation === undefined || run.header.givenTurns) return;
   const isAlone = await leaveQueue(run);
   const { status, answerCitations: citations = end.citations, at } = end;
-  if (output !== undefined)
-    return report(run, asText(output), { status, text: await textForUser(run, output), citations, at }, isAlone);
+  if (output !== undefined) {
+    const shown = { status, text: await textForUser(run, output), citations, at };
+    return report(run, rememberedAnswer(output, end.citations), shown, isAlone);
+  }
   const calls = await describeCalls(run);
   if (calls.length > 0 || (await run.tx.guess(field.turnParts)))
     await report(run, endingNote(end, calls), { status, text: '', at }, isAlone);
