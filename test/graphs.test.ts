@@ -384,6 +384,19 @@ describe('failures', () => {
     expect(prompts()).toEqual(['0', '1', '2', '3', '4']);
   });
 
+  const missing = '{{ input.missing }}';
+  const output_schema = { type: 'object', required: ['n'] };
+  test.each([
+    ['a branch', { type: 'branch', if: 'input.missing', then: ['b'] }, 'true', true],
+    ['an llm node', { type: 'llm', prompt: 'No JSON', output_schema }, { m: 1 }, { n: 1 }],
+    ['an agent', { type: 'agent', prompt: missing, output_schema }, '{"n": 1}', { n: 1 }],
+  ])('retry refuses an output by hand that %s could not give', async (_what, node, wrong, right) => {
+    const { id } = await api.runGraph([{ id: 'a', ...node }, say('b', 'ran', ['a'])], {});
+    const settle = (output: unknown) => api.request('POST', `/v1/runs/${id}/retry?wait=30`, { node: 'a', output });
+    expect(await settle(wrong)).toMatchObject({ status: 422, body: { detail: expect.stringContaining('"a"') } });
+    expect((await settle(right)).body).toMatchObject({ status: 'succeeded', output: 'ran' });
+  });
+
   test('retry asks the model again when its answer did not fit the schema, or settles the node by hand', async () => {
     const nodes = [say('a', 'x', [], { output_schema: { type: 'object', required: ['n'] } }), llm('b', '{{ a.n }}')];
     const [first, second] = [await api.runGraph(nodes), await api.runGraph(nodes)];

@@ -158,6 +158,8 @@ export interface Composite<Input = never, State = never> {
   readonly needsPerson?: boolean;
   /** Whether it, or else the child of this name, has an approval in its definition, asked yet or not. */
   holdsApproval?(input: Input, scope: Scope<State>, child?: string): Promise<boolean>;
+  /** Why the child of this name could not have given this output, which a retry gives it by hand. Empty if it could. */
+  outputMismatch?(input: Input, scope: Scope<State>, child: string, output: Json): Promise<string | undefined>;
   /** Asked once for each failure of a `caught` child. A no makes the composite fail with it. */
   tolerates?(input: Input, scope: Scope<State>): Promise<boolean>;
   start(input: Input, scope: Scope<State>): Promise<Next<State>>;

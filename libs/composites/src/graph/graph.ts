@@ -6,8 +6,10 @@ import {
   type Composite,
   evaluateCondition,
   isRefusal,
+  onMeter,
   type Outcome,
   outputOf,
+  schemaMismatch,
   type Success,
   type Template,
   UNTIL_HOLDS,
@@ -116,6 +118,12 @@ export const graphComposite: Composite<WholeGraphInput | RoundInput, undefined> 
   async holdsApproval(input, scope, child) {
     const nodes = [...(await Frame.open(input, scope)).graph.nodes.values()].map(({ node }) => node);
     return holdsApproval(child === undefined ? nodes : nodes.filter(({ id }) => id === child), scope.snapshot);
+  },
+
+  async outputMismatch(input, scope, child, output) {
+    const { node } = (await Frame.open(input, scope)).graph.nodes.get(child) as CompiledNode;
+    const schema = typeOf(node).outputSchema?.(node);
+    return schema && onMeter(() => schemaMismatch(schema, output), scope.meter);
   },
 
   children: async (input, scope) => [...(await Frame.open(input, scope)).graph.nodes.keys()],

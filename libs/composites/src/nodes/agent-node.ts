@@ -34,4 +34,6 @@ export const agentNode: NodeType<'agent'> = {
       followsTriggers: !frame.isRound,
     });
   },
+
+  outputSchema: ({ app, output_schema }) => (app === undefined ? output_schema : undefined),
 };

@@ -38,6 +38,7 @@ export const llmNode: NodeType<'llm'> = {
     checker.schema(output_schema);
   },
   task: llmTask,
+  outputSchema: ({ output_schema }) => output_schema,
   // To its author it is one call, even when history or a repair adds steps.
   timeout: (ms) => ({ stepTimeoutMs: ms }),
 };

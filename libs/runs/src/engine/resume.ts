@@ -71,6 +71,14 @@ async function holdsApproval(driver: Driver, named: OpenTask, open: OpenTask[]):
   return false;
 }
 
+async function checkOutput(driver: Driver, path: string, output: Json): Promise<void> {
+  if (path === '') return;
+  const parent = await taskAt(driver, parentPath(path));
+  const scope = new CompositeScope(driver, parentPath(path), parent);
+  const mismatch = await compositeOf(parent)?.outputMismatch?.(parent.input, scope, lastSegment(path), output);
+  if (mismatch) throw new GearboxError('invalid_request', `The output does not fit the node "${path}": ${mismatch}.`);
+}
+
 /** Resumes a failed run: every task without an outcome is set going again, and all others keep theirs. */
 export async function resume(driver: Driver, request: Resumption): Promise<void> {
   const { tx } = driver;
@@ -114,6 +122,7 @@ export async function resume(driver: Driver, request: Resumption): Promise<void>
       throw new GearboxError('invalid_request', `Give the output to the node "${parentPath(named.path)}" itself.`);
     if (!maySettleAny && !unknown.includes(named))
       throw new GearboxError('forbidden', 'Only an admin may settle a node whose outcome is not unknown.');
+    await checkOutput(driver, named.path, output);
     answers.set(named.path, output);
   }
   const stillUnknown = unknown.filter((step) => step !== named);
