@@ -241,6 +241,19 @@ describe('an output by hand', () => {
     });
   });
 
+  test('is taken for a loop whose guarded call was never asked for, and that call is not made', async () => {
+    const guardedPay = pay(['broken'], { id: 'inner', arguments: { amount: 5 }, approval: true });
+    const { body } = await settle({ type: 'loop', each: '[1]', nodes: [broken, guardedPay] });
+    expect((await api.wait(body.id)).status).toBe('succeeded');
+    expect(payments()).toEqual([{}]);
+  });
+
+  test('is refused for a guarded call that got a no', async () => {
+    const { id } = await api.runGraph([pay([], { approval: true })]);
+    await decided(id, { approved: false });
+    expect((await api.request('POST', `/v1/runs/${id}/retry`, { node: 'pay', output: 'paid' })).status).toBe(403);
+  });
+
   test.each([
     ['a step before an approval', holder.nodes, 'n/0/broken', 'waiting'],
     ['a loop that only sleeps', [{ id: 'nap', type: 'wait', seconds: 60 }, broken], 'n', 'succeeded'],
