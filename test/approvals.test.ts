@@ -263,6 +263,19 @@ describe('an output by hand', () => {
   });
 });
 
+test.each([
+  ['at once', { arguments: {} }],
+  ['after an approval', { arguments: {}, approval: true }],
+  ['with arguments that a model has filled in', {}],
+])('the timeout of a tool node bounds the whole of an app that it calls %s', async (_when, fields) => {
+  const input_schema = { type: 'object', ...(!('arguments' in fields) && { required: ['amount'] }) };
+  await api.put('/v1/apps/slow', { input_schema, nodes: [{ id: 'nap', type: 'wait', seconds: 5 }] });
+  model.reply = () => '{"amount": 1}';
+  const run = await api.runGraph([tool('n', 'internal.slow', [], { ...fields, timeout_seconds: 2 })]);
+  const { error } = 'approval' in fields ? await decided(run.id, { approved: true }) : await ended(run.id);
+  expect(error).toMatchObject({ code: 'timeout', message: 'The node did not finish within 2 s.' });
+});
+
 test('in prod an admin does not decide for its own run', async () => {
   actAs(stack.workspace('prod'));
   const [first, second] = [await api.withKey({ role: 'admin' }), await api.withKey({ role: 'admin' })];

@@ -4,7 +4,6 @@ import { ruleOf } from '../approval/guarded-call';
 import { earlierQuestions } from '../graph/earlier-questions';
 import { upstreamContext } from '../graph/prompt';
 import { dependenciesOf, type ReadyNode } from '../graph/ready-node';
-import { isGraphTask } from '../graph/source';
 import { afterDiscovery } from '../tool/after-discovery';
 import { callByName, type Filling, type NamedValues } from '../tool/by-name';
 import { toolTask } from '../tool/tool-task';
@@ -94,5 +93,5 @@ export const toolNode: NodeType<'tool'> = {
   },
   task: toolNodeTask,
   // To its author it is one call, even when missing arguments add steps.
-  timeout: (ms, task) => (isGraphTask(task) ? { timeoutMs: ms } : { stepTimeoutMs: ms }),
+  timeout: (ms) => ({ stepTimeoutMs: ms }),
 };

@@ -22,7 +22,10 @@ export function childRecord(
   at: number,
 ): TaskRecord {
   const task = 'error' in child ? failedStart(child.error) : child.task;
-  const depth = task.rehearsal ? 0 : (parent.depth ?? 0) + (compositeOf(task)?.nests ? 1 : 0);
+  const nests = compositeOf(task)?.nests;
+  const depth = task.rehearsal ? 0 : (parent.depth ?? 0) + (nests ? 1 : 0);
+  // The time for each call. An app that is called as a tool is one call, however many steps it has.
+  const callMs = child.stepTimeoutMs ?? parent.stepTimeoutMs;
   const { kind, input, guards, fixed, hasEffect, limits } = depth > LIMITS.nesting ? TOO_DEEP : task;
   return {
     kind,
@@ -34,8 +37,8 @@ export function childRecord(
     streamsAs: child.speaks && nodeOf(parentPath, parent),
     isDraft: (child.speaks && (child.speaks === 'draft' || parent.isDraft)) || undefined,
     retries: child.retries ?? parent.retries,
-    timeoutMs: child.timeoutMs,
-    stepTimeoutMs: child.stepTimeoutMs ?? parent.stepTimeoutMs,
+    timeoutMs: child.timeoutMs ?? (nests ? callMs : undefined),
+    stepTimeoutMs: nests ? undefined : callMs,
     depth: depth || undefined,
     guards: guards ? [...(parent.guards ?? []), ...guards] : parent.guards,
     appLimits: limits
