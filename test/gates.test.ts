@@ -247,6 +247,32 @@ test("the command line reads a CSV file, exits 1 on a failure without a gate, an
   expect((await runCli(api, ['report'])).stdout).toMatch(/App on model.*\nbot on m +1 /);
 });
 
+test('a set that cannot be run is an error in JUnit, and keeps no other set from its result', async () => {
+  await api.put('/v1/apps/bot', saying('good'));
+  for (const name of ['first', 'last']) await api.put(`/v1/test-sets/${name}`, SET);
+  await api.put('/v1/test-sets/hollow', { ...SET, min_score: undefined, cases: [] });
+  const file = join(stack.redis.folder, 'hollow.xml');
+  const suites = () =>
+    new XMLParser({ ignoreAttributes: false, attributeNamePrefix: '' }).parse(readFileSync(file)).testsuites.testsuite;
+  const { code, stdout, stderr } = await runCli(api, ['test', 'bot', '--junit', file, '--json']);
+  expect([code, stderr]).toEqual([4, expect.stringContaining('"hollow" has no cases')]);
+  expect(suites()).toMatchObject([
+    { name: 'first', errors: '0' },
+    { name: 'last', errors: '0' },
+    { name: 'hollow', tests: '1', errors: '1', testcase: { error: { message: expect.stringContaining('no cases') } } },
+  ]);
+  expect(JSON.parse(stdout)).toMatchObject({ passed: false, results: [{ score: 1 }, { score: 1 }] });
+
+  await api.put('/v1/apps/bot?draft=true', { nodes: [llm('a', 'Say good')] });
+  model.reply = () => never;
+  const testing = runCli(api, ['test', 'bot', '--junit', file]);
+  await until(() => model.requests.length);
+  await api.post(`/v1/runs/${(await api.get('/v1/runs')).items[0].id}/cancel`);
+  expect((await testing).code).toBe(1);
+  expect(suites()).toMatchObject({ name: 'first', errors: '1' });
+  expect(model.requests).toHaveLength(1);
+});
+
 test('the guide to shipping a prompt change works as it is written', async () => {
   const GUIDE = 'docs/guides/prompt-change.md';
   const cwd = join(stack.redis.folder, 'guide');

@@ -23,9 +23,25 @@ function testcaseOf(classname: string, result: CaseResult): object {
   };
 }
 
+/** A set that gave no result. */
+export interface FailedSet {
+  test_set: string;
+  error: Error;
+}
+
+function failedSuiteOf(app: string, { test_set, error }: FailedSet): object {
+  const message = writable(error.message);
+  const testcase = {
+    '@classname': `${app}.${test_set}`,
+    '@name': test_set,
+    error: { '@message': message, '#text': message },
+  };
+  return { '@name': test_set, '@tests': 1, '@failures': 0, '@errors': 1, testcase };
+}
+
 /** A suite for each test set. */
-export function junitOf(app: string, results: TestOutput[]): string {
-  const testsuite = results.map(({ test_set, total, passed, cases }) => {
+export function junitOf(app: string, results: TestOutput[], failed: FailedSet[]): string {
+  const finished = results.map(({ test_set, total, passed, cases }) => {
     const errors = cases.filter(isError).length;
     return {
       '@name': test_set,
@@ -35,6 +51,7 @@ export function junitOf(app: string, results: TestOutput[]): string {
       testcase: cases.map((result) => testcaseOf(`${app}.${test_set}`, result)),
     };
   });
+  const testsuite = [...finished, ...failed.map((set) => failedSuiteOf(app, set))];
   const options = { ignoreAttributes: false, attributeNamePrefix: '@', suppressBooleanAttributes: false, format: true };
   const document = { '?xml': { '@version': '1.0', '@encoding': 'UTF-8' }, testsuites: { '@name': app, testsuite } };
   return new XMLBuilder(options).build(document);

@@ -1,9 +1,9 @@
-import { everyItem, type Gearbox, type StartTest, type TestOutput } from '@gearbox/sdk';
+import { ApiError, everyItem, type Gearbox, type StartTest, type TestOutput } from '@gearbox/sdk';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { connect } from '../connection';
 import { readDefinitions } from '../definition-files';
-import { junitOf } from '../junit';
+import { type FailedSet, junitOf } from '../junit';
 import { EXIT, formatUsage, type OutputOptions, printable, printJson, warn } from '../output';
 import { formatTest, hasPassed } from '../test-report';
 
@@ -70,17 +70,28 @@ export async function test(app: string, options: TestOptions): Promise<void> {
   const client = connect();
   let version = draft === undefined ? options.appVersion : await saveDraft(client, app, draft);
   const results: TestOutput[] = [];
+  const failed: FailedSet[] = [];
   for (const test_set of set === undefined ? await setsOf(client, app) : [set]) {
-    const result = await runSet(client, app, { test_set, version, against, budget: usd ? { usd } : undefined });
-    // A draft that someone saves meanwhile must not get the remaining sets.
-    version = result.version || undefined;
-    results.push(result);
-    if (!json) console.log(printable(formatTest(app, result)));
+    try {
+      const result = await runSet(client, app, { test_set, version, against, budget: usd ? { usd } : undefined });
+      // A draft that someone saves meanwhile must not get the remaining sets.
+      version = result.version || undefined;
+      results.push(result);
+      if (!json) console.log(printable(formatTest(app, result)));
+    } catch (error) {
+      failed.push({ test_set, error: error as Error });
+      // A set that is refused has cost nothing. After one that was cancelled or cut off, no other should spend.
+      if (!(error instanceof ApiError && error.problem.status === 422)) break;
+    }
   }
-  if (json) printJson({ app, passed: results.every(hasPassed), results });
+  if (json) printJson({ app, passed: failed.length === 0 && results.every(hasPassed), results });
   if (junit !== undefined) {
     mkdirSync(dirname(junit), { recursive: true });
-    writeFileSync(junit, junitOf(app, results));
+    writeFileSync(junit, junitOf(app, results, failed));
   }
+  // The last error is printed as the command's own, and decides its exit code.
+  const last = failed.pop();
+  for (const { error } of failed) console.error(printable(error.message));
+  if (last) throw last.error;
   if (!results.every(hasPassed)) process.exitCode = EXIT.failed;
 }
