@@ -273,6 +273,23 @@ test('a set that cannot be run is an error in JUnit, and keeps no other set from
   expect(model.requests).toHaveLength(1);
 });
 
+test.each([
+  ['triggers', { app: 'bot', cron: '0 3 * * *' }],
+  ['apps', { nodes: [{ id: 'a', type: 'agent', app: 'bot' }] }],
+])('one of the %s that names an app with only a draft is told to promote it', async (kind, body) => {
+  const items = [
+    { kind: 'apps', name: 'bot', body: saying('good'), draft: true },
+    { kind, name: 'user', body },
+  ];
+  expect((await api.request('POST', '/v1/changes', { items })).body).toMatchObject({
+    status: 422,
+    detail: expect.stringMatching(/"bot".*draft.*promote/),
+  });
+  await api.post('/v1/changes', { items: items.slice(0, 1) });
+  await api.post('/v1/apps/bot/promote');
+  await api.post('/v1/changes', { items });
+});
+
 test('the guide to shipping a prompt change works as it is written', async () => {
   const GUIDE = 'docs/guides/prompt-change.md';
   const cwd = join(stack.redis.folder, 'guide');

@@ -17,7 +17,14 @@ import { nullIfLost } from './catalog-blobs';
 import type { CatalogLog, ObjectVersion, Proposal, StoredItem } from './catalog-log';
 import { refuseCredentials } from './credentials';
 import { holdsAddress, keepAbsentFields, parseDefinition } from './definitions';
-import { type Breakage, breakagesBetween, describeBreakages, describeFinding, findingsOf } from './references';
+import {
+  type Breakage,
+  breakagesBetween,
+  describeBreakages,
+  describeFinding,
+  explainDrafts,
+  findingsOf,
+} from './references';
 import { gainsTraffic, released } from './releases';
 import { serverWarnings } from './server-warnings';
 import type { TenantCatalog } from './tenant-catalog';
@@ -55,7 +62,7 @@ export class ChangePlan {
     for (const [app, version] of Object.entries(proposal.promotions)) plan.promote(app, version);
     const logAfter = plan.log.with(plan.items);
     const after = await catalog.preview(logAfter);
-    plan.checkOwnItems(after);
+    plan.checkOwnItems(logAfter, after);
     await plan.checkUsers(before, after);
     plan.checkTestSets(logAfter, after);
     await plan.followRunCases();
@@ -188,7 +195,7 @@ export class ChangePlan {
     return item.version;
   }
 
-  private checkOwnItems(after: Snapshot): void {
+  private checkOwnItems(log: CatalogLog, after: Snapshot): void {
     // The tools of a server that this very change brings are not known yet. Starting a run checks again.
     const bringsServer = this.items.some(({ kind, body }) => kind === 'mcp-servers' && body !== null);
     const promoted = Object.keys(this.proposal.promotions).map((name) => ({ kind: 'apps' as const, name }));
@@ -206,7 +213,7 @@ export class ChangePlan {
       const refused = errors.filter(({ code }) => code !== 'unknown_tool' || !bringsServer);
       const trigger = item.kind === 'triggers' && after.triggers.get(item.name);
       if (trigger) refused.push(...errorsOfTrigger(trigger));
-      if (refused.length > 0) throw graphRefusal(refused, idOf(item));
+      if (refused.length > 0) throw graphRefusal(explainDrafts(refused, log), idOf(item));
       // Every if/else has a node on its false arm, so that is no reason to hesitate over a save.
       const doubts = warnings.filter(({ code }) => code !== 'else_only');
       this.warnings.push(...doubts.map((warning) => describeFinding(idOf(item), warning)));

@@ -7,6 +7,7 @@ import {
   type Snapshot,
 } from '@gearbox/contracts';
 import { validateGraph } from '@gearbox/composites';
+import type { CatalogLog } from './catalog-log';
 
 export interface Findings {
   errors: Finding[];
@@ -94,6 +95,16 @@ export function findingsOf(snapshot: Snapshot, kind: string, name: string): Find
     default:
       return { errors: [], warnings: [] };
   }
+}
+
+/** A snapshot holds no drafts, so to it an app that has nothing else does not exist. */
+export function explainDrafts(findings: Finding[], log: CatalogLog): Finding[] {
+  return findings.map((found) => {
+    const app = found.code === 'unknown_app' ? /"(.+?)"/.exec(found.message)?.[1] : undefined;
+    if (app === undefined || !log.draft(app)) return found;
+    const message = `The app "${app}" has only a draft, which gets no runs. Save that draft by itself and promote it, then save this.`;
+    return { ...found, message };
+  });
 }
 
 /** A finding as one line, which begins with its place. */
