@@ -49,6 +49,10 @@ describe('conditions', () => {
     ['input in [escalate, other]', null, false],
     ['decide == 24h', '24H', true],
     ['get-order.due == 2027-01-31 and get-order.due < 2027-02-01', null, true],
+    ['get-order.due > 2027-01-01T10:00 and get-order.due < 2027-02-01T10:00:30.5+08:00', null, true],
+    ['decide in [2027-01-01T10:00, 2027-01-01T11:00:00Z]', '2027-01-01T11:00:00Z', true],
+    ['decide == 2027-01-01 10:00', '2027-01-01 10:00', true],
+    ['timestamp("2027-01-01T10:00:00Z") == timestamp(2027-01-01T05:00:00-05:00) and input.vip', null, true],
     ['get-order.parts.exists(part, part == 24h)', null, true],
     ['input.vip && get-order.status.startsWith("la")', null, true],
   ])('%s, when the model says %j, is %s', (condition, answer, expected) => {
