@@ -245,6 +245,33 @@ describe('the tool loop', () => {
     expect((output as string).includes(`had called shop.${name}, which took effect or may have`)).toBe(isTold);
   });
 
+  test.each([
+    ['an unsafe call', {}, true],
+    ['a read', { readOnlyHint: true }, false],
+  ])('hears whether %s whose result is too large must not be made again', async (_what, annotations, isTold) => {
+    await serve({ big: { annotations, handler: () => 'x'.repeat(17 * 2 ** 20) } });
+    model.reply = inTurns(call('big'));
+    const { output } = await api.runGraph(agent({ tools: ['big'] }), 'go');
+    expect(output).toMatch(/^Error: .*16 MB/);
+    expect((output as string).includes('must not be done again')).toBe(isTold);
+  });
+
+  test("a conversation's later turns hear that an unsafe call whose result was too large may have run", async () => {
+    await serve({ big: { handler: () => 'x'.repeat(17 * 2 ** 20) } });
+    const { error } = await api.runGraph([tool('t', 'shop.big')], 'go', { conversation: 'c' });
+    expect(error).toMatchObject({ code: 'limit_exceeded', message: expect.stringContaining('may have taken effect') });
+    model.reply = wholeText;
+    const { output } = await api.runGraph(agent(), 'well?', { conversation: 'c' });
+    expect(output).toContain('shop.big was called with {} and may have taken effect');
+  });
+
+  test('hears that an unsafe call whose result is malformed must not be made again', async () => {
+    const shop = await serve({ pay: echo });
+    shop.rawResult = { content: [{ type: 'text', text: 5 }] };
+    model.reply = inTurns(call('pay'));
+    expect((await api.runGraph(agent({ tools: ['pay'] }), 'go')).output).toMatch(/^Error: .*must not be done again/s);
+  });
+
   test("a conversation's later turns hear of such a call that a cancel cut off", async () => {
     const shop = await serve({ pay: { handler: () => never } }, 'shop', { tools: { pay: { idempotent: true } } });
     const request = (input: string) => ({ graph: { nodes: agent({ tools: ['shop.*'] }) }, input, conversation: 'c' });

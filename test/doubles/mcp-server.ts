@@ -51,6 +51,8 @@ export class TestMcpServer {
   connections = 0;
   /** Gives the HTTP status with which to refuse a message, if any. */
   refuse?: (method: string) => number | undefined;
+  /** Sent as the result of every call, past the checks of the SDK's server. */
+  rawResult?: object;
   port = 0;
 
   private readonly sessions = new Map<
@@ -101,12 +103,16 @@ export class TestMcpServer {
   }
 
   private async serve(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
-    const body = request.method === 'POST' ? ((await json(request)) as { method?: string }) : undefined;
+    const body = request.method === 'POST' ? ((await json(request)) as { method?: string; id?: number }) : undefined;
     if (body?.method) this.methods.push(body.method);
     const { token, transport: kind = 'http' } = this.options;
     if (token && request.headers.authorization !== `Bearer ${token}`) return response.writeHead(401).end();
     const refusal = body?.method && this.refuse?.(body.method);
     if (refusal) return response.writeHead(refusal).end();
+    if (this.rawResult && body?.method === 'tools/call')
+      return response
+        .writeHead(200, { 'content-type': 'application/json' })
+        .end(JSON.stringify({ jsonrpc: '2.0', id: body.id, result: this.rawResult }));
 
     const id = request.headers['mcp-session-id'] ?? new URL(request.url!, this.url).searchParams.get('sessionId');
     if (typeof id === 'string') {

@@ -42,6 +42,6 @@ export function classify(error: unknown): Fault {
   const status = httpStatusOf(error);
   if (status) return new Fault(fateOfStatus(status), `HTTP ${status} (${reason.replace(/[:\s]+$/, '')})`);
   if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) return new Fault('timed_out', reason);
-  if (error instanceof SdkError && ANSWERED_WRONGLY.includes(error.code)) return new Fault('answered', reason);
+  if (error instanceof SdkError && ANSWERED_WRONGLY.includes(error.code)) return new Fault('malformed', reason);
   return new Fault(neverConnected(error) ? 'stale' : 'lost', reason, error);
 }

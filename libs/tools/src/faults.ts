@@ -17,8 +17,10 @@ export type Fate =
   | 'unauthorized'
   /** The server answered that the arguments are wrong. */
   | 'bad_arguments'
-  /** The server answered with an error, or with nonsense. */
+  /** The server answered with an error. */
   | 'answered'
+  /** It has most likely run, but its result cannot be used. */
+  | 'malformed'
   | 'oversized'
   /** It may have run. */
   | 'timed_out'
@@ -77,6 +79,7 @@ export function toStepError(fault: Fault, subject: string, repeatable: boolean):
   if (refusal) return refusal;
   const failed = `${subject} failed: ${fault.message}`;
   const passing = { passing: true, retryAfterMs: fault.retryAfterMs && Math.min(fault.retryAfterMs, LONGEST_WAIT_MS) };
+  const caution = repeatable ? '' : ' The call may have taken effect, and a retry of the run would make it again.';
   switch (fault.fate) {
     case 'stale':
     case 'undelivered':
@@ -87,8 +90,12 @@ export function toStepError(fault: Fault, subject: string, repeatable: boolean):
       return new GearboxError('tool_failed', failed);
     case 'bad_arguments':
       return new GearboxError('invalid_arguments', failed);
+    case 'malformed':
+      return new GearboxError('tool_failed', `${failed}${caution}`, { mayHaveRun: true });
     case 'oversized':
-      return new GearboxError('limit_exceeded', `The result of ${subject} is ${TOO_LARGE}.`, { mayHaveRun: true });
+      return new GearboxError('limit_exceeded', `The result of ${subject} is ${TOO_LARGE}.${caution}`, {
+        mayHaveRun: true,
+      });
     case 'timed_out':
     case 'lost':
       return repeatable

@@ -71,12 +71,13 @@ export class Conclusion implements Report {
   }
 
   private settle(driver: Driver): Promise<void> | undefined {
-    const { path, wasSent, warnings, stopReason: stop_reason, files } = this.attempt;
-    const { output = null, error, again } = this.result;
+    const { path, spanId, wasSent, warnings, stopReason: stop_reason, files } = this.attempt;
+    const { output = null, error, again, wasTurnedDown } = this.result;
     this.keep(driver);
     if (wasSent && error?.code !== 'outcome_unknown') {
       driver.tx.write(field.sent(path), undefined);
       driver.tx.markAnswered(path);
+      if (wasTurnedDown === false) driver.tx.write(field.keyed(path), spanId);
     }
     if (again) return again.isThrottled ? allowForThrottling(driver, again.delayMs) : undefined;
     return error

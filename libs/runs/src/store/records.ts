@@ -37,7 +37,10 @@ export const field = {
   turnParts: 'parts',
   /** The paths of the first calls that a run of a conversation has made and that later turns must not make again. */
   unsafeCalls: 'unsafe',
-  /** Names the first attempt that sent a call which only its key makes safe to repeat, unless that was turned down. */
+  /**
+   * Names the first attempt that sent a call which only its key makes safe to repeat, unless that was turned down. It is
+   * also set for an unsafe call whose result could not be used.
+   */
   keyed: (path: string): string => `k:${path}`,
   /** The tools that have taken effect, or may have, in a task that is `caught`. */
   tookEffect: (path: string): string => `e:${path}`,
