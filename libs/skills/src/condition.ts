@@ -33,9 +33,22 @@ const endsField = (token = ''): boolean => token === 'input' || /^[.)\]]/.test(t
 const unquote = (token: string): string =>
   (isQuoted(token) ? token.slice(1, -1).replace(/\\(.)/g, '$1') : token).trim();
 
+/** A list's items as they were written, since one such as `call back` or `10:00` is several tokens. */
+function itemsOf(tokens: RegExpExecArray[]): string[] {
+  const items: string[] = [];
+  let first: RegExpExecArray | undefined;
+  for (const token of tokens) {
+    if (/^[,，、]$/.test(token[0])) first = undefined;
+    else if (first) items[items.length - 1] = token.input.slice(first.index, token.index + token[0].length);
+    else items.push((first = token)[0]);
+  }
+  return items;
+}
+
 /** Turns a step's condition into CEL: a bare word is a string, and a model's answer is compared trimmed, in any case. */
 export function compileCondition(step: string, source: string, steps: ReadonlyMap<string, NamedStep>): Condition {
-  const tokens: string[] = source.match(TOKEN) ?? [];
+  const matches = [...source.matchAll(TOKEN)];
+  const tokens = matches.map(([token]) => token);
   const reads = new Set<string>();
   const choices: Condition['choices'] = [];
   const parts: string[] = [];
@@ -70,11 +83,7 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
       compare((left ?? right)!, next!, [left ? tokens[at + 2]! : token]);
       at += 2;
     } else if (left && listEnd > 0) {
-      compare(
-        left,
-        '==',
-        tokens.slice(at + 3, listEnd).filter((item) => item !== ','),
-      );
+      compare(left, '==', itemsOf(matches.slice(at + 3, listEnd)));
       at = listEnd;
     } else if (steps.has(token) && !((isEquality(tokens[at - 1]) || at < wordsEnd) && isLiteral(at))) {
       reads.add(steps.get(token)!.id);
