@@ -21,6 +21,10 @@ interface OldScriptState {
   steady?: unknown[];
 }
 
+interface OldOffer {
+  action: { kind: string; bases?: string[] };
+}
+
 interface OldRunState {
   approvals?: string[];
   end?: { error?: { code: string; node: string | null } };
@@ -38,6 +42,7 @@ const COUNTERS = [
   'estimatedCalls',
 ];
 const APPROVAL_MS = 7 * 24 * 3600 * 1000;
+const PASSAGES = 5;
 
 /** The children of the round that a script is in. A script that is not listed has only one round. */
 const ROUNDS: Record<string, (memo: never) => RegExp> = {
@@ -51,6 +56,18 @@ const ROUNDS: Record<string, (memo: never) => RegExp> = {
 function pinNames(kind: string, memo: unknown): string[] {
   if (kind === 'plan-execute') return ['silent', 'roster'];
   return kind === 'agent' && memo === undefined ? ['silent', 'window'] : ['window'];
+}
+
+/** An agent's search named only its bases. */
+const upgradeOffers = (offers: OldOffer[]): object[] =>
+  offers.map((offer) => {
+    const { kind, bases } = offer.action;
+    return bases ? { ...offer, action: { kind, settings: { knowledge_bases: bases, top_k: PASSAGES } } } : offer;
+  });
+
+function upgradePin(name: string, value: unknown): unknown {
+  if (name !== 'roster') return value;
+  return (value as { offers: OldOffer[] }[] | undefined)?.map((one) => ({ ...one, offers: upgradeOffers(one.offers) }));
 }
 
 export const decisionPath = (approval: string): string => `${approval}/decision`;
@@ -83,6 +100,8 @@ class RunUpgrade {
       if (this.old.has(`o:${path}`)) continue;
       if (task.kind === 'approval') await this.upgradeApproval(path, task, approvals.includes(path));
       else await this.upgradeScript(path, task);
+      const offers = await this.read<OldOffer[]>(`n:${path}#offers`);
+      if (offers) await this.write(`n:${path}#offers`, upgradeOffers(offers));
     }
     await this.listUnanswered(state);
     const waits = approvals.map((path) => ({
@@ -138,7 +157,7 @@ class RunUpgrade {
     const started = (this.children.get(path) ?? [])
       .filter(([name]) => round?.test(name) ?? true)
       .map(([name, childKind]) => (childKind === 'error' ? [name] : [name, childKind]));
-    const pinned = steady && Object.fromEntries(pinNames(kind, memo).map((name, index) => [name, steady[index]]));
+    const pinned = steady && Object.fromEntries(pinNames(kind, memo).map((name, index) => [name, upgradePin(name, steady[index])]));
     await this.write(`s:${path}`, { memo, started, left, total, pinned });
   }
 
