@@ -154,10 +154,14 @@ class RunUpgrade {
     const { memo, stage, left, total, steady } = (await this.read<OldScriptState>(`s:${path}`)) ?? {};
     if (stage === undefined) return;
     const round = memo === undefined ? undefined : ROUNDS[kind]?.(memo as never);
+    // A guard on an app now covers the sub-agent of that app, whose call is then of another kind.
+    const mayDiffer = (childKind: string): boolean =>
+      childKind === 'error' || (kind === 'agent' && childKind === 'graph');
     const started = (this.children.get(path) ?? [])
       .filter(([name]) => round?.test(name) ?? true)
-      .map(([name, childKind]) => (childKind === 'error' ? [name] : [name, childKind]));
-    const pinned = steady && Object.fromEntries(pinNames(kind, memo).map((name, index) => [name, upgradePin(name, steady[index])]));
+      .map(([name, childKind]) => (mayDiffer(childKind) ? [name] : [name, childKind]));
+    const pinned =
+      steady && Object.fromEntries(pinNames(kind, memo).map((name, index) => [name, upgradePin(name, steady[index])]));
     await this.write(`s:${path}`, { memo, started, left, total, pinned });
   }
 
