@@ -6,7 +6,8 @@ const fieldsSchema = z.object({
   slug: text,
   name: text,
   description: text,
-  enabled: z.union([z.boolean(), z.stringbool()]).nullish(),
+  // Other programs give this field other values, and stored skills hold them.
+  enabled: z.union([z.boolean(), z.stringbool()]).nullish().catch(undefined),
   triggers: z.union([z.array(z.string()), z.string().transform((list) => list.split(/[,，]/))]).nullish(),
 });
 type Fields = z.infer<typeof fieldsSchema>;
