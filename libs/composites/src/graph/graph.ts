@@ -6,6 +6,7 @@ import {
   type Composite,
   evaluateCondition,
   isRefusal,
+  type Next,
   onMeter,
   type Outcome,
   outputOf,
@@ -91,8 +92,24 @@ async function finish(frame: Frame): Promise<Success<Json>> {
   };
 }
 
+/** Kept only by a graph whose edges may have changed since it began, which makes its counters useless. */
+interface NodeNames {
+  started: string[];
+  settled: string[];
+}
+
+async function advanceByNames(name: string, before: NodeNames, frame: Frame): Promise<Next<NodeNames>> {
+  const settled = new Set([...before.settled, name]);
+  if (settled.size === frame.graph.nodes.size) return finish(frame);
+  const ready = [...frame.graph.nodes.values()].filter(
+    ({ node, waitsFor }) => !before.started.includes(node.id) && waitsFor.every((id) => settled.has(id)),
+  );
+  const started = [...before.started, ...ready.map(({ node }) => node.id)];
+  return { start: await childrenFor(ready, frame), state: { started, settled: [...settled] } };
+}
+
 /** Runs a DAG. It has no state but a counter for each join, so a step costs the same in a graph of any size. */
-export const graphComposite: Composite<WholeGraphInput | RoundInput, undefined> = {
+export const graphComposite: Composite<WholeGraphInput | RoundInput, NodeNames> = {
   kind: 'graph',
   nests: true,
   // What follows a node that holds an approval counts on its yes, so `on_error` cannot catch a no.
@@ -107,6 +124,7 @@ export const graphComposite: Composite<WholeGraphInput | RoundInput, undefined> 
     const frame = await Frame.open(input, scope);
     const { templates, successors } = frame.graph.nodes.get(name) as CompiledNode;
     if (templates.thinking && outcome.status !== 'skipped') await showThinking(name, templates.thinking, frame);
+    if ('isRecompiled' in input) return advanceByNames(name, await scope.state(), frame);
 
     const isLastOf = (count: number, join: string): boolean => count === 1 || scope.countUp(join) >= count;
     if (successors.length === 0) return isLastOf(frame.graph.sinkCount, '') ? await finish(frame) : {};

@@ -4,8 +4,8 @@ import { type AppLimits, checkStructure, graphRefusal, schemaMismatch, type Task
 /** Where a graph's definition is found. What the catalog holds is only named, so that runs stay small. */
 export type GraphSource = { app: string; version: number } | { skill: string } | { graph: Graph };
 
-/** A whole graph. Without `input` it takes the run's. */
-export type WholeGraphInput = GraphSource & { input?: Json; inConversation?: boolean };
+/** A whole graph. Without `input` it takes the run's. A migration sets `isRecompiled` if its edges may have changed. */
+export type WholeGraphInput = GraphSource & { input?: Json; inConversation?: boolean; isRecompiled?: true };
 
 /** A graph that a note of the run holds as its `graph`, as a draft is in no snapshot and a test runs it many times. */
 export type NotedGraphInput = { note: string; input: Json; inConversation: boolean };

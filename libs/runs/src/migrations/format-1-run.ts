@@ -99,6 +99,7 @@ class RunUpgrade {
     for (const [path, task] of this.tasks) {
       if (this.old.has(`o:${path}`)) continue;
       if (task.kind === 'approval') await this.upgradeApproval(path, task, approvals.includes(path));
+      else if (task.kind === 'graph') await this.upgradeSkillSteps(path);
       else await this.upgradeScript(path, task);
       const offers = await this.read<OldOffer[]>(`n:${path}#offers`);
       if (offers) await this.write(`n:${path}#offers`, upgradeOffers(offers));
@@ -163,6 +164,22 @@ class RunUpgrade {
     const pinned =
       steady && Object.fromEntries(pinNames(kind, memo).map((name, index) => [name, upgradePin(name, steady[index])]));
     await this.write(`s:${path}`, { memo, started, left, total, pinned });
+  }
+
+  /** A skill is compiled when it is read, and its steps' dependencies may differ from those that its joins have counted. */
+  private async upgradeSkillSteps(path: string): Promise<void> {
+    const task = await this.values.parse<OldTask>(this.fields.get(`t:${path}`) as string);
+    if (!('skill' in task.input)) return;
+    const childrenWith = (mark: string): string[] =>
+      [...this.old.keys()]
+        .filter((name) => name.startsWith(`${mark}:${path}/`))
+        .map((name) => name.slice(`${mark}:${path}/`.length))
+        .filter((name) => !name.includes('/'));
+    const settled = childrenWith('o');
+    const started = [...new Set([...childrenWith('t'), ...settled])];
+    if (started.length === 0) return;
+    await this.write(`t:${path}`, { ...task, input: { ...task.input, isRecompiled: true } });
+    await this.write(`s:${path}`, { started, settled });
   }
 
   /** An approval was a task of its own kind. Now it is a script over a wait, which keeps its time. */
