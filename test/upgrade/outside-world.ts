@@ -14,6 +14,10 @@ const PLAN = [
   { id: 'write', goal: `Write it up ${HOLD}`, depends: ['look'], expected_output: 'a text' },
 ];
 
+const SEARCH_PLAN = [
+  { id: 'find', goal: 'Find it', tool: 'search_knowledge', arguments: { query: 'leave' }, expected_output: 'passages' },
+];
+
 /** The reply depends on the request alone, so that it is the same before and after an upgrade. */
 function replyTo(request: ModelRequest): { reply: string | ModelReply; isHeld: boolean } {
   const { prompt } = request;
@@ -23,11 +27,14 @@ function replyTo(request: ModelRequest): { reply: string | ModelReply; isHeld: b
   if (system.startsWith('Summarise')) return held('A summary.', prompt.includes(HOLD));
   if (prompt.startsWith('Write the arguments')) return held('{"id": "filled"}');
   if (prompt.startsWith('That answer cannot be used')) return held('{"mended": true}');
+  if (system === 'searcher') return held(JSON.stringify(SEARCH_PLAN));
+  if (prompt.includes('Result of subtask find')) return held(prompt);
   if (prompt.includes('Plan this task')) return held(JSON.stringify(PLAN), false);
   if (system === 'debater') return held('An opinion.', prompt.includes('Your last answer'));
   if (system === 'second in line') return held('The second word.');
   if (system.startsWith('call ') && toolsIn(request).length > 0) {
     const [, tool = '', id] = system.split(' ');
+    if (tool === 'search_knowledge' && results.length === 0) return held(call(tool, { query: id }));
     return results.length === 0 ? held(call(tool, { id }), false) : held(`Done: ${results.join()}`, tool === 'lookup');
   }
   const turns = request.body.messages.filter(({ role }) => role === 'assistant').length;

@@ -46,6 +46,15 @@ const SUSPENDED_GRAPHS: Record<string, object[]> = {
     { name: 'two', instructions: 'debater' },
   ]),
   plan: team('plan_execute', [{ name: 'one', tools: ['shop.lookup'] }]),
+  agentSearching: [{ ...agent('call search_knowledge leave', [])[0], knowledge: 'handbook' }],
+  planSearching: [
+    { ...team('plan_execute', [{ name: 'one', knowledge: 'handbook' }])[0], planner: { instructions: 'searcher' } },
+  ],
+  subAgent: [
+    { ...agent('call agent_guarded handed', [{ name: 'internal.guarded', approval: true }])[0], agents: ['guarded'] },
+  ],
+  skillOutOfOrder: [{ id: 's', type: 'skill', skill: 'out-of-order', input: { id: 'late', message: 'Go.' } }],
+  skillWithList: [{ id: 's', type: 'skill', skill: 'with-list', input: { id: 'listed', message: 'Go.' } }],
   filledArguments: [tool('pay', 'shop.pay')],
   skill: [{ id: 's', type: 'skill', skill: 'chase', input: { id: 'skill', message: 'Chase it.' } }],
   subApp: [{ id: 'sub', type: 'agent', app: 'guarded', input: { id: 'sub' } }],
@@ -81,7 +90,22 @@ async function configure(stack: Stack, { model, shop }: OutsideWorld) {
       { second: { tool: 'shop.slow', depends_on: 'first' } },
     ],
   });
-  await stack.put('/v1/apps/guarded', { nodes: [approval('ok', 'Pay?'), tool('pay', 'shop.pay', ['ok'])] });
+  // Later releases give the step `pay` of these two other dependencies.
+  const look = { look: { tool: 'shop.lookup', param_from_user: ['id'] } };
+  const slow = { slow: { tool: 'shop.slow', depends_on: 'look' } };
+  const payIf = (condition: string) => ({ pay: { tool: 'shop.pay', condition } });
+  await stack.put('/v1/skills/out-of-order', { description: 'Pays', steps: [payIf('slow.slow == late'), look, slow] });
+  await stack.put('/v1/skills/with-list', {
+    description: 'Pays',
+    steps: [look, slow, payIf('look.found in [slow, listed]')],
+  });
+  await stack.put('/v1/skills/foreign', {
+    files: { 'SKILL.md': '---\ndescription: Greets\nenabled: auto\n---\nGreet.' },
+  });
+  await stack.put('/v1/apps/guarded', {
+    input_schema: { type: 'object', properties: { id: { type: 'string' } } },
+    nodes: [approval('ok', 'Pay?'), tool('pay', 'shop.pay', ['ok'])],
+  });
   await stack.put('/v1/apps/chat', { nodes: [llm('answer', '{{ input.message }}')] });
   for (const [index, query] of ['', '', '?canary=50'].entries())
     await stack.put(`/v1/apps/greeter${query}`, { nodes: [say('answer', `Version ${index + 1}`)] });
