@@ -124,6 +124,8 @@ export async function runChaos({ runs, seed, onCluster }: { runs: number; seed: 
           .catch(() => {});
       }
       if (run.output !== `${order} plan part 3 charged 12`) throw new Error(`${id} ended as ${JSON.stringify(run)}`);
+      // A signal whose answer was lost is still being sent, and must be taken as a repeat.
+      await signalling;
 
       const texts = textsOf(events);
       const parts = [0, 1, 2].map((index) => texts[`parts/${index}/part`]);
