@@ -1,26 +1,15 @@
 // What it costs to remove archived runs whose retention has ended, at a usual number and at ten times that.
-import { openDatabase } from '@gearbox/platform';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Tables } from '../libs/runs/src/store/history/schema';
-import { llm } from '../test/support/nodes';
 import { TestPostgres } from '../test/support/postgres';
 import { stopProcess, until } from '../test/support/processes';
-import { Stack } from '../test/support/stack';
+import { allArchived, withArchivingStack } from './support/archiving';
 import { runToSuccess } from './support/lean-client';
-import { startLeanModel } from './support/lean-model';
-import { allArchived, cpuMs, processesOf, repeat, timed } from './support/measure';
+import { cpuMs, processesOf, repeat, timed } from './support/measure';
 
 const SHORT_RETENTION_SECONDS = 1;
 
 async function measure(name: string, env: Record<string, string>, runs: number): Promise<void> {
-  const [stack, model] = await Promise.all([
-    Stack.start({ env: { GEARBOX_ARCHIVE_AFTER_SECONDS: '1', ...env } }),
-    startLeanModel(),
-  ]);
-  const db = await openDatabase<Tables>({ GEARBOX_DATA_DIR: stack.env.GEARBOX_DATA_DIR!, ...env });
-  try {
-    await stack.addModels(model.url);
-    await stack.put('/v1/apps/a', { nodes: [llm('a', '{{ input }}')] });
+  await withArchivingStack(env, async (stack, db) => {
     await repeat(runs, 64, () => runToSuccess(stack, { app: 'a', input: 'x' }));
     await allArchived(stack);
     await stopProcess(stack.workers[0]!, 'SIGTERM');
@@ -35,9 +24,7 @@ async function measure(name: string, env: Record<string, string>, runs: number):
     const ms = await timed(() => until(async () => !(await any.executeTakeFirst()), 600_000));
     const cpu = (cpuMs(processesOf(stack)) - before) / left;
     console.log(`${name}, ${runs} runs: ${Math.round((left / ms) * 1000)} a second, ${cpu.toFixed(2)} ms of CPU each`);
-  } finally {
-    await Promise.all([db.destroy(), stack.stop(), model.stop()]);
-  }
+  });
 }
 
 async function main([usual = 5000]: number[]): Promise<void> {

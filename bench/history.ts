@@ -1,15 +1,13 @@
 // What archived runs leave in Redis, and how fast a page of runs is found among many, on both databases.
-import { openDatabase } from '@gearbox/platform';
 import { type Kysely, sql } from 'kysely';
 import { randomUUID } from 'node:crypto';
 import type { Tables } from '../libs/runs/src/store/history/schema';
 import { digest } from '../libs/runs/src/store/keys';
-import { llm } from '../test/support/nodes';
 import { TestPostgres } from '../test/support/postgres';
-import { Stack } from '../test/support/stack';
+import type { Stack } from '../test/support/stack';
+import { allArchived, withArchivingStack } from './support/archiving';
 import { runToSuccess } from './support/lean-client';
-import { startLeanModel } from './support/lean-model';
-import { allArchived, percentile, redisBytes, repeat, timed } from './support/measure';
+import { percentile, redisBytes, repeat, timed } from './support/measure';
 
 const DAY_MS = 24 * 3600 * 1000;
 const DAYS = 6;
@@ -52,14 +50,7 @@ async function measure(
   env: Record<string, string>,
   [runs, keyedRuns, rows]: [number, number, number],
 ): Promise<void> {
-  const [stack, model] = await Promise.all([
-    Stack.start({ env: { GEARBOX_ARCHIVE_AFTER_SECONDS: '1', ...env } }),
-    startLeanModel(),
-  ]);
-  const db = await openDatabase<Tables>({ GEARBOX_DATA_DIR: stack.env.GEARBOX_DATA_DIR!, ...env });
-  try {
-    await stack.addModels(model.url);
-    await stack.put('/v1/apps/a', { nodes: [llm('a', '{{ input }}')] });
+  await withArchivingStack(env, async (stack, db) => {
     await bytesARun(stack, 1000, () => ({}));
     const plain = await bytesARun(stack, runs, () => ({}));
     console.log(`${name}: Redis keeps ${plain} bytes a run`);
@@ -87,9 +78,7 @@ async function measure(
         `  ?${query}: ${found} runs, p50 ${percentile(times, 0.5).toFixed(1)} ms, p95 ${percentile(times, 0.95).toFixed(1)} ms`,
       );
     }
-  } finally {
-    await Promise.all([db.destroy(), stack.stop(), model.stop()]);
-  }
+  });
 }
 
 async function main([runs = 5000, keyedRuns = 100_000, rows = 1_000_000]: number[]): Promise<void> {

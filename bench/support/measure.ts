@@ -1,7 +1,6 @@
 // Linux only: other processes' CPU time and memory are read from /proc.
 import type { ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { until } from '../../test/support/processes';
 import type { Stack } from '../../test/support/stack';
 
 type Process = Pick<ChildProcess, 'pid'>;
@@ -35,9 +34,6 @@ export function proportionalMegabytes(processes: Process[]): number {
 
 export const redisBytes = (stack: Stack): number =>
   Number(/used_memory:(\d+)/.exec(stack.redis.command('INFO', 'memory'))![1]);
-
-export const allArchived = (stack: Stack): Promise<unknown> =>
-  until(async () => /^gearbox_ended_runs_in_redis 0$/m.test(await stack.get('/metrics')), 600_000);
 
 export function percentile(values: ArrayLike<number>, share: number): number {
   return Float64Array.from(values).sort()[Math.max(0, Math.ceil(values.length * share) - 1)]!;
