@@ -2,7 +2,7 @@ import { Gearbox } from '@gearbox/sdk';
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 
-const setting = (name: string): string | undefined => process.env[name]?.trim() || undefined;
+export const setting = (name: string): string | undefined => process.env[name]?.trim() || undefined;
 
 export const dataFolder = (): string => resolve(process.env.GEARBOX_DATA_DIR || '.gearbox');
 

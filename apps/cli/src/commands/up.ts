@@ -1,7 +1,7 @@
 import { Gearbox } from '@gearbox/sdk';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ADDRESS_FILE, dataFolder, operatorKey, UNFINISHED_RESTORE_FILE } from '../connection';
+import { ADDRESS_FILE, dataFolder, operatorKey, setting, UNFINISHED_RESTORE_FILE } from '../connection';
 import { appChild, type Child } from '../supervise/child';
 import { lockDataFolder } from '../supervise/folder-lock';
 import { localRedis } from '../supervise/local-redis';
@@ -44,8 +44,8 @@ Gearbox is up. Ctrl-C stops it.
 }
 
 async function serve(supervisor: Supervisor, withSample: boolean): Promise<void> {
-  const host = process.env.GEARBOX_HOST?.trim() || '127.0.0.1';
-  const wanted = process.env.GEARBOX_PORT?.trim() || '8080';
+  const host = setting('GEARBOX_HOST') ?? '127.0.0.1';
+  const wanted = setting('GEARBOX_PORT') ?? '8080';
   const port = await freePort(Number(wanted), host).catch(({ code, message }: NodeJS.ErrnoException) => {
     throw new Error(
       code === 'EADDRINUSE'
