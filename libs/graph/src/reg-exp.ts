@@ -1,3 +1,5 @@
+import { LRUCache } from 'lru-cache';
+
 const TOKEN = /\\[pu]\{[^}]*\}|\{\d+,?\d*\}|\\?./gis;
 const ESCAPED_MARK_OR_BRACE = /^(\\[ -/:-@[-`{-~]|[{}])$/;
 
@@ -12,7 +14,7 @@ function withMarksInHex(tokens: string[]): string {
     .join('');
 }
 
-export function regExp(pattern: string, flags: string): RegExp {
+function compile(pattern: string, flags: string): RegExp {
   const tokens: string[] = pattern.match(TOKEN) ?? [];
   try {
     return new RegExp(withMarksInHex(tokens), flags);
@@ -21,4 +23,14 @@ export function regExp(pattern: string, flags: string): RegExp {
     if (tokens.some((token) => /^\\p\{/i.test(token))) throw error;
     return new RegExp(pattern, flags.replace('u', ''));
   }
+}
+
+/** An expression may match one pattern against each item of a long list. */
+const compiled = new LRUCache<string, RegExp>({ max: 1000, maxSize: 2 ** 20, sizeCalculation: (_, key) => key.length });
+
+export function regExp(pattern: string, flags: string): RegExp {
+  const key = `${flags}/${pattern}`;
+  let found = compiled.get(key);
+  if (!found) compiled.set(key, (found = compile(pattern, flags)));
+  return found;
 }
