@@ -24,14 +24,15 @@ export async function withFileBytes<Value extends Json>(
   value: Value,
   context: StepContext,
 ): Promise<Value> {
-  const links = [...new Set(stringsIn(value).flatMap(linkedFileIds))];
+  const strings = stringsIn(value);
+  const links = [...new Set(strings.flatMap(linkedFileIds))];
   if (links.length === 0) return value;
   const found = new Map<string, Awaited<ReturnType<StepFiles['find']>>[number]>();
   for (let from = 0; from < links.length; from += LIMITS.filesAtOnce)
     for (const file of await context.files.find(links.slice(from, from + LIMITS.filesAtOnce))) found.set(file.id, file);
   // A sentence that mentions an upload stays a sentence.
   const isWanted = (id: string, text: string): boolean => fileIdIn(text) === id || Boolean(found.get(id)?.head);
-  const wanted = stringsIn(value).flatMap((text) =>
+  const wanted = strings.flatMap((text) =>
     linkedFileIds(text).flatMap((id) => (isWanted(id, text) ? (found.get(id) ?? []) : [])),
   );
   if (wanted.reduce((sum, { size }) => sum + size, 0) > LIMITS.fileBytes)
@@ -41,9 +42,7 @@ export async function withFileBytes<Value extends Json>(
     const bytes = await new FileBlobs(blobs, id).original();
     if (bytes) texts.set(id, head + bytes.toString('base64'));
   }
-  const lost = stringsIn(value)
-    .map(fileIdIn)
-    .find((id) => id !== undefined && !texts.has(id));
+  const lost = strings.map(fileIdIn).find((id) => id !== undefined && !texts.has(id));
   if (lost)
     context.warn(`The file ${lost} is deleted or not this run's, so its link was passed on in place of its bytes.`);
   return mapStrings(value, (text) =>
