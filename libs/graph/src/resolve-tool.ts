@@ -74,5 +74,8 @@ export function resolveTool(snapshot: Snapshot, reference: string): ResolvedTool
   );
 }
 
+/** The app that `internal.APP` names. */
+export const appBehind = (reference: string): string | undefined => /^internal\.(.*)/s.exec(reference)?.[1];
+
 export const fullNameOf = (tool: ResolvedTool): string =>
   `${tool.source === 'server' ? tool.server : tool.source === 'app' ? 'internal' : 'gearbox'}.${tool.name}`;

@@ -8,10 +8,10 @@ import {
   stringifyJson,
   type Tested,
 } from '@gearbox/contracts';
+import { appBehind } from '@gearbox/graph';
 import { hash } from 'node:crypto';
 
 const DEFAULTS = 'settings/defaults';
-const APP_TOOL = 'internal.';
 
 const digests = new WeakMap<object, string>();
 
@@ -22,13 +22,15 @@ export function digestOf(value: object): string {
   return digest;
 }
 
-const appBehind = (tool: string): string[] =>
-  tool.startsWith(APP_TOOL) ? [`apps/${tool.slice(APP_TOOL.length)}`] : [];
+function namedByTool(tool: string): string[] {
+  const app = appBehind(tool);
+  return app === undefined ? [] : [`apps/${app}`];
+}
 
 function namedByAgent({ model, tools = [], skills = [], agents = [] }: AgentSpec): string[] {
   return [
     ...(model === undefined ? [DEFAULTS] : []),
-    ...tools.flatMap((tool) => appBehind(typeof tool === 'string' ? tool : tool.name)),
+    ...tools.flatMap((tool) => namedByTool(typeof tool === 'string' ? tool : tool.name)),
     ...skills.map((skill) => `skills/${skill}`),
     ...agents.map((app) => `apps/${app}`),
   ];
@@ -39,7 +41,7 @@ function namedBy(node: GraphNode): string[] {
     case 'llm':
       return node.model === undefined ? [DEFAULTS] : [];
     case 'tool':
-      return appBehind(node.tool);
+      return namedByTool(node.tool);
     case 'skill':
       return [`skills/${node.skill}`, DEFAULTS];
     case 'agent':

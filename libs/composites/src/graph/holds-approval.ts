@@ -1,10 +1,9 @@
 import type { GraphNode, Snapshot } from '@gearbox/contracts';
-
-const APP_PREFIX = 'internal.';
+import { appBehind } from '@gearbox/graph';
 
 function appRunBy(node: GraphNode): string | undefined {
   if (node.type === 'agent') return node.app;
-  return node.type === 'tool' && node.tool.startsWith(APP_PREFIX) ? node.tool.slice(APP_PREFIX.length) : undefined;
+  return node.type === 'tool' ? appBehind(node.tool) : undefined;
 }
 
 /** Whether an approval is among these nodes, or in their loops and apps at any depth. */
