@@ -27,6 +27,9 @@ function replyTo(request: ModelRequest): { reply: string | ModelReply; isHeld: b
   if (system.startsWith('Summarise')) return held('A summary.', prompt.includes(HOLD));
   if (prompt.startsWith('Write the arguments')) return held('{"id": "filled"}');
   if (prompt.startsWith('That answer cannot be used')) return held('{"mended": true}');
+  if (prompt === 'Spell it') return held('{"mended": "word"}', false);
+  if (system === 'verbose' && toolsIn(request).length > 0)
+    return held(call('lookup', { id: HOLD, note: 'word '.repeat(results.length === 0 ? 5000 : 56_000) }), false);
   if (system === 'searcher') return held(JSON.stringify(SEARCH_PLAN));
   if (prompt.includes('Result of subtask find')) return held(prompt);
   if (prompt.includes('Plan this task')) return held(JSON.stringify(PLAN), false);

@@ -35,6 +35,12 @@ const SUSPENDED_GRAPHS: Record<string, object[]> = {
   ],
   until: [loop({ until: 'index == 2', nodes: [llm('say', `{{ index }} {{ index == 1 ? '${HOLD}' : '' }}`)] })],
   structured: [say('s', 'Not JSON', [], { output_schema: { type: 'object', required: ['mended'] } })],
+  // Later releases accept this first answer.
+  needlessRepair: [
+    say('s', 'Spell it', [], { output_schema: { properties: { mended: { pattern: '^\\p{L}+\\@?$' } } } }),
+  ],
+  // Later releases retell a call that leaves no room for its result.
+  agentVerbose: [{ ...agent('verbose', ['shop.lookup'])[0], context_tokens: 55_000, max_turns: 2 }],
   summary: [llm('s', 'Read: {{ input.long }}', [], { model: 'small' })],
   summaryInWideWindow: [llm('s', 'Read: {{ input.long + input.long + input.long + input.long + input.long }}')],
   agent: agent('call lookup agent', ['shop.lookup']),

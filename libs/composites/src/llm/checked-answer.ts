@@ -1,4 +1,5 @@
 import { GearboxError, type Json, parseJson } from '@gearbox/contracts';
+import type { Flow } from '@gearbox/graph';
 
 /** What is wrong with an answer, in words that its model can act on. */
 export const answerFault = (message: string): GearboxError => new GearboxError('model_failed', message);
@@ -25,16 +26,21 @@ export function jsonIn(answer: string, { amidWords = false } = {}): { text: stri
 }
 
 interface CheckedQuestion<Answer, Result> {
+  /** The name of the child that `askAgain` runs. */
+  repair: string;
   ask(): Promise<Answer>;
   /** Throws a `GearboxError` that says why the answer cannot be used. */
   read(answer: Answer): Result;
-  askAgain(answer: Answer, fault: string): Promise<Answer>;
+  askAgain(name: string, answer: Answer, fault: string): Promise<Answer>;
   giveUp(fault: string): Result;
 }
 
 /** Asks a model, and allows it one turn to mend an answer that cannot be used. */
-export async function askWithRepair<Answer, Result>(question: CheckedQuestion<Answer, Result>): Promise<Result> {
-  function check(answer: Answer): { result: Result } | { fault: string } {
+export async function askWithRepair<Answer, Result>(
+  flow: Flow<unknown>,
+  question: CheckedQuestion<Answer, Result>,
+): Promise<Result> {
+  function check(answer: Answer): { result?: Result; fault?: string } {
     try {
       return { result: question.read(answer) };
     } catch (error) {
@@ -44,7 +50,9 @@ export async function askWithRepair<Answer, Result>(question: CheckedQuestion<An
   }
   const answer = await question.ask();
   const first = check(answer);
-  if ('result' in first) return first.result;
-  const second = check(await question.askAgain(answer, first.fault));
-  return 'result' in second ? second.result : question.giveUp(second.fault);
+  // A repair that has begun is followed, even if the check would pass by now.
+  const fault = flow.pin(question.repair, first.fault);
+  if (fault === undefined) return first.result as Result;
+  const second = check(await question.askAgain(question.repair, answer, fault));
+  return second.fault === undefined ? (second.result as Result) : question.giveUp(second.fault);
 }

@@ -36,10 +36,11 @@ export function fittedAnswer(
   answer: string,
   otherwise?: JsonObject,
 ): Promise<Success> {
-  return askWithRepair<string, Success>({
+  return askWithRepair<string, Success>(flow, {
+    repair: 'repair',
     ask: () => Promise.resolve(answer),
     read: (text) => ({ output: fittingJsonIn(flow, text, request.output_schema).value }),
-    askAgain: (text, fault) => flow.run('repair', step('text', repairRequest(flow, request, text, fault)), AS_DRAFT),
+    askAgain: (name, text, fault) => flow.run(name, step('text', repairRequest(flow, request, text, fault)), AS_DRAFT),
     giveUp: (fault) => (otherwise ? { output: otherwise, warnings: [misfit(fault)] } : refuse(fault)),
   });
 }
@@ -52,7 +53,8 @@ export const structuredAnswer = script<StructuredRequest & { otherwise?: JsonObj
 );
 
 export const structuredTurn = script<StructuredRequest, ChatTurn>('structured-turn', (request, flow) =>
-  askWithRepair<ChatTurn, Success<ChatTurn>>({
+  askWithRepair<ChatTurn, Success<ChatTurn>>(flow, {
+    repair: 'repair',
     ask: () => flow.run('answer', step('chat', request), AS_DRAFT),
     read(turn) {
       // A turn that calls tools or is cut short says so in its finish reason, and is passed on as it is.
@@ -60,8 +62,8 @@ export const structuredTurn = script<StructuredRequest, ChatTurn>('structured-tu
       const { text } = fittingJsonIn(flow, turn.message.content, request.output_schema);
       return { output: { ...turn, message: { role: 'assistant', content: text } } };
     },
-    askAgain: ({ message }, fault) =>
-      flow.run('repair', step('chat', repairRequest(flow, request, message.content, fault)), AS_DRAFT),
+    askAgain: (name, { message }, fault) =>
+      flow.run(name, step('chat', repairRequest(flow, request, message.content, fault)), AS_DRAFT),
     giveUp: refuse,
   }),
 );

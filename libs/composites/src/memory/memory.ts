@@ -187,7 +187,8 @@ export class Memory {
   private async cutBeside(name: string, whole: string[], closing: ChatMessage[]): Promise<string[] | undefined> {
     const beside = { request: { ...this.fixedRequest, closing }, cap: this.cap, part: 1 };
     const texts = await cutToFit(this.flow, name, { texts: whole, room: RESULTS_TOKENS, beside });
-    if (whole.some((text, index) => text !== '' && texts[index] === cutText(text, 0))) return undefined;
+    const losesOne = whole.some((text, index) => text !== '' && texts[index] === cutText(text, 0));
+    if (this.flow.pin(name, losesOne)) return undefined;
     if (texts.some((text, index) => text !== whole[index]))
       await this.flow.scope.warn('The model was given only the start of a result that is too long to send whole.');
     return texts;

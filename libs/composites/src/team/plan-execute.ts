@@ -66,11 +66,12 @@ function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[]): Prom
   const finished = reports.filter(isFinished).map(({ id }) => id);
   const ask = (child: string, prompt: Prompt): Promise<Success> =>
     flow.result(child, memberTask(crew.planner, crew.brief, prompt));
-  return askWithRepair({
+  return askWithRepair(flow, {
+    repair: `${name}-repair`,
     ask: () => ask(name, request),
     read: (answer) => readPlan(answer, finished).map((subtask, place) => assign(subtask, place, crew, flow.scope)),
-    askAgain: ({ output }, fault) =>
-      ask(`${name}-repair`, [
+    askAgain: (repair, { output }, fault) =>
+      ask(repair, [
         ...request,
         ...labelled('Your plan', asText(output)),
         `\n\nThat plan cannot be used: ${fault}. Write it again.`,

@@ -70,6 +70,14 @@ function upgradePin(name: string, value: unknown): unknown {
   return (value as { offers: OldOffer[] }[] | undefined)?.map((one) => ({ ...one, offers: upgradeOffers(one.offers) }));
 }
 
+/** What later releases might decide otherwise, though the children of a round show how it was decided. */
+function pinsShownBy(children: string[]): [name: string, value: unknown][] {
+  return children.flatMap((name): [string, unknown][] => {
+    if (/^((re)?plan-)?repair$/.test(name)) return [[name, 'it did not pass its check']];
+    return /^measure-\d+$/.test(name) ? [[name.replace('measure', 'cut'), false]] : [];
+  });
+}
+
 export const decisionPath = (approval: string): string => `${approval}/decision`;
 
 class RunUpgrade {
@@ -161,8 +169,10 @@ class RunUpgrade {
     const started = (this.children.get(path) ?? [])
       .filter(([name]) => round?.test(name) ?? true)
       .map(([name, childKind]) => (mayDiffer(childKind) ? [name] : [name, childKind]));
-    const pinned =
-      steady && Object.fromEntries(pinNames(kind, memo).map((name, index) => [name, upgradePin(name, steady[index])]));
+    const pinned = Object.fromEntries([
+      ...(steady ? pinNames(kind, memo).map((name, index) => [name, upgradePin(name, steady[index])] as const) : []),
+      ...pinsShownBy(started.map(([name]) => name as string)),
+    ]);
     await this.write(`s:${path}`, { memo, started, left, total, pinned });
   }
 
