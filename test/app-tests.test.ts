@@ -321,3 +321,23 @@ test('a skill that is not enabled is kept from agents, and fails its node', asyn
   expect((await api.runGraph([{ id: 'a', type: 'skill', skill: 'steps' }])).error?.message).toContain('not enabled');
   expect((await api.get('/v1/skills/off')).body.enabled).toBe(false);
 });
+
+test('a run becomes a case only if each of its signals had one body', async () => {
+  await api.put('/v1/apps/bot', {
+    nodes: [{ id: 'all', type: 'loop', each: '[1, 2]', nodes: [{ id: 'vote', type: 'wait', signal: 'vote' }] }],
+  });
+  await saveSet([], [EQUAL]);
+  async function caseFrom(...votes: string[]) {
+    const { id } = await api.start({ app: 'bot' });
+    for (const vote of votes) await api.post(`/v1/runs/${id}/signals/vote`, { vote });
+    await until(async () => (await api.wait(id)).status === 'succeeded');
+    const { output } = await api.wait(id);
+    return api.request('POST', '/v1/test-sets/set/cases', { run_id: id, expected: output });
+  }
+  expect(await caseFrom('yes', 'no')).toMatchObject({
+    status: 409,
+    body: { detail: expect.stringContaining('"vote"') },
+  });
+  await caseFrom('yes', 'yes');
+  expect((await start()).output).toMatchObject({ score: 1, cases: [{ passed: true }] });
+});

@@ -46,13 +46,20 @@ async function answersIn(run: RunContents): Promise<Pick<TestCase, 'tools' | 'to
 }
 
 async function signalsIn(run: RunContents): Promise<JsonObject | undefined> {
-  const signals: [string, Json][] = [];
+  const signals = new Map<string, Json>();
   for (const path of run.paths()) {
     const { kind, input } = await run.task(path);
     const outcome = kind === awaitSignal.kind ? await run.outcome(path) : undefined;
-    if (outcome?.status === 'succeeded') signals.push([(input as { name: string }).name, outcome.output]);
+    if (outcome?.status !== 'succeeded') continue;
+    const { name } = input as { name: string };
+    if (signals.has(name) && !isDeepStrictEqual(signals.get(name), outcome.output))
+      throw new GearboxError(
+        'conflict',
+        `This run took the signal "${name}" with different bodies, and a case holds one. Write the case by hand.`,
+      );
+    signals.set(name, outcome.output);
   }
-  return signals.length > 0 ? Object.fromEntries(signals) : undefined;
+  return signals.size > 0 ? Object.fromEntries(signals) : undefined;
 }
 
 async function historyOf(store: RunStore, run: RunContents): Promise<ConversationTurn[] | undefined> {
