@@ -386,10 +386,15 @@ describe('failures', () => {
 
   const missing = '{{ input.missing }}';
   const output_schema = { type: 'object', required: ['n'] };
+  const members = [{ name: 'first' }, { name: 'last', output_schema }];
+  const team = { type: 'team', prompt: missing, members, judge: { output_schema: { required: ['m'] } } };
   test.each([
     ['a branch', { type: 'branch', if: 'input.missing', then: ['b'] }, 'true', true],
     ['an llm node', { type: 'llm', prompt: 'No JSON', output_schema }, { m: 1 }, { n: 1 }],
     ['an agent', { type: 'agent', prompt: missing, output_schema }, '{"n": 1}', { n: 1 }],
+    ['a wait for a signal', { type: 'wait', signal: missing, schema: output_schema }, { m: 1 }, { n: 1 }],
+    ["a relay's last member", { ...team, mode: 'relay' }, { m: 1 }, { n: 1 }],
+    ["a debate's judge", { ...team, mode: 'debate' }, { n: 1 }, { m: 1 }],
   ])('retry refuses an output by hand that %s could not give', async (_what, node, wrong, right) => {
     const { id } = await api.runGraph([{ id: 'a', ...node }, say('b', 'ran', ['a'])], {});
     const settle = (output: unknown) => api.request('POST', `/v1/runs/${id}/retry?wait=30`, { node: 'a', output });

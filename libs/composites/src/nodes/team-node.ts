@@ -53,4 +53,5 @@ export const teamNode: NodeType<'team'> = {
     for (const agent of [...members, planner, judge]) if (agent) checker.agent(agent);
   },
   task: teamTask,
+  outputSchema: ({ mode, members, judge }) => (mode === 'relay' ? members.at(-1) : judge)?.output_schema,
 };

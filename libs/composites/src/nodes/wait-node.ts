@@ -49,5 +49,6 @@ export const waitNode: NodeType<'wait'> = {
     return awaitSignal.task({ name: READERS.signal(renderText(ready, 'signal') ?? ''), seconds, schema });
   },
 
+  outputSchema: ({ schema }) => schema,
   timeout: (timeoutMs, { kind }) => (kind === sleep.kind ? { timeoutMs } : {}),
 };
