@@ -1,13 +1,15 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { startWireServer, type WireRequest } from './wire-server';
 
 export interface Replay {
-  /** Each piece is sent as a write of its own. */
-  pieces: (string | Buffer)[];
+  /** Each piece is sent as a write of its own. A number is a pause of so many milliseconds. */
+  pieces: (string | Buffer | number)[];
   status?: number;
   headers?: Record<string, string>;
   /** Leaves the response open after the pieces. */
   hangs?: boolean;
+  /** Closes the connection after the pieces, without ending the response. */
+  breaks?: boolean;
 }
 
 /** Server-sent events, named after their `type` where they have one. */
@@ -36,13 +38,16 @@ export async function startReplayServer() {
       status = 200,
       headers,
       hangs,
+      breaks,
     } = typeof script.replay === 'function' ? script.replay(request.body) : script.replay;
     response.writeHead(status, { 'content-type': 'text/event-stream', ...headers }).flushHeaders();
     for (const piece of pieces) {
-      response.write(piece);
+      if (typeof piece === 'number') await sleep(piece);
+      else response.write(piece);
       await nextTurn();
     }
-    if (!hangs) response.end();
+    if (breaks) response.socket?.end();
+    else if (!hangs) response.end();
   });
   return Object.assign(script, server);
 }

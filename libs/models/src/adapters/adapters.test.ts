@@ -188,6 +188,18 @@ describe.each(['openai-responses', 'anthropic', 'gemini'] as const)(
   },
 );
 
+describe.each(['openai', 'openai-responses', 'anthropic'] as const)('a connection to %s that breaks', (protocol) => {
+  test('loses nothing after the last event', async () => {
+    const turn = await call(protocol, { ...sse(...OPENINGS[protocol], ...CLOSINGS[protocol]), breaks: true });
+    expect([turn.message.content, turn.finish_reason]).toEqual(['Hi', 'stop']);
+  });
+
+  test('is a passing failure before it', async () => {
+    const calling = call(protocol, { ...sse(...OPENINGS[protocol]), breaks: true });
+    await expect(calling).rejects.toMatchObject({ options: { passing: true } });
+  });
+});
+
 test("Gemini's usage is read when it follows the finish reason", async () => {
   const usage = { usageMetadata: { promptTokenCount: 30, candidatesTokenCount: 7 } };
   await call('gemini', sse(...OPENINGS.gemini, ...CLOSINGS.gemini, usage));

@@ -196,11 +196,11 @@ function bodyOf(request: ChatRequest, cap: number, outgoing: VendorRequest): Ant
 
 /** Folds a Messages stream into a reply. */
 class MessageReader {
+  hasStopped = false;
   private readonly blocks = new Map<number, { block: Anthropic.ContentBlock; json: string }>();
   private readonly counts = { fresh: 0, cacheRead: 0, cacheWrite: 0, output: 0, thinking: 0 };
   private stopSequence?: string;
   private stopReason?: string | null;
-  private hasStopped = false;
 
   constructor(private readonly outgoing: VendorRequest) {}
 
@@ -290,7 +290,12 @@ export const anthropic: Adapter = {
     const client = new Anthropic({ ...sdkOptions(outgoing), streamIdleTimeout: null, openTelemetry: false });
     const reader = new MessageReader(outgoing);
     const body = bodyOf(request, await capOf(request, outgoing), outgoing);
-    for await (const event of await client.messages.create(wrapIntegers(body))) reader.read(unwrapIntegers(event));
+    try {
+      for await (const event of await client.messages.create(wrapIntegers(body))) reader.read(unwrapIntegers(event));
+    } catch (error) {
+      // A connection that breaks after the last event has lost nothing.
+      if (!reader.hasStopped) throw error;
+    }
     return reader.reply();
   },
 };

@@ -136,41 +136,46 @@ export const openAiResponses: Adapter = {
     let response: Responses.Response | undefined;
     let isInCommentary = false;
     const body = wrapIntegers(bodyOf(request, outgoing));
-    for await (const wrapped of await new OpenAI(sdkOptions(outgoing)).responses.create(body)) {
-      const event = unwrapIntegers(wrapped);
-      switch (event.type) {
-        case 'response.output_item.added':
-          outgoing.noteContent();
-          isInCommentary = isCommentary(event.item);
-          if (isInCommentary && outgoing.thinking) outgoing.addThinking('\n\n');
-          break;
-        case 'response.output_text.delta':
-        case 'response.refusal.delta':
-          if (isInCommentary) outgoing.addThinking(event.delta);
-          else outgoing.addText(event.delta);
-          break;
-        case 'response.reasoning_summary_text.delta':
-        case 'response.reasoning_text.delta':
-          outgoing.addThinking(event.delta);
-          break;
-        case 'response.reasoning_summary_part.added':
-          if (outgoing.thinking) outgoing.addThinking('\n\n');
-          break;
-        case 'response.function_call_arguments.delta':
-          outgoing.addToolText(event.delta);
-          break;
-        case 'response.output_item.done':
-          items.push(event.item);
-          break;
-        case 'response.completed':
-        case 'response.incomplete':
-        case 'response.failed':
-          response = event.response;
-          outgoing.sdkBody?.closeIn(LINGER_MS);
-          break;
-        case 'error':
-          throw errorInStream(event, outgoing.candidate.vendor);
+    try {
+      for await (const wrapped of await new OpenAI(sdkOptions(outgoing)).responses.create(body)) {
+        const event = unwrapIntegers(wrapped);
+        switch (event.type) {
+          case 'response.output_item.added':
+            outgoing.noteContent();
+            isInCommentary = isCommentary(event.item);
+            if (isInCommentary && outgoing.thinking) outgoing.addThinking('\n\n');
+            break;
+          case 'response.output_text.delta':
+          case 'response.refusal.delta':
+            if (isInCommentary) outgoing.addThinking(event.delta);
+            else outgoing.addText(event.delta);
+            break;
+          case 'response.reasoning_summary_text.delta':
+          case 'response.reasoning_text.delta':
+            outgoing.addThinking(event.delta);
+            break;
+          case 'response.reasoning_summary_part.added':
+            if (outgoing.thinking) outgoing.addThinking('\n\n');
+            break;
+          case 'response.function_call_arguments.delta':
+            outgoing.addToolText(event.delta);
+            break;
+          case 'response.output_item.done':
+            items.push(event.item);
+            break;
+          case 'response.completed':
+          case 'response.incomplete':
+          case 'response.failed':
+            response = event.response;
+            outgoing.sdkBody?.closeIn(LINGER_MS);
+            break;
+          case 'error':
+            throw errorInStream(event, outgoing.candidate.vendor);
+        }
       }
+    } catch (error) {
+      // A connection that breaks after the last event has lost nothing.
+      if (!response) throw error;
     }
     if (!response) throw truncatedStream();
     return replyOf(response, items, outgoing);
