@@ -38,6 +38,10 @@ export interface OpenBody {
   failure(): VendorError | undefined;
   /** For when the answer is whole. The response's end usually follows, and waiting for it keeps the connection reusable. */
   closeIn(milliseconds: number): void;
+  /** Takes `closeIn` back. */
+  keepOpen(): void;
+  /** The time of `closeIn` ran out. */
+  readonly wasLeftOpen: boolean;
   close(): void;
 }
 

@@ -200,6 +200,28 @@ describe.each(['openai', 'openai-responses', 'anthropic'] as const)('a connectio
   });
 });
 
+describe('a Gemini server that gives a finish reason too early', () => {
+  const said = (text: string, finishReason?: string, thought?: boolean) => ({
+    candidates: [{ content: { parts: [{ text, thought }] }, finishReason }],
+  });
+  const LONG_SILENCE_MS = 5500;
+
+  test.each([
+    ['while the model thinks', [said('', 'STOP'), said('Hm.', 'STOP', true)], ' two'],
+    ['before its text', [said('', 'STOP'), said('One')], 'One two'],
+    ['with each piece', [said('On', 'STOP'), said('e', 'STOP')], 'One two'],
+    ['as one that is unspecified', [said('One', 'FINISH_REASON_UNSPECIFIED')], 'One two'],
+  ])('is waited for when it does so %s', async (_when, first, answer) => {
+    const pieces = [...sse(...first).pieces, LONG_SILENCE_MS, ...sse(said(' two', 'STOP')).pieces];
+    expect([(await call('gemini', { pieces })).message.content, context.warnings]).toEqual([answer, []]);
+  });
+
+  test('cannot be told from one that leaves its stream open, so the answer has a warning', async () => {
+    await call('gemini', { ...sse(said('One', 'STOP')), hangs: true });
+    expect([context.text, context.warnings]).toEqual(['One', [expect.stringContaining('may be incomplete')]]);
+  });
+});
+
 test("Gemini's usage is read when it follows the finish reason", async () => {
   const usage = { usageMetadata: { promptTokenCount: 30, candidatesTokenCount: 7 } };
   await call('gemini', sse(...OPENINGS.gemini, ...CLOSINGS.gemini, usage));

@@ -38,6 +38,7 @@ import { sdkOptions } from './sdk-options';
 const FOREIGN_SIGNATURE = 'skip_thought_signature_validator';
 /** No event is the last by its kind: usage, and at some servers text, may follow a finish reason. */
 const SILENCE_AFTER_FINISH_MS = 5000;
+const NO_FINISH_REASON = 'FINISH_REASON_UNSPECIFIED';
 const FILTERS = ['SAFETY', 'RECITATION', 'BLOCKLIST', 'PROHIBITED_CONTENT', 'SPII', 'IMAGE_SAFETY'];
 const ENDINGS: Record<string, Ending> = {
   STOP: 'stop',
@@ -194,6 +195,7 @@ export const gemini: Adapter = {
     };
     const parts: Part[] = [];
     let finishReason: string | undefined;
+    let writesAfterFinish = false;
     for await (const chunk of await geminiModels(outgoing).generateContentStream(wrapIntegers(call))) {
       const { candidates, usageMetadata: usage, promptFeedback } = unwrapIntegers(chunk);
       const output = (usage?.candidatesTokenCount ?? 0) + (usage?.thoughtsTokenCount ?? 0);
@@ -208,10 +210,16 @@ export const gemini: Adapter = {
         else if (part.thought) outgoing.addThinking(part.text ?? '');
         else outgoing.addText(part.text ?? '');
         keep(parts, part);
+        if (finishReason && (part.text || part.functionCall)) writesAfterFinish = true;
       }
       finishReason = promptFeedback?.blockReason ? 'SAFETY' : (candidates?.[0]?.finishReason ?? finishReason);
-      if (finishReason) outgoing.sdkBody?.closeIn(SILENCE_AFTER_FINISH_MS);
+      // Some servers say STOP with every piece, or while the model still thinks. Their silence is only a pause.
+      const isEarly = writesAfterFinish || (finishReason === 'STOP' && parts.length === 0);
+      if (isEarly) outgoing.sdkBody?.keepOpen();
+      else if (finishReason && finishReason !== NO_FINISH_REASON) outgoing.sdkBody?.closeIn(SILENCE_AFTER_FINISH_MS);
     }
+    if (outgoing.sdkBody?.wasLeftOpen && finishReason === 'STOP')
+      outgoing.context.warn(`${outgoing.candidate.label} left its stream open, so its answer may be incomplete.`);
     const calls = parts.flatMap(({ functionCall: called }) =>
       called ? { id: called.id, name: called.name ?? '', arguments: stringifyJson(called.args ?? {}) } : [],
     );

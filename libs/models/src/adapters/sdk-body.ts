@@ -9,6 +9,7 @@ const FIELD = /(?:^|\n)(?:data|event|id|retry)?:([^\n]*)/;
 /** The body of a response on its way to an SDK, which reads on until the server hangs up, and sees nothing but events. */
 export class SdkBody implements OpenBody {
   readonly stream: ReadableStream<Uint8Array>;
+  wasLeftOpen = false;
   private readonly source: ReadableStreamDefaultReader<Uint8Array>;
   private timer?: NodeJS.Timeout;
   private tail = '';
@@ -41,7 +42,14 @@ export class SdkBody implements OpenBody {
 
   closeIn(milliseconds: number): void {
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.close(), milliseconds);
+    this.timer = setTimeout(() => {
+      this.wasLeftOpen = true;
+      this.close();
+    }, milliseconds);
+  }
+
+  keepOpen(): void {
+    clearTimeout(this.timer);
   }
 
   close(): void {
