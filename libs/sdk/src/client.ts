@@ -29,7 +29,7 @@ import { KeysClient } from './keys';
 import { KnowledgeClient } from './knowledge';
 import { RunsClient } from './runs';
 import { TestsClient } from './tests';
-import { type CallOptions, type ClientOptions, ConnectionError, messagesOf, Transport } from './transport';
+import { type CallOptions, type ClientOptions, messagesOf, throwCutOff, Transport } from './transport';
 import { ConversationsClient, UsersClient } from './users';
 
 export type {
@@ -173,7 +173,6 @@ export class Gearbox {
       yield frame;
       if ('done' in frame) return;
     }
-    options?.signal?.throwIfAborted();
-    throw new ConnectionError('The connection was lost before the answer was complete.');
+    throwCutOff(options);
   }
 }

@@ -1,9 +1,11 @@
 import type { EmbeddingList, EmbeddingRequest, JsonObject } from '@gearbox/contracts';
 import { parseJson } from '@gearbox/contracts/json-text';
 import { idempotently, type StartOptions } from './runs';
-import { type CallOptions, messagesOf, type Transport } from './transport';
+import { type CallOptions, messagesOf, throwCutOff, type Transport } from './transport';
 
 export type ChatProtocol = 'chat/completions' | 'responses' | 'messages';
+
+const CLOSING_EVENT = /^(message_stop|response\.(completed|incomplete|failed))$/;
 
 /** Models in their vendors' protocols. The vendors' own clients work too, and have the types of the chat bodies. */
 export class GatewayClient {
@@ -30,6 +32,14 @@ export class GatewayClient {
       ...options,
       json: { ...body, stream: true },
     });
-    for await (const { data } of messagesOf(response)) if (data !== '[DONE]') yield parseJson(data) as Event;
+    let hasFailed = false;
+    for await (const { event = '', data } of messagesOf(response)) {
+      if (data === '[DONE]') return;
+      const parsed = parseJson(data) as JsonObject;
+      hasFailed ||= 'error' in parsed;
+      yield parsed as Event;
+      if (CLOSING_EVENT.test(event)) return;
+    }
+    if (!hasFailed) throwCutOff(options);
   }
 }

@@ -136,6 +136,12 @@ export class Transport {
   }
 }
 
+/** For a stream that cannot be resumed, and has ended before its last message. */
+export function throwCutOff({ signal }: CallOptions = {}): never {
+  signal?.throwIfAborted();
+  throw new ConnectionError('The connection was lost before the answer was complete.');
+}
+
 /** A response's SSE messages, until it ends or breaks off. Whoever reads them knows which message should be last. */
 export async function* messagesOf(response: Response): AsyncGenerator<EventSourceMessage> {
   if (!response.body) return;

@@ -11,7 +11,7 @@ import type {
 } from '@gearbox/contracts';
 import { parseJson } from '@gearbox/contracts/json-text';
 import { idempotently, type StartOptions } from './runs';
-import { type CallOptions, ConnectionError, messagesOf, type Transport } from './transport';
+import { type CallOptions, messagesOf, throwCutOff, type Transport } from './transport';
 
 const pathOf = (id: string): string => `/v1/conversations/${encodeURIComponent(id)}`;
 
@@ -67,7 +67,6 @@ export class ConversationsClient {
       if (data === '[DONE]') return;
       yield parseJson(data) as JsonObject;
     }
-    options?.signal?.throwIfAborted();
-    throw new ConnectionError('The connection was lost before the answer was complete.');
+    throwCutOff(options);
   }
 }
