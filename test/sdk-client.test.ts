@@ -75,6 +75,20 @@ test('an aborted call rejects with the reason', async () => {
   await expect(stack.sdk().me({ signal: AbortSignal.abort(new Error('Enough.')) })).rejects.toThrow('Enough.');
 });
 
+test('a value that no header can carry is named, and not taken for an API that is away', async () => {
+  const starting = stack.sdk().runs.start({ graph: asking('?') }, { idempotencyKey: '订单-1' });
+  await expect(starting).rejects.toThrow('"idempotency-key"');
+  const error: unknown = await new Gearbox({ url: stack.url, key: 'first\nsecond' }).me().catch(String);
+  expect(error).toContain('"authorization"');
+  expect(error).not.toContain('second');
+});
+
+test('a file is uploaded from a stream', async () => {
+  const { files } = stack.sdk();
+  const { id } = await files.upload(new Blob(['Hello']).stream(), { name: 'a.txt' });
+  expect(await (await files.download(id)).text()).toBe('Hello');
+});
+
 test("a model's failure is reported at once, and not taken for an API that is busy", async () => {
   await stack.addModels(`http://127.0.0.1:${await freePort()}/v1`);
   const { gateway } = new Gearbox({ url: stack.url, key: stack.key, retryMs: Infinity });

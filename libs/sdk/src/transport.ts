@@ -68,6 +68,19 @@ async function refusalOf(response: Response): Promise<ApiError> {
   });
 }
 
+/** Left to `fetch`, this fault would look like a broken connection, and its message might quote the key. */
+function headersOf(values: Record<string, string>): Headers {
+  const headers = new Headers();
+  for (const [name, value] of Object.entries(values)) {
+    try {
+      headers.set(name, value);
+    } catch {
+      throw new TypeError(`The header "${name}" takes one line of Latin-1 characters.`);
+    }
+  }
+  return headers;
+}
+
 export class Transport {
   constructor(private readonly options: ClientOptions) {}
 
@@ -102,17 +115,19 @@ export class Transport {
         value === undefined ? [] : [[name, String(value)]],
       ),
     ).toString();
-    const request: RequestInit = {
+    const request: RequestInit & { duplex: 'half' } = {
       method,
       signal,
+      // A body that is a stream needs it.
+      duplex: 'half',
       body: json === undefined ? body : stringifyJson(json),
-      headers: {
+      headers: headersOf({
         authorization: `Bearer ${key}`,
         ...(json !== undefined && { 'content-type': 'application/json' }),
         ...(workspace && { 'gearbox-workspace': workspace }),
         ...(environment && { 'gearbox-environment': environment }),
         ...headers,
-      },
+      }),
     };
     let giveUpAt: number | undefined;
     for (let waitMs = 100; ; waitMs = Math.min(waitMs * 2, 2000)) {
