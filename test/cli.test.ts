@@ -225,3 +225,16 @@ test('apply --canary gives a changed app a share of its runs', async () => {
   const folder = folderOf({ 'apps/echo.yaml': 'nodes: [{ id: v, type: value, value: 1 }]' });
   expect((await gearbox('apply', folder, '--canary', '10')).stdout).toContain('as a canary with 10% of runs');
 });
+
+test('text in UTF-16 is read by its mark, and text in another encoding is refused', async () => {
+  const utf16 = (text: string) => Buffer.from(`\ufeff${text}\r\n`, 'utf16le');
+  await api.put('/v1/apps/name', { nodes: [{ id: 'v', type: 'value', value: '{{ input.name }}' }] });
+  const input = '{"name": "Müller"}';
+  expect(await runCli(api, ['run', 'name', '-'], Buffer.from(input, 'latin1'))).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('not UTF-8'),
+  });
+  expect((await runCli(api, ['run', 'name', '-'], utf16(input))).stdout).toBe('Müller\n');
+  await gearbox('apply', folderOf({ 'apps/name.yaml': utf16('nodes: [{ id: v, type: value, value: Grüße }]') }));
+  expect((await gearbox('run', 'name')).stdout).toBe('Grüße\n');
+});

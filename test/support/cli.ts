@@ -3,7 +3,7 @@ import type { Api } from './api';
 import { CLI } from './stack';
 
 /** Runs a client command under an API's key and workspace. It never throws on an exit code. */
-export function runCli({ url, key, headers }: Api, args: string[], stdin = '') {
+export function runCli({ url, key, headers }: Api, args: string[], stdin: string | Buffer = '') {
   const env = {
     PATH: process.env.PATH,
     GEARBOX_URL: url,

@@ -2,8 +2,9 @@ import { type Gearbox, type Json, parseJson, type Run, type StartRun } from '@ge
 import { InvalidArgumentError } from 'commander';
 import { readFile } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { text as readAll } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import { connect } from '../connection';
+import { decodeText } from '../decode-text';
 import { EXIT, formatUsage, type OutputOptions, printable, printJson, printValue, warn } from '../output';
 import { StepDisplay } from '../step-display';
 import { formatCitations } from './ask';
@@ -16,9 +17,17 @@ export interface RunOptions extends OutputOptions {
   wait?: boolean;
 }
 
+async function readStdin(): Promise<string> {
+  try {
+    return decodeText(await buffer(process.stdin)).trim();
+  } catch (error) {
+    throw new InvalidArgumentError(`stdin: ${(error as Error).message}`);
+  }
+}
+
 /** Text that opens like a JSON object or list must be one. Any other is a string. */
 export async function inputOf(given: string | undefined): Promise<Json | undefined> {
-  const text = given === '-' ? (await readAll(process.stdin)).trim() : given;
+  const text = given === '-' ? await readStdin() : given;
   if (text === undefined || !/^\s*[[{]/.test(text)) return text;
   try {
     return parseJson(text) as Json;
