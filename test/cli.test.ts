@@ -238,3 +238,14 @@ test('text in UTF-16 is read by its mark, and text in another encoding is refuse
   await gearbox('apply', folderOf({ 'apps/name.yaml': utf16('nodes: [{ id: v, type: value, value: Grüße }]') }));
   expect((await gearbox('run', 'name')).stdout).toBe('Grüße\n');
 });
+
+test.each([
+  ['true', true],
+  ['21', 21],
+  ['"21"', '21'],
+  ['paid', 'paid'],
+])('retry --output %s settles a node with that value', async (written, value) => {
+  const { id } = await api.runGraph([{ id: 'v', type: 'value', value: '{{ input.missing }}' }], {});
+  await gearbox('retry', id, '--node', 'v', '--output', written);
+  expect((await api.wait(id)).output).toBe(value);
+});

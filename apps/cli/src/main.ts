@@ -165,7 +165,7 @@ clientCommand('cancel <run>', 'stop a run').action(async (id: string, options) =
 
 clientCommand('retry <run>', 'resume a failed run')
   .option('--node <path>', 'a call of unknown outcome, to make again')
-  .option('--output <output>', 'with --node, settle it with this output instead')
+  .option('--output <output>', 'with --node, settle it with this output instead: any JSON, or else text')
   .action(async (id: string, options) => (await import('./commands/steer')).retry(id, options));
 
 const keys = program.command('keys').description('list, create, rotate and revoke keys');

@@ -1,4 +1,4 @@
-import { everyItem, type JsonObject, type Run } from '@gearbox/sdk';
+import { everyItem, type Json, type JsonObject, parseJson, type Run } from '@gearbox/sdk';
 import { InvalidArgumentError } from 'commander';
 import { connect } from '../connection';
 import { type OutputOptions, printable, printJson } from '../output';
@@ -47,6 +47,16 @@ export async function cancel(id: string, options: OutputOptions): Promise<void> 
   show(await connect().runs.cancel(id), options);
 }
 
+/** Unlike a run's input, a node's output is often a number, true or false. */
+async function outputOf(given: string | undefined): Promise<Json | undefined> {
+  const value = await inputOf(given);
+  try {
+    return typeof value === 'string' ? (parseJson(value) as Json) : value;
+  } catch {
+    return value;
+  }
+}
+
 export async function retry(id: string, options: OutputOptions & { node?: string; output?: string }): Promise<void> {
-  show(await connect().runs.retry(id, { node: options.node, output: await inputOf(options.output) }), options);
+  show(await connect().runs.retry(id, { node: options.node, output: await outputOf(options.output) }), options);
 }
