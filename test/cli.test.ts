@@ -249,3 +249,10 @@ test.each([
   await gearbox('retry', id, '--node', 'v', '--output', written);
   expect((await api.wait(id)).output).toBe(value);
 });
+
+test('ask exits 3 when its run waits, and names the run', async () => {
+  await api.put('/v1/apps/ask-fast', { nodes: [{ id: 'ok', type: 'approval', prompt: '?' }, say('a', 'Yes', ['ok'])] });
+  const { code, stderr } = await gearbox('ask', 'why');
+  expect([code, stderr]).toEqual([3, expect.stringContaining((await api.get('/v1/runs')).items[0].id)]);
+  expect((await gearbox('ask', 'why', '--json')).code).toBe(3);
+});

@@ -21,6 +21,9 @@ export async function printAnswer(client: Gearbox, request: Ask): Promise<void> 
       console.log(frame.citations.length > 0 ? `\n\n${formatCitations(frame.citations)}` : '');
       for (const warning of frame.warnings ?? []) warn(warning);
       if (frame.error) throw new Error(`${frame.error.code}: ${frame.error.message}`);
+      if (frame.status !== 'waiting') continue;
+      console.error(`Run ${frame.run_id}: waiting for an approval or a signal.`);
+      process.exitCode = EXIT.waiting;
     }
   }
 }
@@ -35,6 +38,7 @@ export async function ask(q: string, { mode, conversation, json }: Omit<Ask, 'q'
     else {
       printJson({ ...whole, ...frame });
       if (frame.error) process.exitCode = EXIT.failed;
+      else if (frame.status === 'waiting') process.exitCode = EXIT.waiting;
     }
   }
 }
