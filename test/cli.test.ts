@@ -256,3 +256,12 @@ test('ask exits 3 when its run waits, and names the run', async () => {
   expect([code, stderr]).toEqual([3, expect.stringContaining((await api.get('/v1/runs')).items[0].id)]);
   expect((await gearbox('ask', 'why', '--json')).code).toBe(3);
 });
+
+test.each([
+  ['secrets/orders.yaml', 'value: "hunter2-hunter2'],
+  ['secrets/orders.json', '{"value": hunter2-hunter2}'],
+])('a fault in %s is told without the secret', async (name, text) => {
+  const { code, stderr } = await gearbox('apply', folderOf({ [name]: text }));
+  expect([code, stderr]).toEqual([1, expect.stringContaining(name)]);
+  expect(stderr).not.toContain('hunter2');
+});

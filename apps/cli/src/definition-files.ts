@@ -41,6 +41,18 @@ function skip(path: string, reason: string): [] {
   return [];
 }
 
+function parseFile(file: string): Json {
+  const text = textOf(file);
+  const isJson = /\.json$/i.test(file);
+  try {
+    return isJson ? (parseJson(text) as Json) : parseYaml(text);
+  } catch (error) {
+    if (kindOf(dirname(file)) !== 'secrets') throw error;
+    // The parsers quote the text around the fault.
+    throw new Error(`It is not valid ${isJson ? 'JSON' : 'YAML'}. Write {"value": "..."}.`);
+  }
+}
+
 /** @param codeFiles gains the files that it names as `code_file` or `cases_file` */
 function readDefinition(file: string, codeFiles: string[] = []): ChangeItem {
   function beside(name: string): string {
@@ -50,8 +62,7 @@ function readDefinition(file: string, codeFiles: string[] = []): ChangeItem {
   }
   let body: Json;
   try {
-    body = (/\.json$/i.test(file) ? parseJson(textOf(file)) : parseYaml(textOf(file))) as Json;
-    body = withCodeFiles(body, (name) => textOf(beside(name)));
+    body = withCodeFiles(parseFile(file), (name) => textOf(beside(name)));
     body = withCasesFile(body, (name) => readFileSync(beside(name)));
   } catch (error) {
     throw new Error(`${file}: ${(error as Error).message}`);
