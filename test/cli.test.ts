@@ -4,9 +4,9 @@ import { dirname, join } from 'node:path';
 import type { Api } from './support/api';
 import { runCli } from './support/cli';
 import { api, model, stack, useStack } from './support/fixtures';
-import { never } from './support/gate';
+import { gate, never } from './support/gate';
 import { llm, say } from './support/nodes';
-import { freePort, until } from './support/processes';
+import { freePort, stopProcess, until } from './support/processes';
 
 const scratch = mkdtempSync(join(tmpdir(), 'gearbox-cli-'));
 
@@ -264,4 +264,26 @@ test.each([
   const { code, stderr } = await gearbox('apply', folderOf({ [name]: text }));
   expect([code, stderr]).toEqual([1, expect.stringContaining(name)]);
   expect(stderr).not.toContain('hunter2');
+});
+
+test('run, test and ingest stay with their runs while the API is away', async () => {
+  const { opened, open } = gate();
+  model.reply = () => opened.then(() => 'Done');
+  model.embed = () => opened;
+  await api.addModels(model.url, [{ name: 'e', kind: 'embedding' }], 'vectors');
+  await api.put('/v1/knowledge-bases/docs', { embedding_model: 'e' });
+  const checks = [{ name: 'done', expect: "output == 'Done'" }];
+  await api.put('/v1/test-sets/one', { app: 'echo', checks, cases: [{ id: 'a', input: 'x' }] });
+  const commands = [
+    gearbox('run', 'echo', 'x'),
+    gearbox('test', 'echo'),
+    gearbox('ingest', 'docs', folderOf({ 'a.md': 'Pumps' })),
+  ];
+  await until(() => model.requests.length === 2 && model.embeddingRequests.length > 0);
+  await stopProcess(stack.api, 'SIGKILL');
+  // For as long as a command that has started nothing goes on trying.
+  expect((await gearbox('report')).code).toBe(5);
+  await stack.startApi();
+  open();
+  expect((await Promise.all(commands)).map(({ code }) => code)).toEqual([0, 0, 0]);
 });

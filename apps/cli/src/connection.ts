@@ -28,7 +28,11 @@ function kept(file: string): string | undefined {
 
 export const operatorKey = (): string | undefined => setting('GEARBOX_ADMIN_KEY') ?? kept('admin.key');
 
-export function connect(): Gearbox {
+/** How long a command that has work under way waits for the API to come back. */
+export const RESTART_MS = 30_000;
+
+/** By default it soon gives up, as the address may simply be wrong. */
+export function connect(retryMs = 3000): Gearbox {
   const localUrl = kept(ADDRESS_FILE) ?? `http://127.0.0.1:${setting('GEARBOX_PORT') ?? 8080}`;
   const url = setting('GEARBOX_URL') ?? localUrl;
   // The data folder's key is never sent to another server.
@@ -39,6 +43,6 @@ export function connect(): Gearbox {
     key,
     workspace: setting('GEARBOX_WORKSPACE'),
     environment: setting('GEARBOX_ENVIRONMENT'),
-    retryMs: 3000,
+    retryMs,
   });
 }

@@ -13,7 +13,7 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { connect } from '../connection';
+import { connect, RESTART_MS } from '../connection';
 import { EXIT, type OutputOptions, printable, printJson } from '../output';
 import { ProgressBar } from '../progress-bar';
 
@@ -197,7 +197,9 @@ export async function ingestPath(
 }
 
 export async function ingest(base: string, path: string, options: IngestOptions): Promise<void> {
-  const report = await ingestPath(connect(), base, path, options);
+  // An API that is away from the start is reported sooner than one that restarts.
+  await connect().me();
+  const report = await ingestPath(connect(RESTART_MS), base, path, options);
   const { ingested, unchanged, failed, gone } = report;
   const ofGone =
     gone.length === 0 ? '' : `, ${gone.length} ${options.prune ? 'deleted' : 'gone (--prune deletes them)'}`;

@@ -6,6 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { connect } from '../connection';
 import { decodeText } from '../decode-text';
 import { EXIT, formatUsage, type OutputOptions, printable, printJson, printValue, warn } from '../output';
+import { stayWithRun } from '../stay-with-run';
 import { StepDisplay } from '../step-display';
 import { formatCitations } from './ask';
 
@@ -36,20 +37,25 @@ export async function inputOf(given: string | undefined): Promise<Json | undefin
   }
 }
 
-async function follow({ runs }: Gearbox, request: StartRun, { wait, json }: RunOptions): Promise<Run> {
+async function follow(client: Gearbox, request: StartRun, { wait, json }: RunOptions): Promise<Run> {
   const display = json ? undefined : new StepDisplay();
-  let id = '';
+  const starting = client.runs.start(request);
   process.once('SIGINT', () => {
     display?.clear();
-    void (id ? runs.cancel(id) : Promise.resolve()).catch(() => {}).then(() => process.exit(130));
+    void starting
+      .then(({ id }) => client.runs.cancel(id))
+      .catch(() => {})
+      .then(() => process.exit(130));
   });
-  for await (const event of runs.stream(request)) {
-    display?.show(event);
-    if (event.event === 'run.started') id = event.data.run_id;
-    if (event.event === 'run.waiting' && !wait) break;
-  }
-  display?.clear();
-  return runs.get(id);
+  const { id } = await starting;
+  return stayWithRun(id, async (runs) => {
+    for await (const event of runs.events(id)) {
+      display?.show(event);
+      if (event.event === 'run.waiting' && !wait) break;
+    }
+    display?.clear();
+    return runs.get(id);
+  });
 }
 
 export async function run(app: string, text: string | undefined, options: RunOptions): Promise<void> {

@@ -1,10 +1,11 @@
-import { ApiError, everyItem, type Gearbox, type StartTest, type TestOutput } from '@gearbox/sdk';
+import { ApiError, everyItem, type Gearbox, type Run, type StartTest, type TestOutput } from '@gearbox/sdk';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { connect } from '../connection';
 import { readDefinitions } from '../definition-files';
 import { type FailedSet, junitOf } from '../junit';
 import { EXIT, formatUsage, type OutputOptions, printable, printJson, warn } from '../output';
+import { stayWithRun } from '../stay-with-run';
 import { formatTest, hasPassed } from '../test-report';
 
 export interface TestOptions extends OutputOptions {
@@ -40,6 +41,15 @@ async function setsOf(client: Gearbox, app: string): Promise<string[]> {
   return names;
 }
 
+async function follow(runs: Gearbox['runs'], id: string): Promise<Run> {
+  if (process.stderr.isTTY) {
+    for await (const { event, data } of runs.events(id))
+      if (event === 'step.progress' && data.node === '') process.stderr.write(`\r${data.done}/${data.total}\x1b[K`);
+    process.stderr.write('\r\x1b[K');
+  }
+  return runs.wait(id);
+}
+
 async function runSet(
   { tests, runs }: Gearbox,
   app: string,
@@ -53,12 +63,7 @@ async function runSet(
       .then(() => process.exit(130));
   // CI stops a job with SIGTERM, and its test must not go on spending.
   process.once('SIGINT', cancel).once('SIGTERM', cancel);
-  if (process.stderr.isTTY) {
-    for await (const { event, data } of runs.events(id))
-      if (event === 'step.progress' && data.node === '') process.stderr.write(`\r${data.done}/${data.total}\x1b[K`);
-    process.stderr.write('\r\x1b[K');
-  }
-  const { status, output, error, usage } = await runs.wait(id);
+  const { status, output, error, usage } = await stayWithRun(id, (patient) => follow(patient, id));
   process.off('SIGINT', cancel).off('SIGTERM', cancel);
   console.error(`Run ${id}: ${formatUsage(usage)}.`);
   if (status !== 'succeeded') throw new Error(`The test did not finish. ${error?.message ?? 'It was cancelled.'}`);
