@@ -287,3 +287,21 @@ test('run, test and ingest stay with their runs while the API is away', async ()
   open();
   expect((await Promise.all(commands)).map(({ code }) => code)).toEqual([0, 0, 0]);
 });
+
+test('a folder of over 8 MB is refused whole, with an order in which its parts apply', async () => {
+  const cases = Array.from({ length: 50 }, (_, index) => ({ id: `c${index}`, input: 'x'.repeat(100_000) }));
+  const set = JSON.stringify({ app: 'new', checks: [{ name: 'any', expect: 'true' }], cases });
+  const folder = folderOf({
+    'apps/new.yaml': 'nodes: [{ id: v, type: retrieve, query: q }]',
+    'knowledge-bases/docs.yaml': '{}',
+    'test-sets/a.json': set,
+    'test-sets/b.json': set,
+  });
+  expect(await gearbox('apply', folder)).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining('knowledge-bases (0.0 MB), apps (0.0 MB), test-sets (9.5 MB)'),
+  });
+  expect((await api.get('/v1/knowledge-bases')).items).toEqual([]);
+  for (const part of ['knowledge-bases', 'apps', 'test-sets/a.json', 'test-sets/b.json'])
+    expect((await gearbox('apply', join(folder, part))).code).toBe(0);
+});
