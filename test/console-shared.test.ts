@@ -28,6 +28,62 @@ test('an answer keeps the characters that only look like Markdown', async () => 
   await becomes(() => answer.locator('p').last().innerText(), '[1]: first.md\n[2]: second.md');
 });
 
+describe('on the chat page', () => {
+  /** Gives a function that has the app say a text, and gives that answer. */
+  async function openEcho() {
+    await api.put('/v1/apps/echo', { nodes: [{ id: 'v', type: 'value', value: '{{ input }}' }] });
+    const { key } = await api.withToken({ user: 'ann', apps: ['echo'] });
+    const page = await browser.visit(`${api.url}/chat/echo#token=${key}`);
+    return async (text: string) => {
+      const turn = page.getByRole('article').nth(await page.getByRole('article').count());
+      await page.getByRole('textbox').fill(text);
+      await button(page, 'Send').click();
+      await button(turn, 'Good answer').waitFor();
+      return turn.locator('.markdown');
+    };
+  }
+
+  test('masks, globs, paths, calls and notes lose no character', async () => {
+    const echo = await openEcho();
+    const texts = [
+      'Call 138****5678 or 139****1234.',
+      'Cards ****1234 and 5678****.',
+      'Write to j***n@x.test or m***y@x.test.',
+      'Lint src/*.ts and lib/*.js, then src/**/*.ts and lib/**/*.js.',
+      String.raw`Open C:\Users\ann\.ssh\_old or \\files\share\#1.`,
+      'Call handlers[name](event).',
+      'See[^b].\n\n[^a]: Unused.\n\n[^b]: Used.',
+    ];
+    const shown = [];
+    for (const text of texts) shown.push(await (await echo(text)).innerText());
+    expect(shown).toEqual(texts);
+    const marked = await echo(String.raw`***Both***, *a*/*b*, **138****5678**, snake\_case and C:\\Temp`);
+    expect(await marked.innerText()).toBe(String.raw`Both, a/b, 138****5678, snake_case and C:\Temp`);
+  });
+
+  test('a list keeps its numbers, a table its cells, and an address ends with its clause', async () => {
+    const echo = await openEcho();
+    const numbersIn = async (text: string) =>
+      (await echo(text)).locator('li').evaluateAll((items) => items.map((item) => item.getAttribute('value')));
+    expect(await numbersIn('3. Rinse\n7. Dry')).toEqual(['3', '7']);
+    expect(await numbersIn('1. Rinse\n1. Dry')).toEqual([null, null]);
+    const table = await echo('| a | b |\n|---|---|\n| x | y | z |');
+    expect(await table.locator('td').allInnerTexts()).toEqual(['x', 'y', 'z']);
+    const sentence = await echo('访问https://shop.test/a，然后点击。');
+    expect(await sentence.getByRole('link').getAttribute('href')).toBe('https://shop.test/a');
+    expect(await sentence.innerText()).toBe('访问https://shop.test/a，然后点击。');
+  });
+
+  test('an answer that nests too deep is shown plain, and the chat goes on', async () => {
+    const echo = await openEcho();
+    for (const depth of [1500, 5000]) {
+      const deep = `${'>'.repeat(depth)} Deep`;
+      expect(await (await echo(deep)).innerText()).toBe(deep);
+    }
+    expect(await (await echo('**Next**')).innerText()).toBe('Next');
+  });
+});
+
 test('a range or a footnote mark leads to its passages, and other numbers in brackets stay as they are', async () => {
   const base = await new TestBase(api).define();
   await base.uploadLines(['a', 'b'].map((id) => ({ id, text: `The pump ${id}.` })));

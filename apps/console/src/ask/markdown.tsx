@@ -97,11 +97,14 @@ const COMPONENTS: Components = {
   ),
 };
 
+/** A model that repeats itself may nest quotes or lists deeper than the stack allows. */
+function render(text: string): ReactNode {
+  try {
+    return ReactMarkdown({ remarkPlugins: PLUGINS, components: COMPONENTS, children: text });
+  } catch {
+    return <p className="plain-text">{text}</p>;
+  }
+}
+
 /** HTML in the text is shown as text. */
-export const Markdown = memo(({ text }: { text: string }): ReactNode => (
-  <div className="markdown">
-    <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
-      {text}
-    </ReactMarkdown>
-  </div>
-));
+export const Markdown = memo(({ text }: { text: string }): ReactNode => <div className="markdown">{render(text)}</div>);
