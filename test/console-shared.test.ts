@@ -182,3 +182,16 @@ test("only an admin runs a draft under an app's name, and it does not count in t
   expect((await api.get('/v1/apps/ask-fast/release')).stable.runs).toBe(0);
   expect((await (await api.withKey({ role: 'runner' })).request('POST', '/v1/runs', request)).status).toBe(403);
 });
+
+test("a run that is started again on today's version has its files", async () => {
+  await api.put('/v1/apps/a', { nodes: [{ id: 'v', type: 'value', value: '{{ input.missing }}' }] });
+  const file = await api.post('/v1/files?name=order.txt', 'Two kettles');
+  const failed = await api.run({ app: 'a', input: {}, attachments: [file.id] });
+  await api.put('/v1/apps/a', { nodes: [{ id: 'v', type: 'value', value: 'Mended' }] });
+  const page = await browser.open(api, `/runs/${failed.id}`);
+  await button(page, 'Retry').click();
+  await button(page, "Run on today's version").click();
+  await sees(page.getByRole('region', { name: 'Output' }), 'Mended');
+  const [latest] = (await api.get('/v1/runs')).items;
+  expect(await api.wait(latest.id)).toMatchObject({ version: 2, attachments: [file] });
+});

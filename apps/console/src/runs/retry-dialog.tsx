@@ -40,10 +40,11 @@ export function RetryDialog({ run, onClose }: { run: Run; onClose: () => void })
   const { may } = useSession();
   const [, navigate] = useLocation();
   const { app, version, input, user } = run;
+  const attachments = run.attachments?.map(({ id }) => id);
   const serving = useCatalog('apps').data?.find(({ name }) => name === app)?.version;
   // A runner cannot list the apps, and so cannot tell whether there is a newer version.
   const mayBeOutdated = app !== null && (may.inspect ? serving !== undefined && serving !== version : true);
-  const startAnew = useAction((client) => client.runs.start({ app: app as string, input, user }), {
+  const startAnew = useAction((client) => client.runs.start({ app: app as string, input, attachments, user }), {
     onSuccess: ({ id }) => navigate(`/runs/${id}`),
   });
   return (
