@@ -195,3 +195,18 @@ test("a run that is started again on today's version has its files", async () =>
   const [latest] = (await api.get('/v1/runs')).items;
   expect(await api.wait(latest.id)).toMatchObject({ version: 2, attachments: [file] });
 });
+
+test.each([
+  ['/operate/skills', 'Add a skill', 'SKILL.md'],
+  ['/apps/a', 'The graph as JSON', 'JSON or YAML'],
+])('on %s a file in another encoding is refused, and one in UTF-16 opens', async (path, opener, label) => {
+  await api.put('/v1/apps/a', { nodes: [{ id: 'v', type: 'value', value: 1 }] });
+  const page = await browser.open(api, path);
+  await button(page, opener).first().click();
+  const open = (buffer: Buffer) =>
+    page.locator('dialog input[type=file]').setInputFiles({ name: 'a.md', mimeType: 'text/plain', buffer });
+  await open(Buffer.from('Grüße', 'latin1'));
+  await sees(page, 'a.md is not UTF-8 text.');
+  await open(Buffer.from('\ufeffGrüße', 'utf16le'));
+  await becomes(() => field(page, label).inputValue(), 'Grüße');
+});

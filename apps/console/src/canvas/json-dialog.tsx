@@ -8,6 +8,7 @@ import { Button, CopyButton } from '../ui/button';
 import { FormDialog } from '../ui/dialog';
 import { download } from '../ui/download';
 import { FileButton } from '../ui/file-button';
+import { readText } from '../ui/read-text';
 import { useEditor } from './editor-store';
 import { drawableGraph } from './model/drawable';
 
@@ -45,7 +46,7 @@ export function JsonDialog({
       onClose={onClose}
       extraActions={
         <>
-          <FileButton accept=".json,.yaml,.yml" onFiles={([file]) => void file.text().then(setText, setError)}>
+          <FileButton accept=".json,.yaml,.yml" onFiles={([file]) => void readText(file).then(setText, setError)}>
             {t('Open a file')}
           </FileButton>
           <Button icon={Download} onClick={() => download(`${app}.json`, text)}>

@@ -277,6 +277,7 @@ export const zh = {
   'Embedding model': '向量模型',
   'Encoding of {name}': '{name} 的编码',
   Encoding: '编码',
+  '{name} is not UTF-8 text. Save it as UTF-8.': '{name} 不是 UTF-8 文本，请另存为 UTF-8。',
   Endpoint: '地址',
   'Ends the canary v{version}': '结束灰度版 v{version}',
   'Enter selects it, and Delete removes it.': '按 Enter 选中，Delete 删除。',

@@ -8,8 +8,10 @@ import { t } from '../i18n/t';
 import { Button } from '../ui/button';
 import { FileButton } from '../ui/file-button';
 import { Notice } from '../ui/notice';
+import { readText } from '../ui/read-text';
 import { Segmented } from '../ui/segmented';
 import { Badge } from '../ui/status';
+import { toastError } from '../ui/toast';
 import { CatalogPage, type EditorProps } from './catalog-page';
 import { SaveDialog } from './save-dialog';
 
@@ -53,7 +55,7 @@ function SkillEditor(props: EditorProps<'skills'>): ReactNode {
   async function open(file: File): Promise<void> {
     if (/\.zip$/i.test(file.name)) return setZip(file);
     const chosen = /\.md$/i.test(file.name) ? 'folder' : 'steps';
-    setTexts({ ...texts, [chosen]: await file.text() });
+    setTexts({ ...texts, [chosen]: await readText(file) });
     setFormat(chosen);
     setZip(undefined);
   }
@@ -62,7 +64,7 @@ function SkillEditor(props: EditorProps<'skills'>): ReactNode {
       {...props}
       isChanged={texts !== saved || zip !== undefined}
       extraActions={
-        <FileButton accept=".md,.yaml,.yml,.json,.zip" onFiles={([file]) => void open(file)}>
+        <FileButton accept=".md,.yaml,.yml,.json,.zip" onFiles={([file]) => void open(file).catch(toastError)}>
           {t('Open a file')}
         </FileButton>
       }
