@@ -288,6 +288,20 @@ test('run, test and ingest stay with their runs while the API is away', async ()
   expect((await Promise.all(commands)).map(({ code }) => code)).toEqual([0, 0, 0]);
 });
 
+test('when the API stays away, run names its run and ingest stops', async () => {
+  model.reply = model.embed = () => never;
+  await api.addModels(model.url, [{ name: 'e', kind: 'embedding' }], 'vectors');
+  await api.put('/v1/knowledge-bases/docs', { embedding_model: 'e' });
+  const commands = [gearbox('run', 'echo', 'x'), gearbox('ingest', 'docs', folderOf({ 'a.md': 'Pumps' }))];
+  await until(() => model.requests.length > 0 && model.embeddingRequests.length > 0);
+  const [{ id }] = (await api.get('/v1/runs?app=echo')).items;
+  await stopProcess(stack.api, 'SIGKILL');
+  const results = await Promise.all(commands);
+  await stack.startApi();
+  for (const run of (await api.get('/v1/runs')).items) await api.request('POST', `/v1/runs/${run.id}/cancel`);
+  expect(results).toMatchObject([{ code: 5, stderr: expect.stringContaining(id) }, { code: 5 }]);
+}, 120_000);
+
 test('a folder of over 8 MB is refused whole, with an order in which its parts apply', async () => {
   const cases = Array.from({ length: 50 }, (_, index) => ({ id: `c${index}`, input: 'x'.repeat(100_000) }));
   const set = JSON.stringify({ app: 'new', checks: [{ name: 'any', expect: 'true' }], cases });

@@ -1,5 +1,6 @@
 import { documentFormatOf, isJsonObject, type JsonObject, LIMITS, messageOf } from '@gearbox/contracts';
 import {
+  ConnectionError,
   everyItem,
   type Gearbox,
   type IngestionResult,
@@ -97,6 +98,8 @@ class FolderIngestion {
       for (const warning of warnings) this.bar.print(`warning: ${source.id}: ${warning}`);
       return run ? 'ingested' : 'unchanged';
     } catch (error) {
+      // Each of the remaining files would wait as long for the API.
+      if (error instanceof ConnectionError) throw error;
       this.bar.print(`failed: ${source.id}: ${messageOf(error)}`);
       return 'failed';
     } finally {
@@ -181,8 +184,7 @@ export async function ingestPath(
   const work = async (): Promise<void> => {
     for (const source of queue) counts[await ingestion.ingest(source)]++;
   };
-  await Promise.all(Array.from({ length: FILES_AT_ONCE }, work));
-  bar.clear();
+  await Promise.all(Array.from({ length: FILES_AT_ONCE }, work)).finally(() => bar.clear());
   const absent = kind.isDirectory() ? ingestion.absentFrom(path) : [];
   const gone = absent.flatMap(({ id, source }) => (source === origin ? id : []));
   if (options.prune && absent.length > gone.length)
