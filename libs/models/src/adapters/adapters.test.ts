@@ -562,6 +562,22 @@ describe('a refusal under status 200', () => {
     expect([context.resets, context.calls[0]?.estimated]).toEqual([1, true]);
   });
 
+  const DONE = 'data: [DONE]\n\n';
+
+  test.each<[Protocol, string, Replay['pieces']]>([
+    ['openai', 'bare JSON', [JSON.stringify(badKey)]],
+    ['openai', 'a list, a line at a time', JSON.stringify([badKey], null, 2).split(/(?<=\n)/)],
+    ['openai', 'a field named "error"', [`error: ${JSON.stringify(badKey.error)}\n\n`, DONE]],
+    ['anthropic', 'an unnamed event before a closing line', [...sse(badKey).pieces, DONE]],
+    ['gemini', 'an event before a comment', [...sse(badKey).pieces, ': ping\n\n']],
+  ])('is free and final when a stream of %s holds it as %s', async (protocol, _form, pieces) => {
+    await expect(call(protocol, { pieces })).rejects.toMatchObject({
+      message: expect.stringContaining('error in the stream: Bad key'),
+      options: { passing: false },
+    });
+    expect(context.calls).toMatchObject([{ input_tokens: 0, cost_usd: 0 }]);
+  });
+
   test('is billed once the model has written', async () => {
     const replay = sse(...OPENINGS['openai-responses'], failed('rate_limit_exceeded'));
     await expect(call('openai-responses', replay)).rejects.toThrow('in the stream: No');

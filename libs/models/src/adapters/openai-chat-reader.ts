@@ -2,10 +2,10 @@ import { asText, type Json, type JsonObject, PREFIX_BOUND_REASONING } from '@gea
 import { createParser } from 'eventsource-parser';
 import type { CompletionUsage } from 'openai/resources/completions';
 import type { VendorRequest } from '../vendor-request';
-import { errorInStream, type ResponseHeaders } from '../vendor-error';
+import { errorInStream, errorInText, type ResponseHeaders } from '../vendor-error';
 import { type Ending, endingOf, type Reply, type WireCall } from './adapter';
 import type { ChatExtras } from './openai-chat-request';
-import { type BodyReader, parseResponse } from './post';
+import { type BodyReader, MAX_ERROR_BODY, parseResponse } from './post';
 import { ThinkTags } from './think-tags';
 
 // OpenAI's chunk, loosened to what compatible vendors really send.
@@ -55,12 +55,21 @@ export class ChatCompletionsReader implements BodyReader {
   private reasoningField?: 'reasoning_content' | 'reasoning';
   /** The body of a response that is no stream: a server that ignores `stream`, or an error under status 200. */
   private wholeBody?: string;
+  /** The lines of a stream that belong to no event, where some servers put an error. */
+  private strayLines = '';
   private fingerprint?: string;
   private readonly reasoningDetails: JsonObject[] = [];
   private readonly content: ThinkTags;
   private readonly calls: OpenCall[] = [];
   private callAtIndex?: Map<number | undefined, OpenCall>;
-  private readonly parser = createParser({ onEvent: ({ data }) => this.readEvent(data) });
+  private readonly parser = createParser({
+    onEvent: ({ data }) => this.readEvent(data),
+    onError: ({ field, value, line = '' }) => {
+      // Older llama.cpp servers send an error as a field of that name.
+      if (field === 'error') this.strayLines = `{"error": ${value}}`;
+      else if (this.strayLines.length < MAX_ERROR_BODY) this.strayLines += line;
+    },
+  });
 
   constructor(private readonly outgoing: VendorRequest) {
     this.content = new ThinkTags(outgoing);
@@ -79,6 +88,7 @@ export class ChatCompletionsReader implements BodyReader {
   reply(): Reply {
     if (this.wholeBody?.startsWith('data:')) this.parser.feed(this.wholeBody);
     else if (this.wholeBody) this.readEvent(this.wholeBody);
+    if (!this.finishReason) this.throwStrayError();
     const { calls, reasoningField, reasoningDetails: details, fingerprint } = this;
     const ending = endingOf(this.finishReason, ENDINGS);
     this.content.end();
@@ -92,6 +102,13 @@ export class ChatCompletionsReader implements BodyReader {
       reply.isBoundToPrefix = details.some(({ format }) => PREFIX_BOUND_REASONING.test(asText(format)));
     }
     return reply;
+  }
+
+  private throwStrayError(): void {
+    // The last line may lack its line break.
+    this.parser.reset({ consume: true });
+    const error = errorInText(this.strayLines, this.outgoing.candidate.vendor);
+    if (error) throw error;
   }
 
   private readEvent(data: string): void {

@@ -33,11 +33,10 @@ export class SdkBody implements OpenBody {
 
   failure(): VendorError | undefined {
     const pieces = this.tail.split(FIELD);
-    const lastWords = pieces.findLast((piece) => piece.trim());
-    if (!lastWords) return undefined;
-    const error = errorInText(lastWords, this.outgoing.candidate.vendor);
-    if (error || pieces.length > 1 || this.outgoing.firstContentAt) return error;
-    return new VendorError('passing', `the response is no stream; check base_url. It reads: ${lastWords}`);
+    // A closing line or a comment may follow the error.
+    const error = pieces.map((piece) => errorInText(piece, this.outgoing.candidate.vendor)).findLast(Boolean);
+    if (error || pieces.length > 1 || this.outgoing.firstContentAt || !this.tail.trim()) return error;
+    return new VendorError('passing', `the response is no stream; check base_url. It reads: ${this.tail}`);
   }
 
   closeIn(milliseconds: number): void {
