@@ -170,6 +170,13 @@ describe('a Messages server that adds the cap to the prompt', () => {
     expect(caps()).toEqual([...sent, ...sent]);
   });
 
+  test('is sent half of the room under a budget, when the margin on a long prompt would leave none', async () => {
+    serve(12_000, OVER_LIMIT, { context_tokens: 11_900 });
+    context.reserve = ({ outputTokens }) => Promise.resolve({ outputTokens, settle: () => Promise.resolve() });
+    await gateway.chat(prompt, context);
+    expect(caps()).toEqual([945]);
+  });
+
   test("still refuses the caller's own cap, and a prompt that leaves no room", async () => {
     serve(11_000, OVER_LIMIT, {});
     for (const max_tokens of [5000, undefined])

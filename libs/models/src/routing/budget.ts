@@ -24,9 +24,11 @@ export async function reserveFor<Result>(
 ): Promise<(Reservation & { cancel(): Promise<void> }) | Miss | undefined> {
   const { model, vendor } = candidate;
   const { usd_per_million: prices } = model;
-  const inputTokens = Math.ceil((await input.count()) * INPUT_MARGIN);
-  // Some servers refuse a cap that does not fit in the context beside the prompt.
-  const room = Math.max(1, (model.context_tokens ?? Infinity) - inputTokens);
+  const counted = await input.count();
+  const inputTokens = Math.ceil(counted * INPUT_MARGIN);
+  const window = model.context_tokens ?? Infinity;
+  // Some servers refuse a cap that does not fit in the context beside the prompt. A long prompt's margin would take all the room.
+  const room = Math.max(1, window - inputTokens, Math.floor((window - counted) / 2));
   const cap = wantedCap(candidate, maxTokens ?? Math.min(thinks ? THINKING_OUTPUT_CAP : PLAIN_OUTPUT_CAP, room));
   const outputTokens = name === 'chat' ? (cap as number) : 0;
   const mayWriteCache = prices && name === 'chat' && (prices.cache_write !== undefined || vendor.billsCacheWrites);
