@@ -54,6 +54,8 @@ describe('conditions', () => {
     ['decide in [call back, 10:00]', 'Call back', true],
     ['decide in [call back, 10:00]', '10:00', true],
     ['decide in [call back, 10:00]', 'back', false],
+    ["decide in [don't know, won't fix]", "Won't fix", true],
+    ["decide in ['a, b', don't know]", 'a, b', true],
     ['decide in [退款，"a, b"]', '退款', true],
     ['decide == 2027-01-01 10:00', '2027-01-01 10:00', true],
     ['timestamp("2027-01-01T10:00:00Z") == timestamp(2027-01-01T05:00:00-05:00) and input.vip', null, true],
