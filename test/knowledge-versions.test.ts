@@ -75,6 +75,20 @@ describe('a new version', () => {
     expect(JSON.stringify(await outsider.get('/v1/runs'))).not.toContain('pay.txt');
   });
 
+  it('shows its error, which may quote it, only to those who may see it', async () => {
+    const open = await base.upload('pay.json', '{"salary": "monthly"}');
+    await base.upload('pay.json', '{"salary": Kim 90000}', 'groups=hr');
+    const viewerIn = async (groups: string[]) => new TestBase(await api.withKey({ role: 'viewer', groups }));
+    const [insider, outsider] = [await viewerIn(['hr']), await viewerIn(['sales'])];
+    expect(await insider.document('pay.json')).toMatchObject({
+      status: 'failed',
+      error: expect.stringContaining('Kim'),
+    });
+    const unchanged = { status: 'ready', error: null, run_id: open.id };
+    expect(await outsider.document('pay.json')).toMatchObject(unchanged);
+    expect((await outsider.api.get(`${base.path}/documents`)).items).toMatchObject([unchanged]);
+  });
+
   it.each(['[1]', '{"a":', JSON.stringify({ a: 'x'.repeat(4000) })])(
     'is refused with the metadata %.9s',
     async (json) => {

@@ -32,6 +32,11 @@ function isVisibleTo(caller: Caller, { published, requested }: DocumentState): b
   return maySee(caller, (published ?? requested)!.groups);
 }
 
+/** An upload that would restrict a document is hidden as the document would be, since its error may quote it. */
+function seenBy(caller: Caller, state: DocumentState): DocumentState {
+  return state.requested && !maySee(caller, state.requested.groups) ? { ...state, requested: undefined } : state;
+}
+
 function describe(record: DocumentRecord): KnowledgeDocumentVersion {
   const { version, title, url, groups, metadata = {}, warnings = [], chunks, sha256, source, charset } = record;
   return {
@@ -71,14 +76,14 @@ export class DocumentsService {
       if (next === null) break;
       after = next;
     }
-    const items = await this.present(caller.tenant, store, visible.slice(0, limit));
+    const items = await this.present(caller, store, visible.slice(0, limit));
     const last = (visible[limit - 1]?.published ?? visible[limit - 1]?.requested)?.id ?? '';
     return { items, next: visible.length > limit ? Buffer.from(last).toString('base64url') : null };
   }
 
   async read(caller: Caller, base: string, id: string): Promise<KnowledgeDocument> {
     const { store, state } = await this.find(caller, base, id);
-    const [document] = await this.present(caller.tenant, store, [state]);
+    const [document] = await this.present(caller, store, [state]);
     if (!document) throw noSuchDocument(id);
     return document;
   }
@@ -136,17 +141,18 @@ export class DocumentsService {
     return { store, state };
   }
 
-  private async present(tenant: Tenant, store: BaseStore, states: DocumentState[]): Promise<KnowledgeDocument[]> {
+  private async present(caller: Caller, store: BaseStore, states: DocumentState[]): Promise<KnowledgeDocument[]> {
     const runs = new Map<string, Promise<Progress>>();
-    const present = async ({ published, requested, isLost }: DocumentState): Promise<KnowledgeDocument[]> => {
+    const present = async (state: DocumentState): Promise<KnowledgeDocument[]> => {
+      const { published, requested, isLost } = seenBy(caller, state);
       const { id, runId, updatedAt, version } = (requested ?? published)!;
       const settled: Progress = isLost ? { status: 'failed', error: LOST_TEXT } : { status: 'ready', error: null };
-      if (requested && !runs.has(runId)) runs.set(runId, this.progressOf(tenant, runId, updatedAt));
+      if (requested && !runs.has(runId)) runs.set(runId, this.progressOf(caller.tenant, runId, updatedAt));
       const progress: Progress = requested ? await runs.get(runId)! : settled;
       if (requested && progress.status === 'failed') {
         // The run may have ended well since the document was read.
         const now = await store.registry.find(id);
-        if (now?.requested?.version !== version) return now ? present(now) : [];
+        if (now?.requested?.version !== version) return now && isVisibleTo(caller, now) ? present(now) : [];
       }
       const latest = { ...progress, run_id: runId, updated_at: updatedAt };
       return [{ id, ...describe((published ?? requested)!), ...latest, version: published?.version ?? null }];
