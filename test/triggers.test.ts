@@ -1,7 +1,7 @@
 import { createHmac, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Webhook } from 'standardwebhooks';
-import { scheduleOf } from '../libs/catalog/src/triggers';
+import { scheduleOf } from '../libs/catalog/src/schedule';
 import { Api, type Body } from './support/api';
 import { api, stack, useStack } from './support/fixtures';
 import { stopProcess, until } from './support/processes';
@@ -63,6 +63,34 @@ describe('a schedule', () => {
     expect(gaps(await fired(2))).toEqual([1000]);
   });
 
+  test('queues one tick for each outage, however many come while its run goes on', async () => {
+    await save({ app: 'held', cron: EVERY_SECOND, overlap: 'queue' });
+    const [first] = await fired(1);
+    await save({ cron: EVERY_SECOND, overlap: 'queue' });
+    async function twoMoreTicks() {
+      const witness = `/v1/triggers/${randomUUID()}`;
+      await api.put(witness, { app: 'echo', cron: EVERY_SECOND });
+      await until(async () => (await api.get(`${witness}/firings`)).items.length >= 2);
+      await api.call('DELETE', witness);
+    }
+    const outages: { from: number; to: number }[] = [];
+    while (outages.length < 2) {
+      await twoMoreTicks();
+      await Promise.all([...stack.workers].map((worker) => stopProcess(worker)));
+      const from = Date.now();
+      await sleep(3000);
+      outages.push({ from, to: Date.now() });
+      await stack.startWorker();
+    }
+    await twoMoreTicks();
+    await api.post(`/v1/runs/${first.run_id}/signals/go`);
+    const ticks = async () => (await firings()).map(({ at }) => Date.parse(at));
+    await until(async () => (await ticks()).at(-1)! > outages[1]!.to);
+    const all = await ticks();
+    for (const { from, to } of outages)
+      expect(all.filter((tick) => tick > from && tick <= to).length).toBeLessThanOrEqual(1);
+  });
+
   test('says why its runs cannot start', async () => {
     await api.put('/v1/apps/strict', {
       input_schema: { type: 'string' },
@@ -78,14 +106,24 @@ describe('a schedule', () => {
     expect(after(Date.parse('2027-03-01T12:00:00Z'))).toBe(Date.parse('2027-03-02T00:00:00Z'));
   });
 
-  test('fires once on the days when the clocks change', () => {
-    const { after } = scheduleOf({ app: 'a', cron: '30 2 * * *', timezone: 'Europe/Berlin' });
-    const twoAfter = (time: string) =>
-      [after(Date.parse(time)), after(after(Date.parse(time)))].map((tick) =>
-        new Date(tick).toISOString().slice(5, 16),
-      );
-    expect(twoAfter('2027-03-27T01:30:00Z')).toEqual(['03-28T01:30', '03-29T00:30']);
-    expect(twoAfter('2027-10-30T00:30:00Z')).toEqual(['10-31T00:30', '11-01T01:30']);
+  test.each([
+    ['30 2 * * *', 'Europe/Berlin', '03-27T01:30 03-28T01:30 03-29T00:30'],
+    ['30 2 * * *', 'Europe/Berlin', '10-30T00:30 10-31T00:30 11-01T01:30'],
+    ['0,30 2 * * *', 'Europe/Berlin', '03-27T01:30 03-28T01:00 03-28T01:30 03-29T00:00'],
+    ['0,30 2,3 * * *', 'Europe/Berlin', '03-27T02:30 03-28T01:00 03-28T01:30 03-29T00:00'],
+    ['0,30 2,3 * * *', 'Europe/Berlin', '10-31T00:00 10-31T00:30 10-31T02:00 10-31T02:30'],
+    ['30 * * * *', 'Europe/Berlin', '03-27T23:30 03-28T00:30 03-28T01:30 03-28T02:30'],
+    ['30 * * * *', 'Europe/Berlin', '10-30T23:30 10-31T00:30 10-31T01:30 10-31T02:30'],
+    ['0,30 0 * * *', 'America/Santiago', '09-04T04:30 09-05T04:00 09-05T04:30 09-06T03:00'],
+    ['30 0 * * *', 'America/Havana', '11-06T04:30 11-07T04:30 11-08T05:30'],
+    ['0 2 * * *', 'Australia/Lord_Howe', '10-01T15:30 10-02T15:30 10-03T15:00'],
+  ])('"%s" in %s fires at %s UTC as the clocks change, from whenever it is asked', (cron, timezone, times) => {
+    const { after, before } = scheduleOf({ app: 'a', cron, timezone });
+    const ticks = times.split(' ').map((time) => Date.parse(`2027-${time}Z`));
+    ticks.slice(1).forEach((next, at) => {
+      for (let time = ticks[at]!; time < next; time += 10 * 60_000)
+        expect([before(time + 1), after(time)]).toEqual([ticks[at], next]);
+    });
   });
 });
 

@@ -18,5 +18,6 @@ export * from './testing/test-results';
 export { readTestSet } from './testing/test-sets';
 export * from './user-tokens';
 export * from './vault';
-export { type Schedule, scheduleOf, triggerInput } from './triggers';
+export { type Schedule, scheduleOf } from './schedule';
+export { triggerInput } from './triggers';
 export * from './due-triggers';

@@ -1,30 +1,6 @@
-import {
-  cronExpressionOf,
-  type Finding,
-  GearboxError,
-  type Json,
-  messageOf,
-  type TriggerDefinition,
-} from '@gearbox/contracts';
+import { type Finding, GearboxError, type Json, messageOf, type TriggerDefinition } from '@gearbox/contracts';
 import { compileExpression, compileTemplate, evaluateCondition, type Variables } from '@gearbox/graph';
-import { CronExpressionParser } from 'cron-parser';
-
-export interface Schedule {
-  id: string;
-  after: (time: number) => number;
-  before: (time: number) => number;
-}
-
-export function scheduleOf({ cron = '', timezone: tz = 'UTC' }: TriggerDefinition): Schedule {
-  const expression = cronExpressionOf(cron);
-  const from = (time: number): ReturnType<typeof CronExpressionParser.parse> =>
-    CronExpressionParser.parse(expression, { tz, currentDate: time, hashSeed: cron });
-  return {
-    id: `${cron} ${tz}`,
-    after: (time) => from(time).next().getTime(),
-    before: (time) => from(time).prev().getTime(),
-  };
-}
+import { scheduleOf } from './schedule';
 
 function checkSchedule(trigger: TriggerDefinition & { cron: string }): void {
   const { cron, timezone } = trigger;

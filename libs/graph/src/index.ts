@@ -1,4 +1,5 @@
 export * from './approval-gates';
+export { wallClock } from './cel-values';
 export * from './compile';
 export * from './compiled';
 export * from './composite';

@@ -17,8 +17,8 @@ export interface TriggerAddress {
 
 export interface TriggerLease extends TriggerAddress {
   until: number;
-  /** The last time for which no worker looked at the triggers. */
-  outage: { from: number; to: number };
+  /** The latest times for which no worker looked at the triggers. A queued tick may be older than several. */
+  outages: { from: number; to: number }[];
   apiAddress?: string;
 }
 
@@ -42,7 +42,7 @@ export class TriggerStore {
   async claim(count: number): Promise<TriggerLease[]> {
     const now = Date.now();
     const until = now + LEASE_MS;
-    const [due, from, to, apiAddress] = await claimTriggers.run<[string[], string, string, string | null]>(
+    const [due, outages, apiAddress] = await claimTriggers.run<[string[], string | null, string | null]>(
       this.redis,
       [DUE_TRIGGERS_KEY, WATCH_KEY],
       [now, until, count],
@@ -53,7 +53,7 @@ export class TriggerStore {
         tenant,
         name,
         until,
-        outage: { from: Number(from), to: Number(to) },
+        outages: parseJson(outages ?? '[]') as TriggerLease['outages'],
         apiAddress: apiAddress ?? undefined,
       };
     });

@@ -12,8 +12,10 @@ const AT_ONCE = 100;
 const HELD_MS = 500;
 
 /** Of the ticks that fell in an outage, only the latest fires. */
-const tickToFire = (schedule: Schedule, next: number, { from, to }: TriggerLease['outage']): number =>
-  next > from && next <= to ? Math.max(next, schedule.before(to + 1)) : next;
+function tickToFire(schedule: Schedule, next: number, outages: TriggerLease['outages']): number {
+  const outage = outages.find(({ from, to }) => next > from && next <= to);
+  return outage ? Math.max(next, schedule.before(outage.to + 1)) : next;
+}
 
 /** Fires the ticks of schedules. Every worker runs one. A tick's time is its run's idempotency key, so it may be fired twice. */
 export class Scheduler {
@@ -53,9 +55,8 @@ export class Scheduler {
       return store.release(lease, 'idle', { lastRun: before.lastRun });
 
     const schedule = scheduleOf(trigger);
-    // Each tick is found from the one before. From a time within a change of the clocks, the parser may miss or repeat one.
     const next = (before.schedule === schedule.id && before.next) || schedule.after(Date.parse(saved.entry.at));
-    const tick = tickToFire(schedule, next, lease.outage);
+    const tick = tickToFire(schedule, next, lease.outages);
     const progress: Progress = { schedule: schedule.id, next: tick, lastRun: before.lastRun };
     if (tick > Date.now()) return store.release(lease, tick, progress);
     const fired = await this.fire(lease, trigger, tick, before.lastRun);
