@@ -1,4 +1,4 @@
-import { GearboxError } from '@gearbox/contracts';
+import { documentFormatOf, GearboxError, markedEncodingOf } from '@gearbox/contracts';
 import PostalMime, { type Address, type Attachment } from 'postal-mime';
 import { type Block, parsePlainText } from '../text/blocks';
 import { readHtml } from './html';
@@ -15,7 +15,8 @@ async function attachmentBlocks({ filename, mimeType, content }: Attachment, sou
   try {
     const { blocks, warnings = [] } = await source.parseAttachment({
       id,
-      contentType: mimeType,
+      // Mail programs have names of their own for common formats.
+      contentType: documentFormatOf(id) && !documentFormatOf(id, mimeType) ? '' : mimeType,
       bytes: Buffer.from(content as ArrayBuffer),
     });
     for (const warning of warnings) source.warn(`In the attachment "${id}": ${warning}`);
@@ -32,7 +33,9 @@ async function attachmentBlocks({ filename, mimeType, content }: Attachment, sou
 }
 
 export const parseEmail: Parser = async (source) => {
-  const { subject, from, to, cc, headers, html, text = '', attachments } = await PostalMime.parse(source.bytes);
+  // An editor's byte order mark would hide the headers.
+  const message = markedEncodingOf(source.bytes) === 'utf-8' ? source.bytes.subarray(3) : source.bytes;
+  const { subject, from, to, cc, headers, html, text = '', attachments } = await PostalMime.parse(message);
   const date = headers.find(({ key }) => key === 'date')?.value;
   const fields = Object.entries({
     From: named(from && [from]),

@@ -105,6 +105,47 @@ describe('formatting that carries meaning', () => {
   });
 });
 
+describe('Markdown', () => {
+  it.each([
+    'Add a <script> tag, or <script src="a.js">, if x<y holds.',
+    '<script> tags go last.',
+    'Put links in a <nav>, a <footer> or an <iframe>.',
+    'It returns Result<S> or a <style>.',
+    'Run cp <source> <dest>, then DROP TABLE <table>.',
+    'The box is 10*20*30 cm or 1m*2m*3m, and holds 2**10 or 2**20 beads.',
+  ])('keeps "%s" as it is written, and all that follows', async (line) => {
+    expect(await read('a.md', `${line}\n\n## Next\n\nMore.`)).toMatchObject({
+      text: `${line}\n\nNext\n\nMore.`,
+      warnings: [],
+    });
+  });
+
+  it.each([
+    ['A <script> runs.\n\n<script>\nrun();\n</script>\n\nEnd.', 'A <script> runs.\n\nEnd.'],
+    ['<iframe src="https://video.example/1" />\n\nEnd.', 'End.'],
+    ['<details><summary>Why?</summary>\n\nSo.\n\n</details>', 'Why?\n\nSo.'],
+    ['<div align="center">\n\n<a name="top">One<br>two', 'One\ntwo'],
+    ['<!-- A <nav> -->\n\n<ul><li>One<li>Two</ul>', '- One\n\n- Two'],
+    ['Up to **30** days, 约**30**天, <b>x</b> &amp; `<nav>`', 'Up to 30 days, 约30天, x & <nav>'],
+  ])('still reads the markup of %j', async (content, text) => {
+    expect(await textOf('a.md', content)).toBe(text);
+  });
+});
+
+it("keeps the buttons of a page that are its questions and its columns' names", async () => {
+  const { text, chunks } = await read(
+    'a.html',
+    `<button aria-expanded=false aria-haspopup=menu>Account</button>
+     <button aria-expanded=false>Do you ship abroad?</button><div>Yes.</div>
+     <h2><button>How do I return it?</button><button>#</button></h2><div>By post.</div><button>Buy</button>
+     <table><tr><th><button>Zone</button><th><button>Fee</button><tr><td>EU<td>5<button>Edit</button></table>`,
+  );
+  expect(text).toBe(
+    'Do you ship abroad?\n\nYes.\n\nHow do I return it?\n\nBy post.\n\n| Zone | Fee |\n| --- | --- |\n| EU | 5 |',
+  );
+  expect(chunks[1]!.heading).toBe('How do I return it?');
+});
+
 it('gives each value of a JSON file its path, and records a table', async () => {
   const json =
     '{"shop": {"name": "North", "staff": [{"id": 1, "tags": ["a", "b"]}, {"id": 7301234567890123457, "away": true}]}}';
@@ -122,6 +163,17 @@ it('reads an e-mail with its attachments, and names those that it cannot', async
     text: 'Subject: Café\n\nCrème\n\nAttachment: prices.csv\n\n| a | b |\n| --- | --- |\n| 1 | 2 |',
     warnings: [expect.stringContaining('"plan.dwg" was left out')],
   });
+});
+
+it('reads an e-mail that was saved with a byte order mark', async () => {
+  expect(await textOf('a.eml', '\ufeffFrom: kim@shop.example\r\nSubject: Hi\r\n\r\nCrème')).toBe(
+    'From: kim@shop.example\nSubject: Hi\n\nCrème',
+  );
+});
+
+it("knows an attachment by its name where its type is a mail program's own", async () => {
+  const mail = `Subject: Hi\r\nContent-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\nContent-Type: text/comma-separated-values; name=prices.csv\r\n\r\na,b\r\n1,2\r\n--b--`;
+  expect(await read('a.eml', mail)).toMatchObject({ text: expect.stringContaining('| 1 | 2 |'), warnings: [] });
 });
 
 it('warns of a scanned page that gives no text, and of a picture that cannot be read', async () => {

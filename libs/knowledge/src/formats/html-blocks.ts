@@ -12,7 +12,7 @@ export type ImageResolver = (source: string) => string | undefined;
 const DEEPEST_INDENT = 8;
 
 const names = (list: string): Set<string> => new Set(list.split(/\s+/));
-const NOT_CONTENT = names('title script style noscript template nav svg iframe select button textarea dialog');
+const NOT_CONTENT = names('title script style noscript template nav svg iframe select textarea dialog');
 const NOT_CONTENT_ROLES = names('navigation banner contentinfo search menu menubar');
 const BLOCKS = names(`address article aside blockquote body caption center dd details div dl dt fieldset figcaption
   figure footer form header hr legend li main ol p section summary table td th tr ul`);
@@ -41,12 +41,19 @@ export const isWithin = (element: Element, wanted: RegExp): boolean =>
   isTag(element.parent) &&
   (wanted.test(element.parent.name) || isWithin(element.parent, wanted));
 
+/** An accordion's question and the name of a column that sorts are buttons too. */
+function namesContent(button: Element): boolean {
+  const opensSection = 'aria-expanded' in button.attribs && !('aria-haspopup' in button.attribs);
+  return (opensSection || isWithin(button, /^(h[1-6]|dt|th)$/)) && !IN_PAGE_CONTROL.test(DomUtils.textContent(button));
+}
+
 function isContent(element: Element): boolean {
   const { name, attribs } = element;
   if (NOT_CONTENT.has(name) || NOT_CONTENT_ROLES.has(attribs.role ?? '')) return false;
   if ('hidden' in attribs || /display\s*:\s*none/i.test(attribs.style ?? '')) return false;
   if (name === 'a' && attribs.href?.startsWith('#') && IN_PAGE_CONTROL.test(DomUtils.textContent(element)))
     return false;
+  if (name === 'button') return namesContent(element);
   return name !== 'footer' || isWithin(element, /^(article|main|section|blockquote|figure)$/);
 }
 

@@ -12,10 +12,14 @@ import type { Parser, Source } from './parser';
 
 const UNREADABLE_PICTURE = 'A picture of a kind that cannot be read, such as EMF, SVG or TIFF, was left out.';
 
+/** XHTML and MDX may close any element in its opening tag, which HTML does not know. */
+const withEndTags = (html: string): string =>
+  html.replace(/<(title|script|style|a|iframe|textarea)\b([^<>]*["'\s])?\/>/gi, '<$1 $2></$1>');
+
 /** Reads a page's content and leaves out its navigation, scripts and hidden parts. Nothing is fetched. */
 export function parseHtml(html: string | Document, resolveImage: ImageResolver = () => undefined): ParsedDocument {
   // Broken markup is mended as a browser mends it, so that a table reads as its author saw it.
-  const { children } = typeof html === 'string' ? parse(html, { treeAdapter: adapter }) : html;
+  const { children } = typeof html === 'string' ? parse(withEndTags(html), { treeAdapter: adapter }) : html;
   const warnings = new Set<string>();
   const blocks = new BlockReader(resolveImage, warnings).read(children);
   const titleElement = DomUtils.findOne((element) => element.name === 'title' && !isWithin(element, /^svg$/), children);
@@ -50,12 +54,5 @@ export const parseHtmlFile: Parser = (source) => {
     transportLayerEncodingLabel: charsetOf(contentType),
     defaultEncoding: 'UTF-8',
   });
-  // XHTML may close any element in its opening tag, which HTML does not know.
-  return readHtml(
-    decodeText(bytes, encoding, source.encodingAdvice).replace(
-      /<(title|script|style|a|iframe|textarea)\b([^<>]*["'\s])?\/>/gi,
-      '<$1 $2></$1>',
-    ),
-    source,
-  );
+  return readHtml(decodeText(bytes, encoding, source.encodingAdvice), source);
 };
