@@ -6,12 +6,12 @@ import { stringifyJson } from './json-text';
 const MAX_METADATA_CHARACTERS = 4000;
 const MAX_CONDITIONS = 32;
 const MAX_ALTERNATIVES = 1000;
-const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
+const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|([+-]\d\d)(?::?(\d\d))?)?)?$/;
 
 /** The epoch milliseconds of an ISO date or time, which is in UTC unless it says otherwise. NaN for any other text. */
 export function instantOf(text: string, timeOfBareDate = '00:00'): number {
-  const [, day, time = timeOfBareDate, zone = 'Z'] = DATE.exec(text) ?? [];
-  return day ? Date.parse(`${day}T${time}${zone}`) : NaN;
+  const [, day, time = timeOfBareDate, offsetHours = '+00', offsetMinutes = '00'] = DATE.exec(text) ?? [];
+  return day ? Date.parse(`${day}T${time}${offsetHours}:${offsetMinutes}`) : NaN;
 }
 
 export const metadataSchema = jsonObjectSchema.refine(

@@ -137,10 +137,34 @@ describe.each(Object.entries(STORES))('a search index in %s', (_, open) => {
     expect(await find(query)).toEqual(['wanted']);
   });
 
+  it.each<[Language, string, string]>([
+    ['english', 'Straße', 'STRASSE'],
+    ['turkish', 'ışık', 'IŞIK'],
+    ['english', 'Łódź', 'lodz'],
+    ['danish', 'København', 'kobenhavn'],
+    ['french', 'cœur', 'coeur'],
+    ['english', 'Đà', 'da'],
+    ['english', 'שָׁלוֹם', 'שלום'],
+  ])('in %s, takes %s and %s for one word', async (language, one, other) => {
+    await index.drop();
+    index = open(name, language);
+    await index.put([entry('one', one), entry('other', other)]);
+    for (const query of [one, other]) expect((await find(query)).sort()).toEqual(['one', 'other']);
+  });
+
   it('does not take a power for a longer number', async () => {
     await index.put([entry('a', 'It lasts 10⁶ cycles')]);
     expect([await find('106'), await find('10^6')]).toEqual([[], ['a']]);
   });
+
+  it.each(['2025-01-31T19:00:00.000+0100', '2025-01-31 19:00:00+01', '2025-01-31T12:30-0530'])(
+    'filters by a time that is written as %s',
+    async (from) => {
+      await index.put([{ ...entry('a', 'leave'), metadata: { from } }]);
+      const where = { from: { gte: '2025-01-31T18:00:00Z', lte: '2025-01-31T18:00:00Z' } };
+      expect(await find('leave', { where })).toEqual(['a']);
+    },
+  );
 
   it.each<[Where, string]>([
     [{}, 'abcd'],

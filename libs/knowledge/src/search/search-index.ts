@@ -1,7 +1,7 @@
 import type { JsonObject, PassageLocation, Where } from '@gearbox/contracts';
 
 /** Rises when stored terms change their meaning. A base in an older format is rebuilt from its blobs. */
-export const INDEX_FORMAT = 2;
+export const INDEX_FORMAT = 3;
 
 export interface DocumentVersion {
   documentId: string;

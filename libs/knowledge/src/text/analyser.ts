@@ -10,6 +10,9 @@ const WORD = String.raw`(?:(?![${UNSPACED}])[\p{L}\p{N}\p{M}]){1,128}`;
 const TOKEN = new RegExp(String.raw`([${UNSPACED}]{1,1000})|${WORD}(?:[-_./]${WORD}){0,8}`, 'gu');
 const JOINER = /[-_./]/;
 const ACCENTS = /[\u0300-\u036f]/g;
+/** Hebrew's vowel points, and letters that Unicode does not take apart but that people type without their stroke. */
+const OTHER_ACCENTS = /[\u0591-\u05c7ßıłøđħæœ]/g;
+const PLAIN_LETTERS: Record<string, string> = { ß: 'ss', ı: 'i', ł: 'l', ø: 'o', đ: 'd', ħ: 'h', æ: 'ae', œ: 'oe' };
 const UNSEEN = /\p{Default_Ignorable_Code_Point}/gu;
 /** Normalised as they stand, the digits of 10⁶ would become 106. */
 const BEFORE_EXPONENT = /(?<=\d)(?=[⁰¹²³⁴-⁹])/g;
@@ -26,7 +29,10 @@ const MAX_QUERY_TERMS = 1000;
 
 const knownStems = new Map<Stemming, Map<string, string[]>>();
 
-const unaccented = (word: string): string => word.normalize('NFD').replace(ACCENTS, '').normalize('NFC');
+function unaccented(word: string, language: Stemming): string {
+  const bare = word.normalize('NFD').replace(ACCENTS, '').normalize('NFC');
+  return language === null ? bare : bare.replace(OTHER_ACCENTS, (letter) => PLAIN_LETTERS[letter] ?? '');
+}
 
 /** Stemmers need a word's accents and people leave them out, so where that changes the stem both count. */
 function stemAll(words: string[], language: Stemming): string[] {
@@ -39,8 +45,8 @@ function stemAll(words: string[], language: Stemming): string[] {
       if (known.size >= 100_000) known.clear();
       const spellings = language === null || language === 'english' ? [] : [word];
       const isLatin = /^\p{sc=Latin}/u.test(word);
-      spellings.push(isLatin || language === null ? unaccented(word) : word);
-      stems = [...new Set(spellings.map((spelling) => unaccented(stem(spelling, language))))];
+      spellings.push(isLatin || language === null ? unaccented(word, language) : word);
+      stems = [...new Set(spellings.map((spelling) => unaccented(stem(spelling, language), language)))];
       known.set(word, stems);
     }
     terms.push(...stems);
