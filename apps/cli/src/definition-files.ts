@@ -1,3 +1,4 @@
+import { decodeUnicode } from '@gearbox/contracts/charsets';
 import { parseYaml } from '@gearbox/contracts/yaml';
 import { type CatalogKind, type ChangeItem, type Json, parseJson } from '@gearbox/sdk';
 import { isUtf8 } from 'node:buffer';
@@ -5,7 +6,6 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve, sep } from 'node:path';
 import { withCasesFile } from './cases-file';
 import { withCodeFiles } from './code-files';
-import { decodeText } from './decode-text';
 import { warn } from './output';
 
 /** Spelt again here, because loading the schemas would slow the start of every command. */
@@ -33,7 +33,7 @@ const visibleIn = (folder: string): string[] =>
 /** macOS may give an accent as a character of its own. */
 const nameOf = (path: string, extension?: string): string => basename(path, extension).normalize();
 const isClutter = (name: string): boolean => name.startsWith('.') || name === 'node_modules';
-const textOf = (file: string): string => decodeText(readFileSync(file));
+const textOf = (file: string): string => decodeUnicode(readFileSync(file));
 
 /** "All or none" would mislead if a misplaced file were passed over in silence. */
 function skip(path: string, reason: string): [] {

@@ -1,7 +1,7 @@
 // Not in the index, so that only those who read files load the CSV parser.
 import { parse } from 'csv-parse/sync';
 import { hash } from 'node:crypto';
-import { markedEncodingOf } from './charsets';
+import { decodeUnicode } from './charsets';
 import type { Json, JsonObject } from './json';
 import { parseJson, stringifyJson } from './json-text';
 import { LIMITS, nestsTooDeep } from './limits';
@@ -24,13 +24,8 @@ const isObject = (value: Json | undefined): value is JsonObject =>
 const tooManyCases = (): Error =>
   new Error(`A set holds up to ${LIMITS.testCases} cases. Split the file over several sets.`);
 
-function decode(bytes: Uint8Array): string {
-  try {
-    return new TextDecoder(markedEncodingOf(bytes), { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
-  } catch {
-    throw new Error('It is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".');
-  }
-}
+const decode = (bytes: Uint8Array): string =>
+  decodeUnicode(bytes, 'It is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".').replace(/\r\n?/g, '\n');
 
 function columnOf(title: string): [field: string, member?: string] {
   const [, field = '', member] = /^([^.]*)(?:\.(.+))?$/s.exec(title.trim()) ?? [];

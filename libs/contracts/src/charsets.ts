@@ -10,3 +10,12 @@ export const markedEncodingOf = (bytes: Uint8Array): string | undefined =>
 /** Outside a stream, some releases of Node read windows-1252 as Latin-1, and lose its quotes and dashes. */
 export const decodeWhole = (decoder: InstanceType<typeof TextDecoder>, bytes: Uint8Array): string =>
   decoder.decode(bytes, { stream: true }) + decoder.decode();
+
+/** UTF-8, or the UTF-16 with a byte order mark that Windows PowerShell saves. Other bytes throw `refusal`. */
+export function decodeUnicode(bytes: Uint8Array, refusal = 'It is not UTF-8 text. Save it as UTF-8.'): string {
+  try {
+    return new TextDecoder(markedEncodingOf(bytes), { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error(refusal);
+  }
+}

@@ -1,10 +1,10 @@
+import { decodeUnicode } from '@gearbox/contracts/charsets';
 import { type Gearbox, type Json, parseJson, type Run, type StartRun } from '@gearbox/sdk';
 import { InvalidArgumentError } from 'commander';
 import { readFile } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { connect } from '../connection';
-import { decodeText } from '../decode-text';
 import { EXIT, formatUsage, type OutputOptions, printable, printJson, printValue, warn } from '../output';
 import { stayWithRun } from '../stay-with-run';
 import { StepDisplay } from '../step-display';
@@ -20,7 +20,7 @@ export interface RunOptions extends OutputOptions {
 
 async function readStdin(): Promise<string> {
   try {
-    return decodeText(await buffer(process.stdin)).trim();
+    return decodeUnicode(await buffer(process.stdin)).trim();
   } catch (error) {
     throw new InvalidArgumentError(`stdin: ${(error as Error).message}`);
   }
