@@ -11,6 +11,8 @@ export interface Schedule {
   before: (time: number) => number;
 }
 
+type Direction = 'next' | 'prev';
+
 const offsetAt = (time: number, zone: string): number => wallClock(new Date(time), zone).getTime() - time;
 
 /** When the zone's clocks show this: the first time if they do so twice, and as if they had not moved if they skip it. */
@@ -21,19 +23,33 @@ function timeOf(shown: number, zone: string): number {
 }
 
 export function scheduleOf({ cron = '', timezone: zone = 'UTC' }: TriggerDefinition): Schedule {
-  const from = (time: number, tz: string): CronExpression =>
-    CronExpressionParser.parse(cronExpressionOf(cron), { tz, currentDate: time, hashSeed: cron });
-  const isHourly = from(Date.now(), 'UTC').fields.hour.values.length === 24;
+  // The parser misses or repeats ticks when the clocks change, so it is given a clock that never does.
+  const from = (shown: number): CronExpression =>
+    CronExpressionParser.parse(cronExpressionOf(cron), { tz: 'UTC', currentDate: shown, hashSeed: cron });
 
-  function nearest(time: number, direction: 'next' | 'prev'): number {
-    if (isHourly) return from(time, zone)[direction]().getTime();
+  /** A schedule for every hour fires whenever the clocks show a tick, be that twice or never. */
+  function nearestShown(start: number, direction: Direction): number {
+    const offset = offsetAt(start, zone);
+    const clock = from(start + offset);
+    const tick = clock[direction]().getTime() - offset;
+    const newOffset = offsetAt(tick, zone);
+    if (newOffset === offset) return tick;
+    // The clocks change before that tick, so it falls to the first of the new clock after the change.
+    const newClock = from(start + newOffset);
+    for (;;) {
+      const newTick = newClock[direction]().getTime() - newOffset;
+      if (offsetAt(newTick, zone) !== offset) return newTick;
+    }
+  }
+
+  /** One that names its hours fires once for each tick. */
+  function nearestNamed(time: number, direction: Direction): number {
     const isBeyond = (tick: number): boolean => (direction === 'next' ? tick > time : tick < time);
     const [offset, oldOffset] = [offsetAt(time, zone), offsetAt(time - DAY_MS, zone)];
     // Just after a change, the nearest tick may be one of the clock as it was.
     const offsets = new Set([offset, offsetAt(time - Math.abs(offset - oldOffset), zone)]);
     const ticks = [...offsets].map((each) => {
-      // The parser misses or repeats a named hour when the clocks change, so it is given a clock that never does.
-      const clock = from(time + each, 'UTC');
+      const clock = from(time + each);
       for (;;) {
         const tick = timeOf(clock[direction]().getTime(), zone);
         if (isBeyond(tick)) return tick;
@@ -42,5 +58,6 @@ export function scheduleOf({ cron = '', timezone: zone = 'UTC' }: TriggerDefinit
     return direction === 'next' ? Math.min(...ticks) : Math.max(...ticks);
   }
 
+  const nearest = from(Date.now()).fields.hour.values.length === 24 ? nearestShown : nearestNamed;
   return { id: `${cron} ${zone}`, after: (time) => nearest(time, 'next'), before: (time) => nearest(time, 'prev') };
 }
