@@ -109,6 +109,8 @@ describe('Markdown', () => {
   it.each([
     'Add a <script> tag, or <script src="a.js">, if x<y holds.',
     '<script> tags go last.',
+    '<table> is the name of a table.',
+    '<s>',
     'Put links in a <nav>, a <footer> or an <iframe>.',
     'It returns Result<S> or a <style>.',
     'Run cp <source> <dest>, then DROP TABLE <table>.',
@@ -122,6 +124,15 @@ describe('Markdown', () => {
 
   it.each([
     ['A <script> runs.\n\n<script>\nrun();\n</script>\n\nEnd.', 'A <script> runs.\n\nEnd.'],
+    [
+      '<script> goes last.\n\n## Next\n\nEnd it with `</script>`.',
+      '<script> goes last.\n\nNext\n\nEnd it with </script>.',
+    ],
+    ['<nav>标签在前。\n\n```\n</nav>\n```', '<nav>标签在前。\n\n```\n</nav>\n```'],
+    ['<h1>Kettles<h1>', 'Kettles'],
+    ['<script>let a;\n\nrun(a);\n</script>\n\nEnd.', 'End.'],
+    ['<center>\n\n<b>Kettles</b>\n\n<details><summary>Why?</summary>\n\nSo.', 'Kettles\n\nWhy?\n\nSo.'],
+    ['<table>\n<tr><td>a<td>b\n<tr><td>1<td>2', '| a | b |\n| --- | --- |\n| 1 | 2 |'],
     ['<iframe src="https://video.example/1" />\n\nEnd.', 'End.'],
     ['<details><summary>Why?</summary>\n\nSo.\n\n</details>', 'Why?\n\nSo.'],
     ['<div align="center">\n\n<a name="top">One<br>two', 'One\ntwo'],
@@ -144,6 +155,15 @@ it("keeps the buttons of a page that are its questions and its columns' names", 
     'Do you ship abroad?\n\nYes.\n\nHow do I return it?\n\nBy post.\n\n| Zone | Fee |\n| --- | --- |\n| EU | 5 |',
   );
   expect(chunks[1]!.heading).toBe('How do I return it?');
+});
+
+it('keeps the buttons beside a heading or a word out of it', async () => {
+  const page = `<h1><b>Kettles</b><span><button>Copy link</button></span></h1>
+    <p>The fee<button aria-expanded=false>More</button>is 5.</p>
+    <table><tr><th>Zone<button>Sort</button><th>Fee<tr><td>EU<td>5</table>`;
+  expect(await textOf('a.html', page)).toBe(
+    'Kettles\n\nThe fee More is 5.\n\n| Zone | Fee |\n| --- | --- |\n| EU | 5 |',
+  );
 });
 
 it('gives each value of a JSON file its path, and records a table', async () => {

@@ -36,15 +36,24 @@ function roleOf(node: AnyNode | undefined): 'sup' | 'sub' | 'a' | undefined {
 const continues = (element: Element, next: AnyNode | undefined): next is Element =>
   roleOf(next) === roleOf(element) && (next as Element).attribs.href === element.attribs.href;
 
-export const isWithin = (element: Element, wanted: RegExp): boolean =>
-  element.parent !== null &&
-  isTag(element.parent) &&
-  (wanted.test(element.parent.name) || isWithin(element.parent, wanted));
+function closest({ parent }: Element, wanted: RegExp): Element | undefined {
+  if (!parent || !isTag(parent)) return undefined;
+  return wanted.test(parent.name) ? parent : closest(parent, wanted);
+}
 
-/** An accordion's question and the name of a column that sorts are buttons too. */
+export const isWithin = (element: Element, wanted: RegExp): boolean => closest(element, wanted) !== undefined;
+
+const hasWordsBesideButtons = (node: AnyNode): boolean =>
+  isText(node)
+    ? /\p{L}/u.test(node.data)
+    : isTag(node) && node.name !== 'button' && isContent(node) && node.children.some(hasWordsBesideButtons);
+
+/** An accordion's question and the name of a column that sorts are buttons too. Beside a name, one is only a control. */
 function namesContent(button: Element): boolean {
-  const opensSection = 'aria-expanded' in button.attribs && !('aria-haspopup' in button.attribs);
-  return (opensSection || isWithin(button, /^(h[1-6]|dt|th)$/)) && !IN_PAGE_CONTROL.test(DomUtils.textContent(button));
+  if (IN_PAGE_CONTROL.test(DomUtils.textContent(button))) return false;
+  if ('aria-expanded' in button.attribs && !('aria-haspopup' in button.attribs)) return true;
+  const heading = closest(button, /^(h[1-6]|dt|th)$/);
+  return heading !== undefined && !hasWordsBesideButtons(heading);
 }
 
 function isContent(element: Element): boolean {
@@ -138,6 +147,7 @@ export class BlockReader {
     if (name === 'br') this.line += '\n';
     else if (name === 'img') this.visitImage(element);
     else if (name === 'input') this.visitInput(element);
+    else if (name === 'button') this.visitButton(element);
     else if (name === 'math') this.line += equationText(element);
     else if (name === 'pre') this.visitCode(element);
     else if (name === 'li') this.visitItem(element);
@@ -175,6 +185,13 @@ export class BlockReader {
       (isReversed ? childrenNamed(list, /^li$/).length : 1);
     this.listCounts.set(list, number + (isReversed ? -1 : 1));
     return `${formatNumber(number, list.attribs.type)}. `;
+  }
+
+  /** Its box parts it from the words beside it, with no space in the text. */
+  private visitButton({ children }: Element): void {
+    this.line += ' ';
+    this.visitAll(children);
+    this.line += ' ';
   }
 
   private visitInput({ attribs }: Element): void {

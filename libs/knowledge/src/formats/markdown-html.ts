@@ -12,7 +12,7 @@ const KNOWN_TAG = new RegExp(
 const OPENING_TAG = /^\s*<([a-z][a-z\d]*)(\s[^<>]*)?>/i;
 const END_TAG = /<\/([a-z][a-z\d]*)\s*>/gi;
 const NEEDS_NO_END = /^(?:br|dd|dt|hr|img|li|p|td|th|tr)$/i;
-const HIDES_ITS_CONTENT = /^(?:footer|iframe|nav|script|style|svg)$/i;
+const HIDES_ITS_CONTENT = /^(?:del|footer|iframe|nav|s|script|style|svg)$/i;
 
 /** The name of the tag that opens this text, if it would be prose without its end tag, as in "add a <script>". */
 function doubtfulTagOf(text: string): string | undefined {
@@ -21,17 +21,24 @@ function doubtfulTagOf(text: string): string | undefined {
   return isMarkup ? undefined : name;
 }
 
+/** Whether the tag that opens a block is the first word of a paragraph, where `escapeUnclosedTags` will judge it. */
+function opensProse(source: string, everClosed: Set<string>): boolean {
+  const name = doubtfulTagOf(source)?.toLowerCase();
+  if (!name) return false;
+  const [, restOfLine = ''] = />(.*)/.exec(source) ?? [];
+  const hasWords = /^\s*[^\s<]/.test(restOfLine);
+  // A later end tag may be one that is quoted as code, and all up to it would be lost.
+  if (HIDES_ITS_CONTENT.test(name))
+    return !everClosed.has(name) || (hasWords && !restOfLine.toLowerCase().includes(`</${name}`));
+  // Writers often leave a <center>, a <details> or a <table> open, and browsers forgive it.
+  return !everClosed.has(name) && (!KNOWN_TAG.test(source) || (hasWords && restOfLine.startsWith(' ')));
+}
+
 function readerOf(document: string): Marked {
-  // Without it, each paragraph that opens with a <placeholder> would search the rest of the document.
   const everClosed = new Set(Array.from(document.matchAll(END_TAG), ([, name = '']) => name.toLowerCase()));
-  const isClosedIn = (source: string, name: string): boolean =>
-    everClosed.has(name.toLowerCase()) && new RegExp(`</${name}\\s*>`, 'i').test(source);
   return new Marked({
     tokenizer: {
-      html(source) {
-        const name = doubtfulTagOf(source);
-        return name && !isClosedIn(source, name) ? undefined : false;
-      },
+      html: (source) => (opensProse(source, everClosed) ? undefined : false),
       // In 10*20*30 and 2**10 the stars are arithmetic, and without them the digits would run together.
       emStrong: (source, _masked, before = '') =>
         /[a-z\d*]/i.test(before) && /^\*+\d/.test(source) ? undefined : false,
