@@ -55,6 +55,27 @@ test('a draft gets no traffic, leaves a canary alone, and is promoted as the cal
   expect(await codeOf('PUT', '/v1/apps/bot?draft=true', broken)).toBe('422 invalid_graph');
 });
 
+test("a draft can be tried by its version, a new app's too, and such runs are in no version's figures", async () => {
+  await api.put('/v1/apps/bot?draft=true', saying('one'));
+  expect((await api.run({ app: 'bot', version: 1 })).output).toBe('one');
+  await expect(answer()).rejects.toThrow('has only a draft');
+  const limited = await api.withKey({ role: 'runner', apps: ['bot'] });
+  expect(await codeOf('POST', '/v1/runs', { app: 'bot', version: 1 }, limited)).toBe('403 forbidden');
+  await api.post('/v1/apps/bot/promote');
+  await api.run({ app: 'bot', version: 1 });
+
+  await api.put('/v1/apps/bot?draft=true', saying('two'));
+  const tried = await api.run({ app: 'bot', version: 2 });
+  await api.post(`/v1/runs/${tried.id}/feedback`, { score: 0 });
+  await api.put('/v1/apps/bot?canary=5', saying('two'));
+  expect(await api.get('/v1/apps/bot/release')).toMatchObject({
+    stable: { runs: 1 },
+    canary: { version: 2, runs: 0, score: null },
+  });
+  await api.call('DELETE', '/v1/apps/bot');
+  expect(await codeOf('POST', '/v1/runs', { app: 'bot', version: 1 })).toBe('404 not_found');
+});
+
 test('a newer draft changes nothing for a canary that is saved again, or for what a deleted app was', async () => {
   await api.put('/v1/apps/bot', saying('stable'));
   await api.put('/v1/apps/bot?canary=20', saying('canary'));

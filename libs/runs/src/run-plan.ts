@@ -1,4 +1,4 @@
-import { type Caller, isOperator, workspaceOf } from '@gearbox/catalog';
+import { type Caller, isOperator, type TenantCatalog, workspaceOf } from '@gearbox/catalog';
 import { assertRunnable, fittedInput, graphTask } from '@gearbox/composites';
 import {
   type Budget,
@@ -58,7 +58,16 @@ export interface RunPlan extends Pick<
  */
 export type Planner = (snapshot: Snapshot, runId: string) => RunPlan | Promise<RunPlan>;
 
-type ChosenGraph = Pick<RunPlan, 'root' | 'app' | 'version' | 'trial'> & { graph: Graph };
+type ChosenGraph = Pick<RunPlan, 'root' | 'app' | 'version' | 'trial' | 'isSteered'> & { graph: Graph };
+
+/** An app that has only drafts is in no snapshot, and runs only by its version. */
+function assertNamesDraft({ log }: TenantCatalog, snapshot: Snapshot, name: string, version?: number): void {
+  const lost = snapshot.lost?.get(`apps/${name}`);
+  if (lost) throw lost;
+  if (!log.current('apps', name, snapshot.revision)) throw new GearboxError('not_found', `There is no app "${name}".`);
+  if (version === undefined)
+    throw new GearboxError('not_found', `The app "${name}" has only a draft. Promote it, or name its "version".`);
+}
 
 async function chooseVersion(
   engine: Engine,
@@ -67,16 +76,19 @@ async function chooseVersion(
   { version, conversation, user }: StartRun,
 ): Promise<ChosenGraph> {
   const app = snapshot.apps.get(name);
-  if (!app) throw snapshot.lost?.get(`apps/${name}`) ?? new GearboxError('not_found', `There is no app "${name}".`);
+  const catalog = engine.catalog.of(snapshot.tenant);
+  if (!app) assertNamesDraft(catalog, snapshot, name, version);
   const serving =
-    version === undefined
+    app &&
+    (version === undefined
       ? drawVersion(app, conversation, user)
-      : [app.stable, app.canary].find((candidate) => candidate?.version === version);
-  const graph = serving?.graph ?? (await engine.catalog.of(snapshot.tenant).graphOf(name, version ?? 0));
+      : [app.stable, app.canary].find((candidate) => candidate?.version === version));
+  const graph = serving?.graph ?? (await catalog.graphOf(name, version ?? 0));
   if (!graph) throw new GearboxError('not_found', `There is no version ${version} of the app "${name}".`);
   // A built-in app may differ in the next release, and a retired version is in no snapshot, so those travel with the run.
   const root = graphTask(serving?.version ? { app: name, version: serving.version } : { graph });
-  return { root, graph, app: name, version: serving?.version ?? version, trial: serving && app.canary?.trial };
+  const trial = serving && app?.canary?.trial;
+  return { root, graph, app: name, version: serving?.version ?? version, trial, isSteered: !serving };
 }
 
 /** The request's webhook, else the graph's. Whether it may be on a private network depends on who wrote it. */
@@ -130,7 +142,7 @@ export function graphPlanner(
       conversation,
       user,
       metadata,
-      isSteered: isSteeredByUser(caller, request) || undefined,
+      isSteered: chosen.isSteered || isSteeredByUser(caller, request) || undefined,
       priority,
       webhook,
       budget,

@@ -164,7 +164,10 @@ export interface RunHeader {
   /** How many earlier turns came with the request. */
   givenTurns?: number;
   isBatch?: boolean;
-  /** An end user chose its version or its limits. It is in no version's figures, or anyone could have a canary rolled back. */
+  /**
+   * It is in no version's figures. Either its version gets no traffic, or an end user chose its version or its limits,
+   * by which anyone could have a canary rolled back.
+   */
   isSteered?: boolean;
   /** `trusted` if the operator wrote it, so that it may be on a private network. */
   webhook?: WebhookOptions & { trusted: boolean };
