@@ -195,7 +195,7 @@ describe.each(['SQLite', 'PostgreSQL'])('the history in %s', (database) => {
     expect([(await start('same')).body.id, (await start('other')).status]).toEqual([id, 409]);
   });
 
-  test('runs and conversations expire with their blobs, but not a run with a call of unknown outcome', async () => {
+  test('runs and conversations expire with their blobs, but not a call of unknown outcome or what a waiting run needs', async () => {
     const [brief, shop] = await Promise.all([
       start({ GEARBOX_RETENTION_SECONDS: '2' }),
       TestMcpServer.start({ tools: { pay: { handler: () => never } } }),
@@ -203,6 +203,9 @@ describe.each(['SQLite', 'PostgreSQL'])('the history in %s', (database) => {
     try {
       await brief.addModels(model.url);
       await brief.put('/v1/mcp-servers/shop', { transport: 'http', endpoint: shop.url });
+      await turn(brief, 'before', 'paused');
+      const later = [{ id: 'w', type: 'wait', signal: 'go' }, say('a', 'count', ['w'])];
+      const waiting = await brief.runGraph(later, 'later', { conversation: 'paused' });
       const unsettled = await brief.runGraph([tool('pay', 'shop.pay', [], { timeout_seconds: 1 })]);
       const { id } = await turn(brief, 'x'.repeat(100_000));
       await until(async () => (await brief.request('GET', `/v1/runs/${id}`)).status === 404);
@@ -211,7 +214,10 @@ describe.each(['SQLite', 'PostgreSQL'])('the history in %s', (database) => {
       await until(async () => (await brief.request('GET', '/v1/conversations/chat/messages')).status === 404);
       expect((await turn(brief, 'count')).output).toBe('1');
       expect((await brief.get(`/v1/runs/${unsettled.id}`)).unknown_outcomes).toEqual(['pay']);
-      expect((await brief.get('/v1/usage')).items).toMatchObject([{ runs: 3 }]);
+      expect((await brief.get('/v1/usage')).items).toMatchObject([{ runs: 5 }]);
+      await brief.post(`/v1/runs/${waiting.id}/signals/go`, {});
+      expect((await brief.wait(waiting.id)).output).toBe('3');
+      expect((await turn(brief, 'count', 'paused')).output).toBe('5');
     } finally {
       await Promise.all([brief.stop(), shop.stop()]);
     }

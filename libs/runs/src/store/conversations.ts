@@ -2,7 +2,7 @@ import { parseJson } from '@gearbox/contracts';
 import type { ConversationTurn } from '@gearbox/graph';
 import type { ConversationHistory } from './history/conversation-history';
 import type { ConversationHead, NewTurn } from './history/turns';
-import { keys } from './keys';
+import { keys, runKeyIn } from './keys';
 import type { LargeValues } from './large-values';
 import type { Partitions } from './partitions';
 import { storageFailed } from './storage-error';
@@ -72,8 +72,18 @@ export class Conversations implements ConversationReader {
   async expire(time: number, whose: 'users' | 'keys', count: number): Promise<string[]> {
     const ids = await this.history.keptSince(time, whose, count);
     for (const id of ids) {
-      await ((await this.isInUse(id)) ? this.history.append(id, []) : this.history.expire(id, time));
+      const isNeeded = (await this.isInUse(id)) || (await this.hasRunInRedis(id));
+      await (isNeeded ? this.history.append(id, []) : this.history.expire(id, time));
     }
     return ids;
+  }
+
+  /** A run that waits has left the queue, and may read the earlier turns weeks later. */
+  private async hasRunInRedis(id: string): Promise<boolean> {
+    const found = (await this.history.runsOf(id)).map((runId) => {
+      const partition = this.partitions.ofRun(runId);
+      return partition.redis.exists(partition.key(runKeyIn(id, runId)));
+    });
+    return (await Promise.all(found)).includes(1);
   }
 }

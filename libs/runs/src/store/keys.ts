@@ -78,6 +78,10 @@ export interface ConversationAddress {
 export const conversationId = ({ tenant, key, conversation = '', user, app = '' }: ConversationAddress): string =>
   `${tenantPrefix(tenant)}conversation:${user === undefined ? key : `${userKey(user)}:${digest(app)}`}:${digest(conversation)}`;
 
+/** The key of a run that has a turn in this conversation. Both begin with their tenant's prefix. */
+export const runKeyIn = (conversation: string, runId: string): string =>
+  `${conversation.slice(0, conversation.lastIndexOf('conversation:'))}run:${runId}`;
+
 /** Counts how often conversations have fallen idle. They share its fields, so that an idle one keeps nothing. */
 export const IDLINGS_KEY = 'gb:idlings';
 export const idlingField = (conversation: string): string => hash('sha1', conversation, 'hex').slice(0, 3);

@@ -66,6 +66,14 @@ export class ConversationHistory {
     return new Map(rows.map(({ number, turn }) => [number, parseJson(turn) as ConversationTurn]));
   }
 
+  /** The ids of the runs that have a turn in it. */
+  async runsOf(id: string): Promise<string[]> {
+    const rows = await this.history.query((db) =>
+      db.selectFrom('turns').select('run_id').distinct().where('conversation', '=', id).execute(),
+    );
+    return rows.map(({ run_id }) => run_id);
+  }
+
   /** The turns that the user sees, oldest first. */
   async shownTurns(id: string, from: number, count: number): Promise<StoredTurn[]> {
     const rows = await this.history.query((db) =>
