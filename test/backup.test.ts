@@ -32,13 +32,14 @@ const gearbox = (data: string, args: string[], env = {}) =>
     env: { PATH: process.env.PATH, GEARBOX_DATA_DIR: data, ...env },
   });
 
-async function up(data: string) {
+async function up(data: string, settings = {}) {
   const port = await freePort();
   const env = {
     GEARBOX_DATA_DIR: data,
     GEARBOX_PORT: `${port}`,
     GEARBOX_ARCHIVE_AFTER_SECONDS: '0.05',
     GEARBOX_DRAIN_SECONDS: '1',
+    ...settings,
   };
   const child = scratch.serve([process.execPath, CLI, 'up'], env);
   await until(() => existsSync(scratch.path(data, 'url')));
@@ -164,6 +165,15 @@ test('a stopped Gearbox is backed up too, and a restore names what its backup la
   expect(readdirSync(scratch.path('none'))).toEqual([]);
   rmSync(scratch.path('damaged', 'backup.json'));
   await expect(gearbox('none', ['restore', 'damaged'])).rejects.toThrow('never finished');
+});
+
+test('once the master key is rotated, a backup does not pass the old one off as its key', async () => {
+  const GEARBOX_PREVIOUS_MASTER_KEY = readFileSync(scratch.path('restored', 'master.key'), 'utf8').trim();
+  rmSync(scratch.path('restored', 'url'));
+  const { stop } = await up('restored', { GEARBOX_MASTER_KEY: 'new', GEARBOX_PREVIOUS_MASTER_KEY });
+  expect(await gearbox('restored', ['backup', 'rotated'])).toContain('needs the GEARBOX_MASTER_KEY');
+  await stop();
+  expect(await gearbox('unlocked', ['restore', 'rotated'])).toContain('and the GEARBOX_MASTER_KEY of that time');
 });
 
 test('what would not be a whole backup or a whole restore is refused', async () => {

@@ -1,5 +1,5 @@
 import { GearboxError } from '@gearbox/contracts';
-import { keptSecret, type Platform, META_KEY } from '@gearbox/platform';
+import { isKeptSecret, keptSecret, type Platform, META_KEY } from '@gearbox/platform';
 import { createCipheriv, createDecipheriv, createHmac, randomBytes, scryptSync } from 'node:crypto';
 import { Seals } from './seals';
 
@@ -7,6 +7,7 @@ const CIPHER = 'aes-256-gcm';
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 const DATA_KEY = 'data-key';
+const MASTER_KEY_FILE = 'master.key';
 
 function seal(key: Buffer, plain: Buffer, label: string): string {
   const nonce = randomBytes(NONCE_BYTES);
@@ -31,6 +32,25 @@ function unwrap(key: Buffer, wrapped: string): Buffer | undefined {
   }
 }
 
+async function openDataKey({ redis, settings, log }: Platform, master: Buffer): Promise<Buffer> {
+  await redis.hsetnx(META_KEY, DATA_KEY, seal(master, randomBytes(32), DATA_KEY));
+  const wrapped = (await redis.hget(META_KEY, DATA_KEY)) as string;
+  const current = unwrap(master, wrapped);
+  if (current) return current;
+
+  const previous = settings.GEARBOX_PREVIOUS_MASTER_KEY;
+  const dataKey = previous === undefined ? undefined : unwrap(stretch(previous), wrapped);
+  if (!dataKey)
+    throw new GearboxError(
+      'unavailable',
+      'GEARBOX_MASTER_KEY is not the key that the secrets in this Redis are encrypted under.',
+    );
+  await redis.hset(META_KEY, DATA_KEY, seal(master, dataKey, DATA_KEY));
+  // The operator waits for this line, and `gearbox up` shows nothing below a warning.
+  log.warn('rotated the master key');
+  return dataKey;
+}
+
 /** Encrypts under a data key, which the master key wraps. A rotation rewraps that one key, so it cannot stop halfway. */
 export class Vault {
   readonly seals = new Seals((text) => this.sign(text));
@@ -40,22 +60,13 @@ export class Vault {
     this.signingKey = createHmac('sha256', dataKey).update('signing').digest();
   }
 
-  static async open({ redis, settings, log }: Platform): Promise<Vault> {
-    const master = stretch(settings.GEARBOX_MASTER_KEY ?? keptSecret(settings.GEARBOX_DATA_DIR, 'master.key'));
-    await redis.hsetnx(META_KEY, DATA_KEY, seal(master, randomBytes(32), DATA_KEY));
-    const wrapped = (await redis.hget(META_KEY, DATA_KEY)) as string;
-    const current = unwrap(master, wrapped);
-    if (current) return new Vault(current);
-
-    const previous = settings.GEARBOX_PREVIOUS_MASTER_KEY;
-    const dataKey = previous === undefined ? undefined : unwrap(stretch(previous), wrapped);
-    if (!dataKey)
-      throw new GearboxError(
-        'unavailable',
-        'GEARBOX_MASTER_KEY is not the key that the secrets in this Redis are encrypted under.',
-      );
-    await redis.hset(META_KEY, DATA_KEY, seal(master, dataKey, DATA_KEY));
-    log.info('rotated the master key');
+  static async open(platform: Platform): Promise<Vault> {
+    const { GEARBOX_MASTER_KEY, GEARBOX_DATA_DIR } = platform.settings;
+    const masterKey = GEARBOX_MASTER_KEY ?? keptSecret(GEARBOX_DATA_DIR, MASTER_KEY_FILE);
+    const dataKey = await openDataKey(platform, stretch(masterKey));
+    // The file outlasts a rotation, so a backup asks here whether it still opens the secrets.
+    const isKept = isKeptSecret(GEARBOX_DATA_DIR, MASTER_KEY_FILE, masterKey);
+    await platform.redis.hset(META_KEY, 'master-key', isKept ? 'kept' : 'given');
     return new Vault(dataKey);
   }
 

@@ -2,6 +2,13 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
+const read = (path: string): string => readFileSync(path, 'utf8').trim();
+
+export function isKeptSecret(folder: string, file: string, secret: string): boolean {
+  const path = join(folder, file);
+  return existsSync(path) && read(path) === secret;
+}
+
 /** A random value that is made once and kept in a file. Processes that start together agree on it. */
 export function keptSecret(folder: string, file: string, prefix = ''): string {
   const path = join(folder, file);
@@ -17,5 +24,5 @@ export function keptSecret(folder: string, file: string, prefix = ''): string {
       rmSync(draft);
     }
   }
-  return readFileSync(path, 'utf8').trim();
+  return read(path);
 }

@@ -22,7 +22,6 @@ import { tryLock } from '../supervise/folder-lock';
 import { localRedisUrl, withLocalRedis } from '../supervise/local-redis';
 
 const HISTORY_FILE = 'history.db';
-const KEY_FILES = ['master.key', 'admin.key'];
 
 function withRedis<Result>(data: string, use: (redis: Redis) => Promise<Result>): Promise<Result> {
   return withLocalRedis(data, async (url) => {
@@ -59,15 +58,17 @@ async function take(data: string, target: string): Promise<Contents> {
   // Once before the snapshot too, since a blob that it names may be erased a moment after it.
   await copyBlobs();
   mkdirSync(join(target, 'indexes'));
-  const { takenAt, databases } = await withRedis(data, async (redis) => {
+  const { takenAt, databases, keyFiles } = await withRedis(data, async (redis) => {
     // Release 0.1 kept no history.
     const files = (await redis.hexists('gb:storage', 'history')) ? [HISTORY_FILE] : [];
     if (files.some((file) => !existsSync(join(data, file))))
       throw new Error(`${data} has no ${HISTORY_FILE}. For a DATABASE_URL, see "Backup and restore" in the manual.`);
+    const isMasterKeyGiven = (await redis.hget('gb:meta', 'master-key')) === 'given';
+    const keyFiles = isMasterKeyGiven ? ['admin.key'] : ['admin.key', 'master.key'];
     return saveRedis(redis, async () => {
       for await (const file of filesIn(data, 'indexes')) if (file.endsWith('.sqlite')) files.push(file);
       const snapshots = files.map((file) => new SqliteSnapshot(join(data, file), join(target, file)));
-      return { databases: snapshots, takenAt: Date.now() + 1 };
+      return { databases: snapshots, keyFiles, takenAt: Date.now() + 1 };
     });
   });
   await copyBlobs(takenAt);
@@ -75,7 +76,7 @@ async function take(data: string, target: string): Promise<Contents> {
   const dump = join(data, 'redis', 'dump.rdb');
   await copyDurably(dump, join(target, REDIS_FILE)).finally(() => rmSync(dump));
   for await (const file of filesIn(data, 'marks')) await copyDurably(join(data, file), join(target, file));
-  for (const file of KEY_FILES) await copyDurably(join(data, file), join(target, file)).catch(unlessGone);
+  for (const file of keyFiles) await copyDurably(join(data, file), join(target, file)).catch(unlessGone);
 
   const sizes: Contents['sizes'] = {};
   await forEachFile(filesIn(target, ''), async (file) => {
