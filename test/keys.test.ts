@@ -21,6 +21,10 @@ async function openStream(as: Api) {
   return { events_url: events_url!, closed: collect(stream).catch(() => []) };
 }
 
+test.each(['https://*.shop.example', 'shop.example', '*'])('the origin %s, which no page has, is refused', (origin) =>
+  expect(api.withKey({ role: 'runner', origins: [origin] })).rejects.toThrow('write each origin in full'),
+);
+
 test('a key is refused where its headers ask for another place, and served where they name its own', async () => {
   const { key } = await api.withKey({ role: 'admin', environment: 'prod' });
   const asking = (headers: Record<string, string>) => new Api(stack.url, key, headers);

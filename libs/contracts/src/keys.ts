@@ -9,6 +9,12 @@ export const workspaceSchema = z
   .string()
   .regex(/^[A-Za-z0-9][\w.-]{0,63}$/, 'use up to 64 letters, digits, "_", "-" and "."');
 
+const originSchema = z.url({
+  protocol: /^https?$/,
+  hostname: /^[^*]+$/,
+  error: 'write each origin in full, such as "https://shop.example", without a wildcard',
+});
+
 export const newKeySchema = z.strictObject({
   name: z.string().max(200).optional(),
   workspace: workspaceSchema.optional(),
@@ -16,7 +22,7 @@ export const newKeySchema = z.strictObject({
   role: z.enum(ROLES),
   apps: z.array(z.string()).optional(),
   groups: z.array(z.string()).optional(),
-  origins: z.array(z.url({ protocol: /^https?$/ })).optional(),
+  origins: z.array(originSchema).optional(),
   rate_limit_per_minute: z.number().int().positive().optional(),
   budget_usd_per_day: z.number().nonnegative().optional(),
   budget_tokens_per_day: z.number().int().nonnegative().optional(),
