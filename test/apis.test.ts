@@ -406,6 +406,22 @@ test("a form's lists are written as its document says", async () => {
   expect(service.last.body).toBe('commas=a%2Cb&pipes=a%7Cb&repeated=a&repeated=b');
 });
 
+test('a list in the style deepObject is numbered, in a query and in a form', async () => {
+  const deep = { style: 'deepObject', explode: true };
+  const form = { schema: { type: 'object' }, encoding: { methods: deep, shipping: deep } };
+  const post = {
+    operationId: 'pay',
+    parameters: [{ name: 'expand', in: 'query', ...deep }],
+    requestBody: { content: { 'application/x-www-form-urlencoded': form } },
+  };
+  await importing({ openapi: '3.0.3', paths: { '/pay': { post } } });
+  await call('pay', { expand: ['customer'], methods: ['card'], shipping: { to: ['DE', 'FR'] } });
+  expect([service.last.url, service.last.body].map(decodeURIComponent)).toEqual([
+    '/pay?expand[0]=customer',
+    'methods[0]=card&shipping[to][0]=DE&shipping[to][1]=FR',
+  ]);
+});
+
 test('an agent takes SERVER.*, and an entry for one tool takes its place', async () => {
   await register();
   model.reply = () => ({ toolCalls: [{ name: 'refund', arguments: { id: 1, amount: 5 } }] });

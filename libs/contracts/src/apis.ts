@@ -59,6 +59,8 @@ export interface RequestBody {
   files?: string[];
   /** The fields of a form whose items are sent as one value, with the `style` that names their separator. */
   joined?: Record<string, string>;
+  /** The fields of a form that have the style `deepObject`. */
+  deep?: string[];
   /** It is left out when no argument is left for it. */
   isOptional?: boolean;
 }

@@ -65,13 +65,15 @@ function mergedFields(document: OpenApiDocument, schema: JsonObject, seen: Seen)
 }
 
 /** As for a parameter, only the style `form` explodes unless it is told to. */
-function joinedFields(encodings: JsonObject): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(encodings).flatMap(([name, written]) => {
-      const { style = 'form', explode = style === 'form' } = objectOr(written);
-      return explode === false && style !== 'deepObject' ? [[name, asText(style)]] : [];
-    }),
-  );
+function stylesOfFields(encodings: JsonObject): Pick<RequestBody, 'joined' | 'deep'> {
+  const joined: [string, string][] = [];
+  const deep: string[] = [];
+  for (const [name, written] of Object.entries(encodings)) {
+    const { style = 'form', explode = style === 'form' } = objectOr(written);
+    if (style === 'deepObject') deep.push(name);
+    else if (explode === false) joined.push([name, asText(style)]);
+  }
+  return { joined: Object.fromEntries(joined), deep: deep.length > 0 ? deep : undefined };
 }
 
 /** How an operation's body is sent, and the arguments that it adds to the parameters in `taken`. */
@@ -106,7 +108,7 @@ export function bodyOf(
       ...body,
       shared,
       files: encoding === 'multipart' ? fileFields(properties, document) : undefined,
-      joined: ofFields === undefined ? undefined : joinedFields(objectOr(ofFields)),
+      ...(ofFields !== undefined && stylesOfFields(objectOr(ofFields))),
     },
     properties,
     required:

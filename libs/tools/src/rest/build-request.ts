@@ -38,13 +38,15 @@ function itemsOf(value: Json, explode = false): string[] {
   );
 }
 
-/** A list repeats its name, and an object is `name[key]`, so that no value can set another field. */
-function pairsOf(name: string, value: Json): Pair[] {
+/** A list repeats its name, or in the style `deepObject` numbers it. An object is `name[key]`, so that no value can set another field. */
+function pairsOf(name: string, value: Json, isDeep = false): Pair[] {
   if (value === null) return [];
   if (Array.isArray(value))
-    return value.flatMap((item, index) => pairsOf(typeof item === 'object' ? `${name}[${index}]` : name, item));
+    return value.flatMap((item, index) =>
+      pairsOf(isDeep || typeof item === 'object' ? `${name}[${index}]` : name, item, isDeep),
+    );
   if (!isJsonObject(value)) return [[name, asText(value)]];
-  return Object.entries(value).flatMap(([key, member]) => pairsOf(`${name}[${key}]`, member));
+  return Object.entries(value).flatMap(([key, member]) => pairsOf(`${name}[${key}]`, member, isDeep));
 }
 
 /** About how long the names of a value's pairs are between them. */
@@ -60,7 +62,7 @@ const joinedAs = (style: string, value: Json, explode?: boolean): string =>
   itemsOf(value, explode).join(SEPARATORS.get(style) ?? ',');
 
 function queryPairs({ name, style = 'form', explode = style === 'form' }: Parameter, value: Json): Pair[] {
-  if (style === 'deepObject') return pairsOf(name, value);
+  if (style === 'deepObject') return pairsOf(name, value, true);
   if (!explode) return [[name, joinedAs(style, value)]];
   return isJsonObject(value) ? Object.entries(value).flatMap((field) => pairsOf(...field)) : pairsOf(name, value);
 }
@@ -96,7 +98,7 @@ function multipartOf(fields: [string, Json][], files: string[]): FormData {
 }
 
 function bodyOf(
-  { encoding, mediaType, files = [], joined = {} }: RequestBody,
+  { encoding, mediaType, files = [], joined = {}, deep = [] }: RequestBody,
   value: Json,
 ): { body: RestRequest['body']; mediaType?: string } {
   if (encoding === 'json') return { body: stringifyJson(value), mediaType };
@@ -107,7 +109,7 @@ function bodyOf(
     return [name, isJoined ? joinedAs(joined[name] as string, given) : given];
   });
   if (encoding === 'multipart') return { body: multipartOf(fields, files) };
-  return { body: queryOf(fields.flatMap((field) => pairsOf(...field))), mediaType };
+  return { body: queryOf(fields.flatMap(([name, given]) => pairsOf(name, given, deep.includes(name)))), mediaType };
 }
 
 /** Puts each argument in its place. Throws `invalid_arguments` for one that would not stay there. */
