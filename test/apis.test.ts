@@ -253,7 +253,7 @@ test('an OpenAPI document gives parameters, bodies and cycles, and warns of the 
   expect(service.last.body).toMatch(/filename="file"[^]*hello[^]*name="note"/);
 });
 
-test('an upload goes as its bytes where the service takes a file', async () => {
+test('a file goes as its bytes, and under its name, where the service takes a file', async () => {
   const taking = (operationId: string, content: object) => ({ post: { operationId, requestBody: { content } } });
   const file = { type: 'string', format: 'binary' };
   const shared = { $ref: '#/components/schemas/File' };
@@ -271,17 +271,31 @@ test('an upload goes as its bytes where the service takes a file', async () => {
     paths: {
       '/form': taking('form', { 'multipart/form-data': { schema } }),
       '/raw': taking('raw', { 'application/octet-stream': {} }),
+      '/csv': taking('csv', { 'text/csv': {} }),
+      '/yaml': taking('yaml', { 'application/x-yaml': {} }),
+      '/any': taking('any', { '*/*': { schema: shared } }),
+      '/scan': { get: { operationId: 'scan' } },
     },
   });
   const link = `gearbox://files/${(await api.post('/v1/files?name=orders.csv', 'id,amount')).id}`;
   for (const name of Object.keys(fileFields)) {
     await call('form', { [name]: link });
-    expect(service.last.body).toContain(`filename="${name}"\r\nContent-Type: text/csv\r\n\r\nid,amount\r\n`);
+    expect(service.last.body).toContain(
+      `"${name}"; filename="orders.csv"\r\nContent-Type: text/csv\r\n\r\nid,amount\r\n`,
+    );
   }
   await call('form', { either: 'an id' });
   expect(service.last.body).toContain('name="either"\r\n\r\nan id');
-  await call('raw', { body: link });
-  expect(service.last.body).toBe('id,amount');
+  for (const name of ['raw', 'csv', 'yaml', 'any']) {
+    await call(name, { body: link });
+    expect(service.last).toMatchObject({ url: `/${name}`, body: 'id,amount' });
+  }
+
+  const pdf = '%PDF-1.7\n\0 as another operation gave it';
+  service.answer = (_request, response) => response.writeHead(200, { 'content-type': 'application/pdf' }).end(pdf);
+  const send = tool('send', 'shop.form', undefined, { arguments: { file: '{{ scan.base64 }}' } });
+  await api.runGraph([tool('scan', 'shop.scan'), send]);
+  expect(service.last.body).toContain(`Content-Type: application/pdf\r\n\r\n${pdf}\r\n`);
 });
 
 test('a field that only the service sets is not required, however the document says so', async () => {

@@ -18,7 +18,7 @@ import { ConnectionPool } from './connection-pool';
 import { outputOf, textOf } from './content';
 import { httpCredentials, renewsToken } from './credentials';
 import { Fault, toStepError, unlessAborted } from './faults';
-import { buildRequest } from './rest/build-request';
+import { buildRequest, type GivenFiles } from './rest/build-request';
 import { callOperation } from './rest/call-operation';
 import type { Access, ServerAccess } from './server-access';
 
@@ -29,6 +29,7 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 export interface ToolRequest {
   name: string;
   arguments: JsonObject;
+  files?: GivenFiles;
   meta: { idempotency_key: string; traceparent: string };
   /** Sees the tool as its server describes it now. Throws to refuse the call, or says whether it may be repeated. */
   check(tool: DiscoveredTool): Promise<{ idempotent: boolean }>;
@@ -104,12 +105,12 @@ export class ToolClient {
     );
   }
 
-  async callApi(access: Access<Api>, { name, arguments: args, meta, ...step }: ToolRequest): Promise<Json> {
+  async callApi(access: Access<Api>, { name, arguments: args, files, meta, ...step }: ToolRequest): Promise<Json> {
     const { tenant, server: api, signal } = access;
     const operation = api.operations.get(name);
     if (!operation) throw new GearboxError('unknown_tool', `API ${api.name} has no operation "${name}".`);
     const { idempotent } = await step.check(toolOf(operation));
-    const request = buildRequest(api, operation, args);
+    const request = buildRequest(api, operation, args, files);
     Object.assign(request.headers, { 'idempotency-key': meta.idempotency_key, traceparent: meta.traceparent });
     await this.takeSlot(access, 'API');
     let repeatable = true;

@@ -11,7 +11,7 @@ const ENCODINGS: [RequestBody['encoding'], RegExp][] = [
   ['json', /[/+]json\s*(;|$)|^(\*|application)\/\*$/i],
   ['form', /^application\/x-www-form-urlencoded/i],
   ['multipart', /^multipart\/form-data/i],
-  ['text', /^text\/[^*]|[/+](xml|yaml|x-ndjson|octet-stream)\s*(;|$)/i],
+  ['text', /^text\/[^*]|[/+](xml|(x-)?(yaml|ndjson)|octet-stream)\s*(;|$)/i],
 ];
 
 export interface Fields {
@@ -76,6 +76,14 @@ function stylesOfFields(encodings: JsonObject): Pick<RequestBody, 'joined' | 'de
   return { joined: Object.fromEntries(joined), deep: deep.length > 0 ? deep : undefined };
 }
 
+/** A document that takes any media type leaves the choice to its schema. */
+function sentAs(encoding: RequestBody['encoding'], mediaType: string, isBytes: boolean): RequestBody {
+  if (!mediaType.includes('*')) return { encoding, mediaType };
+  return isBytes
+    ? { encoding: 'text', mediaType: 'application/octet-stream' }
+    : { encoding, mediaType: 'application/json' };
+}
+
 /** How an operation's body is sent, and the arguments that it adds to the parameters in `taken`. */
 export function bodyOf(
   document: OpenApiDocument,
@@ -87,9 +95,13 @@ export function bodyOf(
     offered.filter((type) => pattern.test(type)).map((type) => ({ encoding, type })),
   );
   if (!choice) throw new Error(`its body is ${offered.join(' or ')}, not JSON, a form or text`);
-  const { encoding, type } = choice;
-  const { schema, encoding: ofFields } = objectOr(objectOr(content)[type]);
-  const body: RequestBody = { encoding, mediaType: type.includes('*') ? 'application/json' : type };
+  const { schema, encoding: ofFields } = objectOr(objectOr(content)[choice.type]);
+  const body = sentAs(
+    choice.encoding,
+    choice.type,
+    choice.encoding === 'json' && document.resolve(schema).format === 'binary',
+  );
+  const { encoding } = body;
   const fields = encoding === 'text' ? undefined : fieldsOf(document, schema);
   if (!fields) {
     if (encoding === 'form' || encoding === 'multipart') throw new Error('its form is not an object');

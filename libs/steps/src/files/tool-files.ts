@@ -9,6 +9,7 @@ import {
   mapStrings,
   messageOf,
   replaceFileLinks,
+  type StoredFile,
   stringsIn,
 } from '@gearbox/contracts';
 import type { StepContext, StepFiles } from '@gearbox/graph';
@@ -18,15 +19,16 @@ import { type BlobStore, FileBlobs, type InlineFile, withoutDataUrls } from '@ge
 const SHORTEST_BASE64 = 32;
 const LEFT_OUT = '[A file was here, and could not be stored.]';
 
-/** The value with the bytes of its links put back: as they came, or for an upload as a data URL. */
+/** The value with the bytes of its links put back: as they came, or for an upload as a data URL. `files` says which file each such text is. */
 export async function withFileBytes<Value extends Json>(
   blobs: BlobStore,
   value: Value,
   context: StepContext,
-): Promise<Value> {
+): Promise<{ value: Value; files: Map<string, StoredFile> }> {
+  const files = new Map<string, StoredFile>();
   const strings = stringsIn(value);
   const links = [...new Set(strings.flatMap(linkedFileIds))];
-  if (links.length === 0) return value;
+  if (links.length === 0) return { value, files };
   const found = new Map<string, Awaited<ReturnType<StepFiles['find']>>[number]>();
   for (let from = 0; from < links.length; from += LIMITS.filesAtOnce)
     for (const file of await context.files.find(links.slice(from, from + LIMITS.filesAtOnce))) found.set(file.id, file);
@@ -38,16 +40,21 @@ export async function withFileBytes<Value extends Json>(
   if (wanted.reduce((sum, { size }) => sum + size, 0) > LIMITS.fileBytes)
     throw new GearboxError('limit_exceeded', `The files in one call may have ${LIMITS.fileBytes} bytes between them.`);
   const texts = new Map<string, string>();
-  for (const { id, media_type, head = `data:${media_type};base64,` } of new Set(wanted)) {
+  for (const file of new Set(wanted)) {
+    const { id, media_type, head = `data:${media_type};base64,` } = file;
     const bytes = await new FileBlobs(blobs, id).original();
-    if (bytes) texts.set(id, head + bytes.toString('base64'));
+    if (!bytes) continue;
+    const text = head + bytes.toString('base64');
+    texts.set(id, text);
+    files.set(text, file);
   }
   const lost = strings.map(fileIdIn).find((id) => id !== undefined && !texts.has(id));
   if (lost)
     context.warn(`The file ${lost} is deleted or not this run's, so its link was passed on in place of its bytes.`);
-  return mapStrings(value, (text) =>
+  const withBytes = mapStrings(value, (text) =>
     replaceFileLinks(text, (id) => (isWanted(id, text) ? texts.get(id) : undefined)),
-  ) as Value;
+  );
+  return { value: withBytes as Value, files };
 }
 
 /** Gives `use` the value with its files' bytes. Text that it hands back unchanged has its links again. */
@@ -57,7 +64,7 @@ export async function lendFileBytes(
   context: StepContext,
   use: (value: Json) => Promise<Json>,
 ): Promise<Json> {
-  const withBytes = await withFileBytes(blobs, value, context);
+  const { value: withBytes } = await withFileBytes(blobs, value, context);
   const output = await use(withBytes);
   if (withBytes === value) return output;
   const linked = stringsIn(value);

@@ -17,7 +17,7 @@ export async function callTool(
   client: ToolClient,
   { server, tool: name, arguments: args }: ToolCallInput,
   context: StepContext,
-  { onlyReads = false, keepParts }: { onlyReads?: boolean } & Pick<ToolRequest, 'keepParts'> = {},
+  { onlyReads = false, keepParts, files }: { onlyReads?: boolean } & Pick<ToolRequest, 'keepParts' | 'files'> = {},
 ): Promise<Json> {
   function requestTo(kind: string, pinned: ToolSource, today: ToolSource): ToolRequest {
     if (!isWhitelisted(pinned, name) || !isWhitelisted(today, name))
@@ -25,6 +25,7 @@ export async function callTool(
     return {
       name,
       arguments: args,
+      files,
       meta: { idempotency_key: context.idempotencyKey, traceparent: context.traceparent },
       check: async (described) => {
         const tool = withOverrides(pinned, described);

@@ -11,10 +11,11 @@ export function toolSteps(client: ToolClient, blobs: BlobStore): Steps<keyof Too
   return {
     async tool(input, context) {
       const files = new ResultFiles(context, input.tool);
-      const call = { ...input, arguments: await withFileBytes(blobs, input.arguments, context) };
+      const given = await withFileBytes(blobs, input.arguments, context);
+      const call = { ...input, arguments: given.value };
       const beside: Json[] = [];
       const output = await files.output(
-        await callTool(client, call, context, { keepParts: (parts) => beside.push(...parts) }),
+        await callTool(client, call, context, { files: given.files, keepParts: (parts) => beside.push(...parts) }),
       );
       for (const part of beside) await files.beside(part);
       return output;

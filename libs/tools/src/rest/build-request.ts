@@ -10,6 +10,7 @@ import {
   type Parameter,
   PATH_PARAMETER,
   type RequestBody,
+  type StoredFile,
   stringifyJson,
 } from '@gearbox/contracts';
 import { inlineFileAt, isDataUrl } from '@gearbox/platform';
@@ -24,6 +25,9 @@ export interface RestRequest {
   headers: Record<string, string>;
   body?: string | Buffer | FormData;
 }
+
+/** The stored files among the arguments, by the text that holds the bytes of each. */
+export type GivenFiles = ReadonlyMap<string, Pick<StoredFile, 'name' | 'media_type'>>;
 
 type Pair = [name: string, value: string];
 
@@ -75,23 +79,25 @@ function pathText({ name, style = 'simple', explode }: Parameter, value: Json): 
   return items.join(separator ? encoded(separator) : ',');
 }
 
-/** A file reaches a tool as a data URL. Where the service takes a file, it wants the bytes. */
-function fileIn(text: string): { bytes: Buffer; type?: string } {
-  const inline = isDataUrl(text) ? inlineFileAt(text) : undefined;
-  if (!inline) return { bytes: Buffer.from(text) };
-  return { bytes: Buffer.from(inline.base64, 'base64'), type: inline.head?.split(/[:;]/)[1] };
+/** A file reaches a tool as a data URL, or as the base64 that another tool gave. Where the service takes a file, it wants the bytes. */
+function fileIn(text: string, given: GivenFiles): { bytes: Buffer; type?: string; name?: string } {
+  const stored = given.get(text);
+  const inline = stored || isDataUrl(text) ? inlineFileAt(text) : undefined;
+  if (!inline && !stored) return { bytes: Buffer.from(text) };
+  const type = inline?.head?.split(/[:;]/)[1] ?? stored?.media_type;
+  return { bytes: Buffer.from(inline?.base64 ?? text, 'base64'), type, name: stored?.name };
 }
 
-function filePartOf(text: string): Blob {
-  const { bytes, type } = fileIn(text);
-  return new Blob([bytes], { type });
+function filePartOf(field: string, text: string, given: GivenFiles): File {
+  const { bytes, type, name = field } = fileIn(text, given);
+  return new File([bytes], name, { type });
 }
 
-function multipartOf(fields: [string, Json][], files: string[]): FormData {
+function multipartOf(fields: [string, Json][], files: string[], given: GivenFiles): FormData {
   const form = new FormData();
   for (const [name, value] of fields)
     for (const item of [value].flat().filter((each) => each !== null)) {
-      if (files.includes(name)) form.append(name, filePartOf(asText(item)), name);
+      if (files.includes(name)) form.append(name, filePartOf(name, asText(item), given));
       else form.append(name, asText(item));
     }
   return form;
@@ -100,20 +106,25 @@ function multipartOf(fields: [string, Json][], files: string[]): FormData {
 function bodyOf(
   { encoding, mediaType, files = [], joined = {}, deep = [] }: RequestBody,
   value: Json,
+  givenFiles: GivenFiles,
 ): { body: RestRequest['body']; mediaType?: string } {
   if (encoding === 'json') return { body: stringifyJson(value), mediaType };
-  if (encoding === 'text')
-    return { body: /octet-stream/i.test(mediaType) ? fileIn(asText(value)).bytes : asText(value), mediaType };
+  if (encoding === 'text') return { body: fileIn(asText(value), givenFiles).bytes, mediaType };
   const fields = Object.entries(value as JsonObject).map(([name, given]): [string, Json] => {
     const isJoined = Object.hasOwn(joined, name) && given !== null && !files.includes(name);
     return [name, isJoined ? joinedAs(joined[name] as string, given) : given];
   });
-  if (encoding === 'multipart') return { body: multipartOf(fields, files) };
+  if (encoding === 'multipart') return { body: multipartOf(fields, files, givenFiles) };
   return { body: queryOf(fields.flatMap(([name, given]) => pairsOf(name, given, deep.includes(name)))), mediaType };
 }
 
 /** Puts each argument in its place. Throws `invalid_arguments` for one that would not stay there. */
-export function buildRequest({ base_url }: Api, operation: Operation, args: JsonObject): RestRequest {
+export function buildRequest(
+  { base_url }: Api,
+  operation: Operation,
+  args: JsonObject,
+  files: GivenFiles = new Map(),
+): RestRequest {
   const refusal = (reason: string): GearboxError =>
     new GearboxError('invalid_arguments', `The arguments of "${operation.name}" are wrong: ${reason}.`);
   const { parameters, body } = operation;
@@ -151,9 +162,9 @@ export function buildRequest({ base_url }: Api, operation: Operation, args: Json
   if (body?.argument !== undefined) {
     const value = rest.get(body.argument);
     rest.delete(body.argument);
-    if (value !== undefined) sent = bodyOf(body, value);
+    if (value !== undefined) sent = bodyOf(body, value, files);
   } else if (body) {
-    if (rest.size > 0 || !body.isOptional) sent = bodyOf(body, Object.fromEntries(rest));
+    if (rest.size > 0 || !body.isOptional) sent = bodyOf(body, Object.fromEntries(rest), files);
     rest.clear();
   }
   for (const field of rest) for (const pair of pairsOf(...field)) query.push(pair);
