@@ -224,6 +224,7 @@ test('an OpenAPI document gives parameters, bodies and cycles, and warns of the 
         put: { operationId: 'save', requestBody: json(node) },
       },
       '/batch': { post: { operationId: 'batch', requestBody: json({ type: 'array', items: node }) } },
+      '/untyped': { post: { operationId: 'untyped', requestBody: json({ items: node }) } },
       '/files': { post: { operationId: 'upload', requestBody: { content: { 'multipart/form-data': file } } } },
       '/far': { post: { operationId: 'far', requestBody: json({ $ref: `${other.url}/schema.json` }) } },
       '/loop': { post: { operationId: 'loop', requestBody: { $ref: '#/paths/~1loop/post/requestBody' } } },
@@ -246,8 +247,10 @@ test('an OpenAPI document gives parameters, bodies and cycles, and warns of the 
   await call('save', { id: 1, name: null, next: { name: 'b' } });
   expect(JSON.parse(service.last.body)).toEqual({ id: 1, name: null, next: { name: 'b' } });
   expect((await call('save', { id: 1, name: 'a', next: { name: 3 } })).error.message).toContain('next/name');
-  await call('batch', { body: [{ name: 'a' }] });
-  expect(service.last.body).toBe('[{"name":"a"}]');
+  for (const name of ['batch', 'untyped']) {
+    await call(name, { body: [{ name: 'a' }] });
+    expect(service.last).toMatchObject({ url: `/${name}`, body: '[{"name":"a"}]' });
+  }
   await call('upload', { file: 'hello', note: 'n' });
   expect(service.last.headers['content-type']).toMatch(/^multipart\/form-data; boundary=/);
   expect(service.last.body).toMatch(/filename="file"[^]*hello[^]*name="note"/);
@@ -434,6 +437,15 @@ test('a list in the style deepObject is numbered, in a query and in a form', asy
     '/pay?expand[0]=customer',
     'methods[0]=card&shipping[to][0]=DE&shipping[to][1]=FR',
   ]);
+});
+
+test('a query parameter that the address or the path sets is not asked for twice', async () => {
+  const parameters = ['api-version', 'kind', 'q'].map((name) => ({ name, in: 'query', required: true }));
+  const paths = { '/find?kind=pet&q={q}': { get: { operationId: 'find', parameters } } };
+  await importing({ openapi: '3.0.3', paths }, { base_url: `${service.url}/v1?api-version=7` });
+  expect((await call('find', { q: 'a&b' })).error).toBeNull();
+  expect(service.last.url).toBe('/v1/find?api-version=7&kind=pet&q=a%26b');
+  expect((await call('find', { q: 'a', kind: 'user' })).error.code).toBe('invalid_arguments');
 });
 
 test('an agent takes SERVER.*, and an entry for one tool takes its place', async () => {

@@ -106,7 +106,7 @@ async function importDocument(id: string, definition: ApiDefinition, root: JsonO
       const server = firstServer(source.operation.servers) ?? firstServer(source.pathItem.servers);
       if (server !== undefined && server !== addressIn(root) && server !== base_url)
         throw new Error(`it has a server of its own, ${server}`);
-      const operation = await openApiOperation(document, source, suppliedHeaders);
+      const operation = await openApiOperation(document, source, base_url, suppliedHeaders);
       operations.push(operation);
       bytes += stringifyJson(operation).length;
     } catch (error) {

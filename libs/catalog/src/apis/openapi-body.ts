@@ -47,7 +47,15 @@ function fieldsOf(document: OpenApiDocument, written: Json | undefined, seen: Se
 }
 
 function mergedFields(document: OpenApiDocument, schema: JsonObject, seen: Seen): Fields | undefined {
-  const { type = 'object', properties = {}, required, allOf, anyOf, oneOf } = schema;
+  const {
+    items,
+    type = items && !schema.properties ? 'array' : 'object',
+    properties = {},
+    required,
+    allOf,
+    anyOf,
+    oneOf,
+  } = schema;
   if (![type].flat().includes('object')) return undefined;
   const own = document.schema({ properties, required: listOr(required) }) as unknown as Fields;
   const partsOf = (schemas: Json[]): (Fields | undefined)[] => [

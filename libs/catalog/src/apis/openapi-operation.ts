@@ -79,6 +79,8 @@ async function inputsOf(
   };
 }
 
+const queryNamesOf = (address: string): string[] => [...new URLSearchParams(/\?(.*)/.exec(address)?.[1]).keys()];
+
 /**
  * Throws the reason if it cannot be offered.
  * @param suppliedHeaders those that the definition sets, in lower case
@@ -86,6 +88,7 @@ async function inputsOf(
 export async function openApiOperation(
   document: OpenApiDocument,
   source: OperationSource,
+  baseUrl: string,
   suppliedHeaders: string[],
 ): Promise<Operation> {
   const { name, method, operation } = source;
@@ -94,6 +97,7 @@ export async function openApiOperation(
   if (!path.startsWith('/')) throw new Error('its path does not start with "/"');
   const inputs = await inputsOf(document, source);
   const inPath = pathParametersOf(path);
+  const suppliedQuery = [baseUrl, path].flatMap(queryNamesOf);
   const parameters: Parameter[] = [];
   const properties = new Map<string, JsonObject>();
   const required = [...inPath];
@@ -108,6 +112,7 @@ export async function openApiOperation(
     }
     const isTaken = [...OWN_HEADERS, ...suppliedHeaders].includes(field.toLowerCase()) || !isSettableHeader(field);
     if ((place === 'header' && isTaken) || (place === 'path' && !inPath.includes(field))) continue;
+    if (place === 'query' && suppliedQuery.includes(field)) continue;
     const [media] = Object.values(objectOr(written.content)).map(objectOr);
     parameters.push({ name: field, in: place, style, explode, isJson: media && true } as Parameter);
     const schema = document.schema((media ?? written).schema);
