@@ -102,6 +102,33 @@ test.each([
   },
 );
 
+test('an app without a schema lists the fields that it reads, or else a message', async () => {
+  await api.addModels(model.url);
+  await api.put('/v1/apps/translate', { nodes: [llm('a', 'Put {{ input.text }} into {{ input.language }}')] });
+  await api.put('/v1/apps/summarise', { nodes: [llm('a', 'Summarise this.')] });
+  const client = await connect(api);
+  const { tools } = await client.listTools();
+  const argumentsOf = (app: string) =>
+    Object.keys(tools.find(({ name }) => name === app)!.inputSchema.properties ?? {});
+  expect(['translate', 'summarise'].map(argumentsOf)).toEqual([['text', 'language'], ['message']]);
+  await client.callTool({ name: 'summarise', arguments: { message: 'A long story' } });
+  expect(model.requests.at(-1)!.prompt).toContain('A long story');
+});
+
+test('a call returns when its run begins a long sleep, and stays through a short one', async () => {
+  const nodes = [
+    { id: 'first', type: 'code', code: 'export default () => 1' },
+    { id: 'pause', type: 'wait', seconds: '{{ input.seconds }}', depends: ['first'] },
+  ];
+  await api.put('/v1/apps/later', { nodes, output: 'awake' });
+  const client = await connect(api);
+  const sleeping = (seconds: number) => client.callTool({ name: 'later', arguments: { seconds } });
+  expect((await sleeping(0.1)).content).toMatchObject([{ text: 'awake' }]);
+  const { content, _meta } = await sleeping(3600);
+  expect(content).toMatchObject([{ text: expect.stringContaining('it sleeps') }]);
+  expect((await api.get(`/v1/runs/${_meta!['gearbox/run_id'] as string}`)).status).toBe('running');
+});
+
 test("the caller's key decides which apps and documents there are", async () => {
   const [runner, limited] = [
     await connect(await stack.withKey({ role: 'runner' })),

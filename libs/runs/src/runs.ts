@@ -137,10 +137,14 @@ export class Runs {
     return { run: await view.withoutNodes(), isApproval: view.waitingFor === 'approval' };
   }
 
+  async isInLongSleep(caller: Caller, id: string): Promise<boolean> {
+    const { state } = await RunView.read(this.store, this.addressOf(caller, id));
+    return state.waits?.some(({ sleepsUntil }) => sleepsUntil) ?? false;
+  }
+
   /** For a run whose client has hung up. No client stays through a long sleep, so a run that is in one goes on. */
   async abandon(caller: Caller, id: string): Promise<void> {
-    const { state } = await RunView.read(this.store, this.addressOf(caller, id));
-    if (!state.waits?.some(({ sleepsUntil }) => sleepsUntil)) await this.cancel(caller, id);
+    if (!(await this.isInLongSleep(caller, id))) await this.cancel(caller, id);
   }
 
   async mayStillSee(caller: Caller, id: string): Promise<boolean> {

@@ -145,6 +145,9 @@ export class McpService {
             return unfinished(id, `it waits for a person to decide the approval "${node}", or for its signal`);
           context.progress(`${node} ${status}`);
         }
+        // A client that times out cancels its call, which would cancel the run.
+        if (events.some((event) => event.name === 'step.started') && (await this.runs.isInLongSleep(caller, id)))
+          return unfinished(id, 'it sleeps for more than a minute');
       }
       return unfinished(id, 'it is at work');
     } finally {

@@ -3,6 +3,7 @@ import { type Graph, isJsonObject, type Json, type JsonObject, type Snapshot } f
 import { wrappedInputSchema } from '@gearbox/graph';
 import type { Tool } from '@modelcontextprotocol/sdk/types.js';
 import { hash } from 'node:crypto';
+import { inputFieldsOf } from '../gateway/app-request';
 
 export const SEARCH_TOOL = 'knowledge_search';
 export const RESULT_TOOL: Tool = {
@@ -33,7 +34,16 @@ function inputSchemaOf(schema: JsonObject): Tool['inputSchema'] {
   return { ...schema, type: 'object', properties: Object.fromEntries(properties) };
 }
 
-function appTool(app: string, { description, input_schema: schema = {} }: Graph): AppTool {
+/** A client gives only the arguments that it is told of. An app that reads no field is offered `message`, as it is to an agent. */
+function impliedSchema(graph: Graph): JsonObject {
+  const fields = inputFieldsOf(graph);
+  const properties =
+    fields.length > 0 ? Object.fromEntries(fields.map((name) => [name, {}])) : { message: { type: 'string' } };
+  return { properties };
+}
+
+function appTool(app: string, graph: Graph): AppTool {
+  const { description, input_schema: schema = impliedSchema(graph) } = graph;
   const named = { app, name: toolName(app), title: app, description: description ?? `Runs the app "${app}".` };
   const wrapped = wrappedInputSchema(schema);
   return {
