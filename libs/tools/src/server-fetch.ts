@@ -2,21 +2,13 @@ import { unwrapIntegersInText } from '@gearbox/contracts';
 import { type BodyMapper, type BodySource, mapBody, type ResultReading, wrappingIntegers } from '@gearbox/platform';
 import { setMaxListeners } from 'node:events';
 import { STATUS_CODES } from 'node:http';
-import { pipeline, type Readable, type Transform } from 'node:stream';
-import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
+import type { Readable } from 'node:stream';
 import { type Dispatcher, request } from 'undici';
 import { MAX_MESSAGE_BYTES } from './faults';
+import { unpacked } from './unpacked';
 
 const EVENT_ENDS = ['\n\n', '\r\n\r\n'];
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
-// Like `fetch`, these take a body that is empty or lacks its trailer.
-const unzip = (): Transform => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
-const DECOMPRESSORS = new Map<string, () => Transform>([
-  ['gzip', unzip],
-  ['x-gzip', unzip],
-  ['deflate', unzip],
-  ['br', () => createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })],
-]);
 
 export interface ServerLink {
   dispatcher: Dispatcher;
@@ -27,8 +19,7 @@ export interface ServerLink {
   onOversized(): void;
 }
 
-function sourceOf(body: Readable, decompressor: Transform | undefined): BodySource {
-  const plain = decompressor ? pipeline(body, decompressor, () => {}) : body.on('error', () => {});
+function sourceOf(plain: Readable): BodySource {
   const chunks = plain[Symbol.asyncIterator]() as AsyncIterator<Uint8Array, undefined>;
   return {
     read: () => chunks.next(),
@@ -70,18 +61,15 @@ export function serverFetch(link: ServerLink): typeof fetch {
       sent[name] = unwrapIntegersInText(value);
     // The older transport has one signal for all its calls.
     if (signal) setMaxListeners(0, signal);
-    const {
-      statusCode: status,
-      headers,
-      body,
-    } = await request(url, {
+    const response = await request(url, {
       dispatcher: link.dispatcher,
       method,
       headers: url.origin === link.origin ? Object.assign(sent, link.credentials) : sent,
       body: typeof text === 'string' ? unwrapIntegersInText(text) : undefined,
       signal,
     });
-    const source = sourceOf(body, DECOMPRESSORS.get(String(headers['content-encoding']).toLowerCase())?.());
+    const { statusCode: status, headers } = response;
+    const source = sourceOf(unpacked(response));
     try {
       const init = { status, statusText: STATUS_CODES[status], headers: headers as Record<string, string> };
       if (STATUSES_WITHOUT_BODY.includes(status)) return await source.cancel().then(() => new Response(null, init));

@@ -1,28 +1,12 @@
 import { charsetOf, decodeWhole, type Json, LIMITS, nestsTooDeep, parseJson } from '@gearbox/contracts';
 import type { ResultReading } from '@gearbox/platform';
-import { pipeline, type Readable, type Transform } from 'node:stream';
 import { TextDecoder } from 'node:util';
-import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import { parseIfJson } from '../content';
 import { Fault } from '../faults';
+import { unpacked } from '../unpacked';
 
 const TEXT_TYPE = /^text\/|^[^;]*[/+](json|xml)\s*(;|$)/i;
-
-// Flushing lets an empty body pass, as that of HEAD or a 204.
-const unzip = (): Transform => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
-const UNPACKERS = new Map([
-  ['gzip', unzip],
-  ['deflate', unzip],
-  ['br', () => createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })],
-]);
-
-/** Some services, and stores of packed files, compress whether or not they are asked to. */
-function unpackedBody({ headers, body }: Dispatcher.ResponseData): Readable {
-  const unpacker = UNPACKERS.get(String(headers['content-encoding']).toLowerCase());
-  // An error reaches whoever reads the result.
-  return unpacker ? pipeline(body, unpacker(), () => {}) : body;
-}
 
 /** Stops reading once it has more than `limit` bytes. */
 export async function bytesOf(
@@ -32,7 +16,7 @@ export async function bytesOf(
 ): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let length = 0;
-  for await (const chunk of unpackedBody(response) as AsyncIterable<Buffer>) {
+  for await (const chunk of unpacked(response) as AsyncIterable<Buffer>) {
     chunks.push(chunk);
     if ((length += chunk.length) > limit) break;
     await reading?.reach(length);
