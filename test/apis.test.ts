@@ -48,6 +48,14 @@ test('arguments go to the path, the query or the body, and stay there', async ()
   expect(service.requests).toHaveLength(2);
 });
 
+test('an operation whose schema is a list sends the argument "body"', async () => {
+  const input_schema = { type: 'array', items: { $ref: '#/$defs/tag' }, $defs: { tag: { type: 'string' } } };
+  await register({ operations: { tag: { method: 'PUT', path: '/orders/{id}/tags', input_schema } } });
+  expect((await call('tag', { id: 7, body: ['late'] })).error).toBeNull();
+  expect(service.last).toMatchObject({ url: '/v2/orders/7/tags', body: '["late"]' });
+  expect((await call('tag', { id: 7, body: [1] })).error.code).toBe('invalid_arguments');
+});
+
 test('arguments whose names would be written out to many megabytes are refused, unless they go as JSON', async () => {
   await register({ operations: { ...operations, form: { method: 'POST', path: '/form', encoding: 'form' } } });
   const input = { id: 1, amount: 1, ['name'.repeat(1000)]: Array(3000).fill(1) };
@@ -86,7 +94,12 @@ test('a compressed answer is unpacked, within the limit on a result', async () =
     service.answer = (_request, response) => response.writeHead(status, { 'content-encoding': encoding }).end(body);
     return call('get_order', { id: 1 });
   };
-  for (const [encoding, pack] of Object.entries({ gzip: gzipSync, deflate: deflateSync, br: brotliCompressSync })) {
+  for (const [encoding, pack] of Object.entries({
+    gzip: gzipSync,
+    'x-gzip': gzipSync,
+    deflate: deflateSync,
+    br: brotliCompressSync,
+  })) {
     expect((await answered(encoding, pack('{"id":1}'))).output).toEqual({ id: 1 });
     expect(await answered(encoding, Buffer.alloc(0))).toMatchObject({ status: 'succeeded', output: null });
   }
@@ -251,9 +264,10 @@ test('an OpenAPI document gives parameters, bodies and cycles, and warns of the 
     await call(name, { body: [{ name: 'a' }] });
     expect(service.last).toMatchObject({ url: `/${name}`, body: '[{"name":"a"}]' });
   }
-  await call('upload', { file: 'hello', note: 'n' });
+  await call('upload', { file: 'hello', note: 'n', about: { pages: 2 } });
   expect(service.last.headers['content-type']).toMatch(/^multipart\/form-data; boundary=/);
   expect(service.last.body).toMatch(/filename="file"[^]*hello[^]*name="note"/);
+  expect(service.last.body).toContain('name="about"\r\nContent-Type: application/json\r\n\r\n{"pages":2}');
 });
 
 test('a file goes as its bytes, and under its name, where the service takes a file', async () => {

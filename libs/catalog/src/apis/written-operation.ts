@@ -26,10 +26,16 @@ export const plainBody = (method: HttpMethod): RequestBody | undefined =>
     ? { encoding: 'json', mediaType: MEDIA_TYPES.json, isOptional: true }
     : undefined;
 
+/** Arguments are an object, so a list is one of them. Its definitions stay at the root, where references look. */
+const takingList = ({ $defs, definitions, ...body }: JsonObject): JsonObject =>
+  ({ properties: { body }, required: ['body'], $defs, definitions }) as JsonObject;
+
 /** One entry of `operations`. */
 export function writtenOperation(name: string, written: WrittenOperation): Operation {
-  const { path, encoding, input_schema: schema = {} } = written;
+  const { path, encoding, input_schema: given = {} } = written;
   const method = written.method.toUpperCase() as HttpMethod;
+  const isList = given.type === 'array';
+  const schema = isList ? takingList(given) : given;
   const inPath = pathParametersOf(path);
   const named = Array.isArray(schema.required) ? (schema.required as string[]) : [];
   const required = [...new Set([...inPath, ...named])];
@@ -48,7 +54,7 @@ export function writtenOperation(name: string, written: WrittenOperation): Opera
     method,
     path,
     parameters: inPath.map((parameter) => ({ name: parameter, in: 'path' })),
-    body,
+    body: body?.encoding === 'json' && isList ? { ...body, argument: 'body' } : body,
     input_schema: { type: 'object', ...schema, ...(!isOpen && { properties }), required },
   };
 }

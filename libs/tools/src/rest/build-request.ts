@@ -98,6 +98,8 @@ function multipartOf(fields: [string, Json][], files: string[], given: GivenFile
   for (const [name, value] of fields)
     for (const item of [value].flat().filter((each) => each !== null)) {
       if (files.includes(name)) form.append(name, filePartOf(name, asText(item), given));
+      // A file without a name is how `FormData` gives a field a type.
+      else if (isJsonObject(item)) form.append(name, new File([stringifyJson(item)], '', { type: 'application/json' }));
       else form.append(name, asText(item));
     }
   return form;
