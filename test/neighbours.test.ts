@@ -4,7 +4,7 @@ import type { Api } from './support/api';
 import { gate } from './support/gate';
 import { HOGS, startCrampedStack } from './support/hogs';
 import { llm, say, tool } from './support/nodes';
-import { until } from './support/processes';
+import { stopProcess, until } from './support/processes';
 import type { Stack } from './support/stack';
 
 let model: ModelServer;
@@ -91,3 +91,19 @@ test('a workspace that has filled its share is refused, and another is not; its 
   await until(async () => (await hog.request('POST', '/v1/runs', request)).status === 202);
   stack.redis.command('CONFIG', 'SET', 'maxmemory', before);
 }, 120_000);
+
+test('processes start on a full Redis, where they are needed to make room', async () => {
+  const { id } = await hog.runGraph([{ id: 'w', type: 'wait', signal: 'go' }]);
+  const before = stack.redis.command('CONFIG', 'GET', 'maxmemory').split('\n')[1]!;
+  stack.redis.command('CONFIG', 'SET', 'maxmemory', '1');
+  try {
+    await Promise.all([stack.api, ...stack.workers].map((child) => stopProcess(child)));
+    await Promise.all([stack.startApi(), stack.startWorker()]);
+    expect((await hog.post(`/v1/runs/${id}/cancel`)).status).toBe('cancelled');
+    await until(() => stack.redis.command('KEYS', `*run:${id}`).trim() === '');
+    expect((await hog.get(`/v1/runs/${id}`)).status).toBe('cancelled');
+  } finally {
+    stack.redis.command('CONFIG', 'SET', 'maxmemory', before);
+  }
+  expect((await until(() => neighbour.runGraph(chain).catch(() => undefined))).output).toBe('one two');
+});

@@ -1,5 +1,5 @@
 import { GearboxError } from '@gearbox/contracts';
-import { isKeptSecret, keptSecret, type Platform, META_KEY } from '@gearbox/platform';
+import { isKeptSecret, keptSecret, type Platform, META_KEY, writeEvenIfFull } from '@gearbox/platform';
 import { createCipheriv, createDecipheriv, createHmac, randomBytes, scryptSync } from 'node:crypto';
 import { Seals } from './seals';
 
@@ -33,7 +33,7 @@ function unwrap(key: Buffer, wrapped: string): Buffer | undefined {
 }
 
 async function openDataKey({ redis, settings, log }: Platform, master: Buffer): Promise<Buffer> {
-  await redis.hsetnx(META_KEY, DATA_KEY, seal(master, randomBytes(32), DATA_KEY));
+  await writeEvenIfFull(redis, 'HSETNX', META_KEY, DATA_KEY, seal(master, randomBytes(32), DATA_KEY));
   const wrapped = (await redis.hget(META_KEY, DATA_KEY)) as string;
   const current = unwrap(master, wrapped);
   if (current) return current;
@@ -45,7 +45,7 @@ async function openDataKey({ redis, settings, log }: Platform, master: Buffer): 
       'unavailable',
       'GEARBOX_MASTER_KEY is not the key that the secrets in this Redis are encrypted under.',
     );
-  await redis.hset(META_KEY, DATA_KEY, seal(master, dataKey, DATA_KEY));
+  await writeEvenIfFull(redis, 'HSET', META_KEY, DATA_KEY, seal(master, dataKey, DATA_KEY));
   // The operator waits for this line, and `gearbox up` shows nothing below a warning.
   log.warn('rotated the master key');
   return dataKey;
@@ -66,7 +66,7 @@ export class Vault {
     const dataKey = await openDataKey(platform, stretch(masterKey));
     // The file outlasts a rotation, so a backup asks here whether it still opens the secrets.
     const isKept = isKeptSecret(GEARBOX_DATA_DIR, MASTER_KEY_FILE, masterKey);
-    await platform.redis.hset(META_KEY, 'master-key', isKept ? 'kept' : 'given');
+    await writeEvenIfFull(platform.redis, 'HSET', META_KEY, 'master-key', isKept ? 'kept' : 'given');
     return new Vault(dataKey);
   }
 

@@ -32,3 +32,4 @@ export * from './tokenizer';
 export * from './tracer';
 export * from './transient-map';
 export * from './service';
+export * from './write-even-if-full';

@@ -1,11 +1,9 @@
 import type { Redis } from 'ioredis';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Batcher } from './batcher';
-import { LuaScript } from './lua';
 import type { Primaries, Primary } from './primaries';
 import { readInfo, type RedisInfo } from './redis';
-
-const touch = new LuaScript(__dirname, 'touch.lua');
+import { writeEvenIfFull } from './write-even-if-full';
 
 const ROUND_MS = 250;
 const PAUSE_MS = 50;
@@ -86,7 +84,7 @@ class Followers {
       Promise.all(writes.map((written) => valueOf(connection, written))),
       // WAIT covers what came before its own connection's last write. A message is replicated, and needs no fsync, but not in a cluster.
       this.isInCluster
-        ? touch.run(connection, [besides((writes[0] as Written).key)], [])
+        ? writeEvenIfFull(connection, 'SET', besides((writes[0] as Written).key), '', 'PX', 1000)
         : connection.publish('gb:replication-barrier', ''),
       connection.wait(expected, ROUND_MS),
     ]);

@@ -1,6 +1,6 @@
 import { DUE_TRIGGERS_KEY, dueTrigger, TRIGGERS_PREFIX } from '@gearbox/catalog';
 import { type Firing, parseJson, stringifyJson, type Tenant } from '@gearbox/contracts';
-import { LuaScript, type RedisClient } from '@gearbox/platform';
+import { LuaScript, type RedisClient, writeEvenIfFull } from '@gearbox/platform';
 import { keys } from './keys';
 
 const claimTriggers = new LuaScript(__dirname, 'claim-triggers.lua');
@@ -36,7 +36,7 @@ export class TriggerStore {
 
   /** Workers start the runs of schedules, and learn from this where signals are to be sent. */
   async announceApi(address: string): Promise<void> {
-    await this.redis.hset(WATCH_KEY, 'apiAddress', address);
+    await writeEvenIfFull(this.redis, 'HSET', WATCH_KEY, 'apiAddress', address);
   }
 
   async claim(count: number): Promise<TriggerLease[]> {

@@ -1,0 +1,8 @@
+#!lua flags=allow-oom
+--[[
+  Runs one command, on a full Redis too.
+
+  KEYS[1]  its key
+  ARGV     its name, and then its arguments after the key
+]]
+redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))
