@@ -177,6 +177,15 @@ describe('a webhook', () => {
   }
 
   test.each(Object.entries(SIGNERS))(
+    'from %s is taken when its secret was saved with a line break',
+    async (verify, sign) => {
+      await api.put('/v1/secrets/hook', { value: `${SECRET}\r\n` });
+      await save({ webhook: { verify, key_alias: 'hook' } });
+      expect((await deliver('{}', sign('{}', randomUUID(), now()))).status).toBe(202);
+    },
+  );
+
+  test.each(Object.entries(SIGNERS))(
     'from %s starts one run however often it comes, and none unsigned',
     async (verify, sign) => {
       await save({ webhook: { verify, key_alias: 'hook' }, input: { body: '{{ body }}', headers: '{{ headers }}' } });

@@ -1,3 +1,4 @@
+import { Webhook } from 'standardwebhooks';
 import { sendJson, startWireServer, type WireRequest, type WireServer } from './doubles/wire-server';
 import type { Body } from './support/api';
 import { api, useStack } from './support/fixtures';
@@ -67,6 +68,14 @@ test('a webhook that the run has moved on from is not sent again, and its record
   await api.post(`/v1/runs/${id}/approvals/ok`, { approved: true });
   expect((await resend()).status).toBe(409);
   expect([(await api.wait(id)).delivery?.status, received.length]).toEqual(['delivered', 2]);
+});
+
+test('a line break after the signing key is no part of it', async () => {
+  await api.put('/v1/secrets/webhook', { value: 'our own key\n' });
+  await deliveryOf((await api.runGraph([say('a', 'x')], {}, { webhook: receiver.origin })).id, 'delivered');
+  const { body, headers } = received[0]!;
+  const verifier = new Webhook(Buffer.from('our own key'), { format: 'raw' });
+  expect(verifier.verify(JSON.stringify(body), headers as Record<string, string>)).toEqual(body);
 });
 
 test('a signing key that cannot be used is named', async () => {

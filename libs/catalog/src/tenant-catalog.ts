@@ -151,6 +151,11 @@ export class TenantCatalog {
     return value;
   }
 
+  /** A secret that was read from a file ends in a line break, which the other side's copy lacks. */
+  async findSigningKey(name: string): Promise<string | undefined> {
+    return (await this.findSecret(name))?.trim();
+  }
+
   async secret(alias: string): Promise<string> {
     const variable = alias.startsWith(ENVIRONMENT_ALIAS) ? alias.slice(1) : undefined;
     const value = variable ? process.env[variable] : await this.findSecret(alias);

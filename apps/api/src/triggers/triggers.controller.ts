@@ -62,7 +62,7 @@ export class TriggersController {
     const trigger = await this.triggers.find(address);
     if (!trigger.webhook) throw new GearboxError('not_found', `There is no trigger "${name}".`);
     const { verify, key_alias } = trigger.webhook;
-    const secret = await this.catalog.of(address.tenant).findSecret(key_alias);
+    const secret = await this.catalog.of(address.tenant).findSigningKey(key_alias);
     if (!secret) await this.triggers.skip(address, `not_found: There is no secret "${key_alias}".`);
 
     const entries = Object.entries(request.headers).map(([header, value]) => [header, single(value) ?? ''] as const);

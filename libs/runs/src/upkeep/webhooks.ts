@@ -60,7 +60,7 @@ function signerFor(secret: string): Webhook {
 async function post({ catalog }: Engine, outbound: Outbound, view: RunView, deliveryId: string): Promise<number> {
   const { tenant, id: runId, webhook } = view.header;
   const { url, trusted, body: wanted } = webhook as NonNullable<typeof webhook>;
-  const secret = (await catalog.of(tenant).findSecret(SECRET_NAME)) ?? derivedWebhookSecret(catalog.vault, tenant);
+  const secret = (await catalog.of(tenant).findSigningKey(SECRET_NAME)) ?? derivedWebhookSecret(catalog.vault, tenant);
   const run = await view.whole();
   // A run that has not succeeded has no output, and a bare null would pass for one.
   const body = stringifyJson(wanted === 'output' && run.status === 'succeeded' ? run.output : run);
