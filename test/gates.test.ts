@@ -59,6 +59,9 @@ test("a draft can be tried by its version, a new app's too, and such runs are in
   await api.put('/v1/apps/bot?draft=true', saying('one'));
   expect((await api.run({ app: 'bot', version: 1 })).output).toBe('one');
   await expect(answer()).rejects.toThrow('has only a draft');
+  for (const path of ['/v1/apps/bot', '/v1/apps/bot/release'])
+    await expect(api.get(path)).rejects.toThrow('has only a draft');
+  await expect(api.post('/v1/apps/bot/rollback')).rejects.toThrow('has only a draft');
   const limited = await api.withKey({ role: 'runner', apps: ['bot'] });
   expect(await codeOf('POST', '/v1/runs', { app: 'bot', version: 1 }, limited)).toBe('403 forbidden');
   await api.post('/v1/apps/bot/promote');

@@ -27,6 +27,7 @@ import { ChangePlan } from './change-plan';
 import { isConnection } from './credentials';
 import { checkUntrusted, writtenForm } from './definitions';
 import { describeItems } from './diffs';
+import { nothingServes } from './objects';
 import { dropPendingSecrets, pendingSecret, setsSecret } from './pending-secrets';
 import { planAsProposed } from './proposals';
 import { describeFinding, findingsOf } from './references';
@@ -60,7 +61,7 @@ function copyableIn(catalog: TenantCatalog): (ObjectVersion & { kind: CatalogKin
 
 function releaseOf(log: CatalogLog, app: string): Release {
   const release = log.release(app);
-  if (!release) throw new GearboxError('not_found', `There is no apps/${app}.`);
+  if (!release) throw nothingServes(log, 'apps', app);
   return release;
 }
 

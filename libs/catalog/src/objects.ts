@@ -1,6 +1,6 @@
 import { type CatalogKind, type CatalogObject, GearboxError, type Json } from '@gearbox/contracts';
 import { type AuthorNames, readAuthorNames } from './authors';
-import type { ObjectVersion } from './catalog-log';
+import type { CatalogLog, ObjectVersion } from './catalog-log';
 import { diffOf, shownBody } from './diffs';
 import type { TenantCatalog } from './tenant-catalog';
 
@@ -62,11 +62,21 @@ export async function listDrafts(catalog: TenantCatalog): Promise<Lazy<CatalogOb
     .map((version) => () => present(catalog, version, nameOf));
 }
 
+export function nothingServes(log: CatalogLog, kind: CatalogKind, name: string): GearboxError {
+  const draft = kind === 'apps' && log.draft(name);
+  return new GearboxError(
+    'not_found',
+    draft
+      ? `apps/${name} has only a draft, version ${draft.version}. Promote it first.`
+      : `There is no ${kind}/${name}.`,
+  );
+}
+
 export async function readObject(catalog: TenantCatalog, kind: CatalogKind, name: string): Promise<CatalogObject> {
   const read = (await servingObjects(catalog, kind)).get(name);
   const lost = (await catalog.at(catalog.log.revision)).lost?.get(`${kind}/${name}`);
   if (lost) throw lost;
-  if (!read) throw new GearboxError('not_found', `There is no ${kind}/${name}.`);
+  if (!read) throw nothingServes(catalog.log, kind, name);
   return read();
 }
 

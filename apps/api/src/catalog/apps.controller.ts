@@ -1,6 +1,5 @@
-import { type Caller, Catalog, Changes } from '@gearbox/catalog';
+import { type Caller, Catalog, Changes, nothingServes } from '@gearbox/catalog';
 import {
-  GearboxError,
   type Graph,
   graphSchema,
   type ReleaseAction,
@@ -49,7 +48,7 @@ export class AppsController {
   async release(@Who() { tenant }: Caller, @Param('name') name: string): Promise<ReleaseFigures> {
     const catalog = this.catalog.of(tenant);
     const app = (await catalog.latest()).apps.get(name);
-    if (!app) throw new GearboxError('not_found', `There is no apps/${name}.`);
+    if (!app) throw nothingServes(catalog.log, 'apps', name);
     return { ...(await readRelease(this.store, tenant, name, app)), draft: catalog.log.draft(name)?.version };
   }
 
