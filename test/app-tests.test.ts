@@ -161,6 +161,16 @@ test('tools that only read are called, nothing is waited for, and a case fails a
   expect(shop.calls).toHaveLength(1);
 });
 
+test("a check's error quotes only the start of a long output", async () => {
+  const graph = { nodes: [{ id: 'v', type: 'value', value: '{{ input }}' }] };
+  const { cases } = await testOf(
+    graph,
+    [{ id: 'long', input: 'x'.repeat(50_000) }],
+    [{ name: 'known', expect: '{"a": true}[output]' }],
+  );
+  expect(cases[0]!.checks[0]!.error).toHaveLength(1000);
+});
+
 test('each case has a conversation and passages of its own', async () => {
   await api.put('/v1/knowledge-bases/kb', {});
   await api.put('/v1/knowledge-bases/kb/documents/a.md?wait=30', 'Apples are red.');

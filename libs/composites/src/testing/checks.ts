@@ -30,6 +30,8 @@ export interface Evidence {
 const VARIABLES = ['input', 'expected', 'output', 'citations', 'calls'];
 const LONGEST_REASON = 1000;
 
+const shortened = (text: string): string => text.slice(0, LONGEST_REASON).toWellFormed();
+
 // The reason comes first, so that the verdict follows from it.
 const VERDICT: JsonObject = {
   type: 'object',
@@ -51,7 +53,7 @@ export function evaluateCheck({ name, expect = '' }: Check, evidence: Evidence, 
     return { name, passed: evaluateCondition(compileCheck(expect), values) };
   } catch (error) {
     if (!(error instanceof GearboxError)) throw error;
-    return { name, passed: false, error: error.message };
+    return { name, passed: false, error: shortened(error.message) };
   }
 }
 
@@ -80,8 +82,8 @@ Answer with only a JSON object: {"reason": one or two sentences, "pass": true or
 export function verdictOf({ name }: Check, outcome: Outcome): CheckResult {
   if (outcome.status !== 'succeeded') {
     const cause = outcome.status === 'failed' ? outcome.error.message : 'It was stopped.';
-    return { name, passed: false, error: `The judge failed: ${cause}`.slice(0, LONGEST_REASON) };
+    return { name, passed: false, error: shortened(`The judge failed: ${cause}`) };
   }
   const { pass, reason } = outcome.output as { pass: boolean; reason: string };
-  return { name, passed: pass, reason: reason.slice(0, LONGEST_REASON).toWellFormed(), model_labelled: true };
+  return { name, passed: pass, reason: shortened(reason), model_labelled: true };
 }
