@@ -138,6 +138,16 @@ describe.each(Object.entries(WAYS))('a %s completion', (_, complete) => {
     expect((await answer({ model: 'app/parts', messages: [user('x')] })).message.content).toBe('A x\n\nB A x');
   });
 
+  test('of an app keeps the order of "answer", and has no word for a null', async () => {
+    const nodes = [
+      llm('reply', 'A {{ input }}'),
+      { id: 'note', type: 'value', value: null },
+      { id: 'footer', type: 'value', value: 'Bye.' },
+    ];
+    await api.put('/v1/apps/parts', { nodes, answer: ['note', 'reply', 'footer'] });
+    expect((await answer({ model: 'app/parts', messages: [user('x')] })).message.content).toBe('A x\n\nBye.');
+  });
+
   test('of an app shows it the earlier turns', async () => {
     await api.put('/v1/apps/helper', { nodes: [llm('a', 'Q: {{ input }}', [], { system: 'Help.' })] });
     const messages: Message[] = [

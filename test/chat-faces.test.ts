@@ -165,6 +165,17 @@ test("an end user gets no tool's result and no approver's words from a node that
     [{ nodes: [look, { id: 'both', type: 'value', value: { margin: '{{ look }}' } }] }, ''],
     [handOver('gathers'), 'Soon.'],
     [handOver('looks'), ''],
+    [
+      {
+        nodes: [
+          { id: 'other', type: 'agent', app: 'gathers', when: 'false' },
+          reply,
+          { id: 'bye', type: 'value', value: 'Bye.' },
+        ],
+        answer: ['other', 'reply', 'bye'],
+      },
+      'Soon.\n\nBye.',
+    ],
   ];
   for (const [graph, answer] of cases) {
     await api.put('/v1/apps/bot', graph);

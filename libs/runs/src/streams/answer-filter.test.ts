@@ -1,3 +1,4 @@
+import type { Run } from '@gearbox/contracts';
 import { AnswerFilter } from './answer-filter';
 import type { RawEvent } from './event-reader';
 
@@ -19,6 +20,23 @@ test('answers that stream side by side take turns', () => {
   expect(
     piecesOf(delta('a', 'a1'), delta('b', 'b1'), delta('a', 'a2'), finished('a', 'a1a2'), delta('b', 'b2')),
   ).toEqual(['a1', 'a2', '\n\nb1', 'b2']);
+});
+
+test('an answer waits for those listed before it, but not for one in an app that was skipped', () => {
+  const filter = new AnswerFilter(['app/a', 'b']);
+  expect(filter.push(delta('b', 'b1'))).toEqual([]);
+  expect(filter.push(event('step.finished', { node: 'app', status: 'skipped', output: null }))).toEqual([
+    { content: 'b1' },
+  ]);
+});
+
+test('a run that comes to wait first gives the answers that it has', () => {
+  const run = { status: 'waiting' } as Run;
+  expect(piecesOf(finished('b', 'Noted.'), { ...event('run.waiting', { text: 'Wait.' }), run })).toEqual([
+    'Noted.',
+    '\n\nWait.',
+    { run },
+  ]);
 });
 
 test('a draft is held back, so taking it back costs nothing', () => {

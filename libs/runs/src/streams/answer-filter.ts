@@ -26,22 +26,27 @@ interface Spoken {
   hasSucceeded?: boolean;
 }
 
-/** Turns a run's events into one text, for faces that can only append. Answer nodes that run side by side take turns. */
+const silent = (): Spoken => ({ text: '', sent: 0, isDraft: false, isDone: false });
+
+/** Turns a run's events into one text, for faces that can only append. Answer nodes take turns, in the order given. */
 export class AnswerFilter {
-  /** In the order they first spoke. */
-  private readonly speakers = new Map<string, Spoken>();
+  /** Those whose turn is not over. */
+  private readonly speakers: Map<string, Spoken>;
   private hasSent = false;
 
   constructor(
     private readonly answerNodes: readonly string[],
     private readonly options: AnswerFilterOptions = {},
-  ) {}
+  ) {
+    this.speakers = new Map(answerNodes.map((node) => [node, silent()]));
+  }
 
   push({ name, json, run }: RawEvent): AnswerPiece[] {
     if (run?.status === 'waiting') {
+      const said = this.endTurnsBelow('');
       // A face that ends here has put its words for that in the event.
       const { text } = parseJson(json) as { text: string };
-      return [{ content: (this.hasSent ? '\n\n' : '') + text }, { run }];
+      return [...said, { content: (this.hasSent ? '\n\n' : '') + text }, { run }];
     }
     if (run) {
       const isUnsaid = !this.hasSent && run.status === 'succeeded' && run.output !== null;
@@ -51,9 +56,10 @@ export class AnswerFilter {
     if (name === 'step.thinking') return [{ thinking: (parseJson(json) as RunEventData['step.thinking']).text }];
     if (name !== 'step.delta' && name !== 'step.reset' && name !== 'step.finished') return [];
     const data = parseJson(json) as RunEventData['step.delta'] & RunEventData['step.finished'];
-    if (!this.answerNodes.includes(data.node)) return [];
+    if (!this.answerNodes.includes(data.node))
+      return name === 'step.finished' ? this.endTurnsBelow(`${data.node}/`) : [];
 
-    const spoken = this.speakers.get(data.node) ?? { text: '', sent: 0, isDraft: false, isDone: false };
+    const spoken = this.speakers.get(data.node) ?? silent();
     this.speakers.set(data.node, spoken);
     const wasDraft = spoken.isDraft;
     const sentText = name === 'step.delta' ? '' : spoken.text.slice(0, spoken.sent);
@@ -65,7 +71,7 @@ export class AnswerFilter {
       Object.assign(spoken, {
         text:
           this.options.textOf?.(data.output) ??
-          (spoken.sent > 0 && typeof data.output !== 'string' ? spoken.text : asText(data.output)),
+          (spoken.sent > 0 && typeof data.output !== 'string' ? spoken.text : asText(data.output ?? '')),
         isDraft: false,
         isDone: true,
         hasSucceeded: true,
@@ -74,6 +80,12 @@ export class AnswerFilter {
     if (spoken.text.startsWith(sentText)) return this.release();
     if (!wasDraft) return [{ isTakenBack: true }];
     spoken.sent = 0;
+    return this.release();
+  }
+
+  /** The nodes of an app that was skipped or has failed never say that they have ended. */
+  private endTurnsBelow(prefix: string): AnswerPiece[] {
+    for (const [node, spoken] of this.speakers) if (node.startsWith(prefix)) spoken.isDone = true;
     return this.release();
   }
 
