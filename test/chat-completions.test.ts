@@ -116,8 +116,11 @@ describe.each(Object.entries(WAYS))('a %s completion', (_, complete) => {
     model.reply = () => (model.requests.length === 1 ? '{"n":"two"}' : '```json\n{"n": 2}\n```');
     expect((await answer({ ...hello, response_format })).message.content).toBe('{"n": 2}');
 
-    model.reply = () => ({ toolCalls: [{ name: 'weather' }] });
-    expect((await answer({ ...hello, response_format, tools: [weather] })).finish_reason).toBe('tool_calls');
+    model.reply = () => ({ text: 'Let me look.', toolCalls: [{ name: 'weather' }] });
+    expect(await answer({ ...hello, response_format, tools: [weather] })).toMatchObject({
+      finish_reason: 'tool_calls',
+      message: { content: null, tool_calls: [{ function: { name: 'weather' } }] },
+    });
 
     model.reply = () => 'No JSON.';
     await expect(answer({ ...hello, response_format: { type: 'json_object' } })).rejects.toThrow(/it is not JSON/);

@@ -57,7 +57,10 @@ export const structuredTurn = script<StructuredRequest, ChatTurn>('structured-tu
     repair: 'repair',
     ask: () => flow.run('answer', step('chat', request), AS_DRAFT),
     read(turn) {
-      // A turn that calls tools or is cut short says so in its finish reason, and is passed on as it is.
+      // Clients parse every text by the schema, so a remark such as "Let me look" would break their tool loop.
+      if (turn.finish_reason === 'tool_calls')
+        return { output: { ...turn, message: { ...turn.message, content: '' } } };
+      // A turn that is cut short says so in its finish reason, and is passed on as it is.
       if (turn.finish_reason !== 'stop') return { output: turn };
       const { text } = fittingJsonIn(flow, turn.message.content, request.output_schema);
       return { output: { ...turn, message: { role: 'assistant', content: text } } };
