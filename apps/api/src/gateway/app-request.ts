@@ -62,10 +62,16 @@ function fieldsReadByCode(node: GraphNode): string[] {
   return Array.from(node.code.matchAll(FIELD_IN_CODE), ([, name]) => name as string);
 }
 
+const hasDefault = (properties: Json | undefined, name: string): boolean =>
+  isJsonObject(properties) && isJsonObject(properties[name]) && 'default' in properties[name];
+
 /** The fields that an app wants in its input: those its schema names, else those its expressions and its code read. */
 export function inputFieldsOf(graph: Graph): string[] {
   const { input_schema: schema, nodes } = graph;
-  if (Array.isArray(schema?.required) && schema.required.length > 0) return schema.required as string[];
+  const required = (Array.isArray(schema?.required) ? (schema.required as string[]) : []).filter(
+    (name) => !hasDefault(schema?.properties, name),
+  );
+  if (required.length > 0) return required;
   if (isJsonObject(schema?.properties)) return Object.keys(schema.properties);
   const read = [...compileGraph(graph).inputFields, ...nodes.flatMap(fieldsReadByCode)];
   return read.length === 0 && schema?.type === 'object' ? ['message'] : [...new Set(read)];
