@@ -44,6 +44,7 @@ test.each<[string, Json]>([
   ['[timestamp(input.n), timestamp(1.5)]', ['1970-01-01T00:00:02.000Z', '1970-01-01T00:00:01.500Z']],
   ["timestamp('2027-02-03T00:00:00.123456+02:00')", '2027-02-02T22:00:00.123Z'],
   ["[timestamp('2027-02-03'), timestamp('2027-02-03 00:00:00')].distinct()", ['2027-02-03T00:00:00.000Z']],
+  ["timestamp('2027-02-03 00:00:00.123456-05')", '2027-02-03T05:00:00.123Z'],
   ["timestamp('Fri, 01 Jan 2027 09:00:00 GMT')", '2027-01-01T09:00:00.000Z'],
   [
     "cel.bind(t, timestamp(input.at), [t.getHours(), t.getHours('Asia/Kolkata'), t.getDayOfWeek('Asia/Tokyo'), t.getDayOfYear('Asia/Tokyo')])",
