@@ -115,6 +115,7 @@ const agentFields = {
 };
 const agentSpecSchema = z.strictObject(agentFields);
 export type AgentSpec = z.infer<typeof agentSpecSchema>;
+export const AGENT_FIELD_NAMES = agentSpecSchema.keyof().options;
 
 const nodeOf = <Type extends string, Fields extends z.ZodRawShape>(
   type: Type,

@@ -35,6 +35,8 @@ addFunctions(cel);
 addReplacements(cel);
 
 const BINDING_MACROS = new Set(['all', 'exists', 'exists_one', 'map', 'filter', 'bind']);
+/** A template's braces, ahead of any string that could hold them. */
+const IN_BRACES = /^[^'"]*\{\{/;
 
 interface Program {
   run: (values: Variables) => unknown;
@@ -114,7 +116,10 @@ export function compileExpression(source: string, inScope: InScope): Expression 
   try {
     program = compileProgram(rewritten);
   } catch (error) {
-    throw refusal(source, error);
+    throw refusal(
+      source,
+      IN_BRACES.test(source) ? 'this is an expression already, so write it without "{{ }}"' : error,
+    );
   }
   const { run, isPath, isOpenEnded } = program;
   return {

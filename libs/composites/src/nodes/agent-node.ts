@@ -1,4 +1,4 @@
-import type { AgentSpec } from '@gearbox/contracts';
+import { AGENT_FIELD_NAMES, type AgentSpec } from '@gearbox/contracts';
 import { agent } from '../agent/agent';
 import { inputForSkills, renderedSpec } from '../agent/rendered-spec';
 import { attachedTo } from '../graph/attachments';
@@ -15,6 +15,9 @@ export const agentNode: NodeType<'agent'> = {
     else if (node.attachments !== undefined)
       checker.report('invalid_node', 'The nodes of an app choose their own "attachments".');
     else checker.names('app', checker.snapshot.apps, node.app);
+    const ignored = node.app === undefined ? [] : AGENT_FIELD_NAMES.filter((name) => node[name] !== undefined);
+    if (ignored.length > 0)
+      checker.warn('ignored_field', `An app runs as it was saved, without this node's "${ignored.join('", "')}".`);
   },
 
   async task(node, ready) {

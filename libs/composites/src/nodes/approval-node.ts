@@ -4,6 +4,7 @@ import { renderText } from '../graph/prompt';
 import type { NodeType } from './node-type';
 
 export const approvalNode: NodeType<'approval'> = {
+  check: ({ groups }, checker) => checker.approval({ groups }),
   task(node, ready) {
     const { groups, timeout_seconds, on_error } = node;
     const onNo = on_error === 'continue' ? 'error' : survivesNo(node) ? 'decision' : undefined;

@@ -55,7 +55,9 @@ export class NodeChecker {
   }
 
   approval(written: ToolApproval | undefined): void {
-    const when = ruleOf(written)?.when;
+    const { when, groups = [] } = ruleOf(written) ?? {};
+    if (groups.some((group) => group.includes('{{')))
+      this.report('invalid_node', '"groups" takes no expressions. Use a branch to choose among approvals.');
     if (when === undefined) return;
     this.attempt(() => {
       const stranger = compileRule(when).names.find((name) => name !== 'arguments');

@@ -122,6 +122,32 @@ test("a loop's setting that does nothing is a warning", () => {
   expect(warningsOf(loop({ until: 'true', max_rounds: 3 }))).toEqual([]);
 });
 
+test('the settings of an agent beside "app" are named in a warning', () => {
+  const app = { id: 'a', type: 'agent', app: 'inner', input: 'x', retries: 1 };
+  expect(validate({ ...app, model: 'm', output_schema: {} }).warnings).toMatchObject([
+    { code: 'ignored_field', node: 'a', message: expect.stringContaining('"model", "output_schema"') },
+  ]);
+  expect(warningsOf(app)).toEqual([]);
+});
+
+test("an approval's groups cannot come from an expression", () => {
+  const groups = ['{{ input.team }}'];
+  expect(
+    errorsOf(
+      { id: 'ok', type: 'approval', prompt: 'p', groups },
+      { id: 'call', type: 'tool', tool: 'erp.stock', approval: { groups } },
+      { id: 'agent', type: 'agent', prompt: 'p', tools: [{ name: 'erp.stock', approval: { groups } }] },
+    ),
+  ).toEqual(['invalid_node ok', 'invalid_node call', 'invalid_node agent']);
+});
+
+test('a condition in braces is told to do without them', () => {
+  const advice = { code: 'invalid_expression', message: expect.stringContaining('without "{{ }}"') };
+  expect(
+    validate(llm('a', [], { when: '{{ input.big }}' }), branch('b', [], [], '{{ input.n }} > 1')).errors,
+  ).toMatchObject([advice, advice]);
+});
+
 test('a node that could slip past a skipped approval needs a "when"', () => {
   const approval = (rest = {}) => ({ id: 'ok', type: 'approval', prompt: 'p', ...rest });
   const guarded = [llm('quote'), approval({ when: 'input.big' })];
