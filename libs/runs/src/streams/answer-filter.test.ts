@@ -30,6 +30,11 @@ test('an answer waits for those listed before it, but not for one in an app that
   ]);
 });
 
+test('a run that succeeds leaves no answer waiting for its turn', () => {
+  const run = { status: 'succeeded', output: 'other' } as Run;
+  expect(piecesOf(finished('b', 'Noted.'), { ...event('run.finished', {}), run })).toEqual(['Noted.', { run }]);
+});
+
 test('a run that comes to wait first gives the answers that it has', () => {
   const run = { status: 'waiting' } as Run;
   expect(piecesOf(finished('b', 'Noted.'), { ...event('run.waiting', { text: 'Wait.' }), run })).toEqual([

@@ -49,9 +49,10 @@ export class AnswerFilter {
       return [...said, { content: (this.hasSent ? '\n\n' : '') + text }, { run }];
     }
     if (run) {
-      const isUnsaid = !this.hasSent && run.status === 'succeeded' && run.output !== null;
-      const content = isUnsaid ? (this.options.textOf ?? asText)(run.output) : '';
-      return content === '' ? [{ run }] : [{ content }, { run }];
+      if (run.status !== 'succeeded') return [{ run }];
+      const said = this.endTurnsBelow('');
+      const content = this.hasSent || run.output === null ? '' : (this.options.textOf ?? asText)(run.output);
+      return content === '' ? [...said, { run }] : [{ content }, { run }];
     }
     if (name === 'step.thinking') return [{ thinking: (parseJson(json) as RunEventData['step.thinking']).text }];
     if (name !== 'step.delta' && name !== 'step.reset' && name !== 'step.finished') return [];
