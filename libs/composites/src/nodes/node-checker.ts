@@ -57,7 +57,7 @@ export class NodeChecker {
   approval(written: ToolApproval | undefined): void {
     const { when, groups = [] } = ruleOf(written) ?? {};
     if (groups.some((group) => group.includes('{{')))
-      this.report('invalid_node', '"groups" takes no expressions. Use a branch to choose among approvals.');
+      this.warn('ignored_field', 'An expression in "groups" is only a name, so admins alone can decide. Use a branch.');
     if (when === undefined) return;
     this.attempt(() => {
       const stranger = compileRule(when).names.find((name) => name !== 'arguments');

@@ -130,15 +130,15 @@ test('the settings of an agent beside "app" are named in a warning', () => {
   expect(warningsOf(app)).toEqual([]);
 });
 
-test("an approval's groups cannot come from an expression", () => {
+test("an expression in an approval's groups is a warning", () => {
   const groups = ['{{ input.team }}'];
   expect(
-    errorsOf(
+    warningsOf(
       { id: 'ok', type: 'approval', prompt: 'p', groups },
       { id: 'call', type: 'tool', tool: 'erp.stock', approval: { groups } },
       { id: 'agent', type: 'agent', prompt: 'p', tools: [{ name: 'erp.stock', approval: { groups } }] },
     ),
-  ).toEqual(['invalid_node ok', 'invalid_node call', 'invalid_node agent']);
+  ).toEqual(['ignored_field ok', 'ignored_field call', 'ignored_field agent']);
 });
 
 test('a condition in braces is told to do without them', () => {
