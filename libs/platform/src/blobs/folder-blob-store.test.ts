@@ -17,6 +17,22 @@ test('a write that fails leaves nothing behind', async () => {
   expect(parts()).toEqual([]);
 });
 
+test('a folder can be removed while writes to it are still arriving', async () => {
+  const store = new FolderBlobStore(root);
+  let isWriting = true;
+  const write = async (writer: number) => {
+    // A write whose folder is taken away may fail.
+    for (let n = 0; n < 20; n++) await store.put(`a/${writer}-${n}`, '').catch(() => undefined);
+  };
+  const writing = Promise.all([1, 2, 3, 4].map(write)).finally(() => (isWriting = false));
+  try {
+    do await expect(store.remove('a')).resolves.toBeUndefined();
+    while (isWriting);
+  } finally {
+    await writing;
+  }
+});
+
 test("what a killed process left half written is removed, and another's write under way is not", async () => {
   mkdirSync(join(root, '.parts'));
   for (const name of ['abandoned', 'under-way']) writeFileSync(join(root, `.parts/${name}.part`), 'half');

@@ -59,7 +59,8 @@ export class FolderBlobStore implements BlobStore {
 
   async remove(key: string): Promise<void> {
     const path = this.pathOf(key);
-    await rm(path, { recursive: true, force: true });
+    // A write that lands meanwhile leaves the folder not empty.
+    await rm(path, { recursive: true, force: true, maxRetries: 10 });
     this.lastingFolders.delete(path);
   }
 
