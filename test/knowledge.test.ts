@@ -397,6 +397,23 @@ describe('search with models', () => {
     ]);
   });
 
+  it('does not fail an upload for an index that was replaced under it', async () => {
+    const [asked, switched] = [gate(), gate()];
+    model.embed = async ({ body }) => {
+      if (body.model !== 'small') return undefined;
+      asked.open();
+      await switched.opened;
+      return { status: 404 };
+    };
+    const upload = await base.send('new.txt', 'A new automobile.');
+    await asked.opened;
+    await base.define({ embedding_model: 'large' });
+    await until(async () => (await api.get(`${base.path}/index`)).rebuild === null);
+    switched.open();
+    expect((await api.wait(upload.id)).error).toBeNull();
+    expect(await base.find('automobile')).toContain('new.txt');
+  });
+
   it('rebuilds when a provider points the name at another model', async () => {
     await api.addModels(model.url, [{ name: 'small', id: 'small-v2', kind: 'embedding' }]);
     await until(async () => (await api.get(`${base.path}/index`)).rebuild === null);

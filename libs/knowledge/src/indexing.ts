@@ -81,11 +81,12 @@ export async function indexParts(
       for (const [id, index] of written) if (!kept.some((other) => other.id === id)) await index.drop();
       return;
     }
-    const index = store.indexes.open(target);
     const model = target === indexes.at(-1) ? target.recipe.model : null;
-    await index.put(
-      model ? await withVectors(entries, await vectorSources(store, index, target.id), model, embed) : entries,
+    await store.writeTo(target, async (index) =>
+      index.put(
+        model ? await withVectors(entries, await vectorSources(store, index, target.id), model, embed) : entries,
+      ),
     );
-    written.set(target.id, index);
+    written.set(target.id, store.indexes.open(target));
   }
 }

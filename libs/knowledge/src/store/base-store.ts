@@ -2,6 +2,7 @@ import type { Tenant } from '@gearbox/contracts';
 import { type Platform, tenantPrefix } from '@gearbox/platform';
 import { digestOf } from '../digest';
 import type { IndexStores } from '../search/index-stores';
+import type { SearchIndex } from '../search/search-index';
 import { IndexPlan, type IndexRef, inUse } from './index-plan';
 import { Registry } from './registry';
 import { type BatchPart, type DocumentRecord, UploadFiles } from './upload-files';
@@ -113,6 +114,15 @@ export class BaseStore {
     return indexes.filter((index) => index === indexes.at(-1) || this.indexes.reaches(index));
   }
 
+  /** An index may be replaced and dropped in the middle of a write, and then nothing is lost if the write fails. */
+  async writeTo(index: IndexRef, write: (opened: SearchIndex) => Promise<void>): Promise<void> {
+    try {
+      await write(this.indexes.open(index));
+    } catch (error) {
+      if (inUse(await this.plan.read()).some(({ id }) => id === index.id)) throw error;
+    }
+  }
+
   removeUnusedUploads(): Promise<void> {
     return this.registry.removeUnused((version) => this.files(version).remove());
   }
@@ -137,6 +147,6 @@ export class BaseStore {
   private async unindexReplaced(ids: string[]): Promise<void> {
     if (ids.length === 0) return;
     const floors = (await this.registry.floors(ids)).map((version, at) => ({ documentId: ids[at]!, version }));
-    for (const index of await this.writableIndexes()) await this.indexes.open(index).removeBelow(floors);
+    for (const index of await this.writableIndexes()) await this.writeTo(index, (opened) => opened.removeBelow(floors));
   }
 }
