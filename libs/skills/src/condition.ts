@@ -33,6 +33,15 @@ const endsField = (token = ''): boolean => token === 'input' || /^[.)\]]/.test(t
 const unquote = (token: string): string =>
   (isQuoted(token) ? token.slice(1, -1).replace(/\\(.)/g, '$1') : token).trim();
 
+/** Asked for one word, models still put it in quotes or bold, and end it as a sentence. */
+const AROUND_A_WORD = '\\s*`"\'“”‘’「」';
+const AFTER_A_WORD = `${AROUND_A_WORD}.。!！`;
+
+function answerPattern(words: string[]): string {
+  const escaped = words.map((word) => word.toLowerCase().replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  return `^[${AROUND_A_WORD}]*(${escaped.join('|')})[${AFTER_A_WORD}]*$`;
+}
+
 /** A list's items as they were written, since one such as `call back` or `10:00` is several tokens. */
 function itemsOf(tokens: RegExpExecArray[]): string[] {
   const items: string[] = [];
@@ -45,7 +54,7 @@ function itemsOf(tokens: RegExpExecArray[]): string[] {
   return items;
 }
 
-/** Turns a step's condition into CEL: a bare word is a string, and a model's answer is compared trimmed, in any case. */
+/** Turns a step's condition into CEL: a bare word is a string, and a model's answer is compared in any case. */
 export function compileCondition(step: string, source: string, steps: ReadonlyMap<string, NamedStep>): Condition {
   const matches = [...source.matchAll(TOKEN)];
   const tokens = matches.map(([token]) => token);
@@ -69,7 +78,7 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
     const words = literals.map(unquote);
     reads.add(id);
     choices.push(...words.map((word) => ({ id, word })));
-    const isAmong = `(${id} != null && string(${id}).trim().lowerAscii() in ${stringifyJson(words.map((word) => word.toLowerCase()))})`;
+    const isAmong = `(${id} != null && string(${id}).lowerAscii().matches(${stringifyJson(answerPattern(words))}))`;
     parts.push(operator === '!=' ? `!${isAmong}` : isAmong);
   };
 
