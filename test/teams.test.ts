@@ -271,6 +271,24 @@ describe('plan and execute', () => {
     expect(promptsOf('planner')).toHaveLength(2);
   });
 
+  test('tells the planner and the judge of the subtasks that a failure held up', async () => {
+    plan([[subtask('ship', { tool: 'broken', arguments: {} }), subtask('bill', { depends: ['ship'] })], []]);
+    const heldUp = 'Subtask bill (goal-bill) was not started';
+    expect((await start()).output).toContain(heldUp);
+    expect(promptsOf('planner')[1]).toContain(heldUp);
+  });
+
+  test('does not go on from a skill that only asked for a parameter', async () => {
+    const steps = [{ charge: { tool: 'charge', param_from_user: 'amount' } }];
+    await api.put('/v1/skills/pay', { description: 'Pays', steps });
+    const after = subtask('tip', { tool: 'charge', arguments: { amount: 1 }, depends: ['pay'] });
+    plan([[subtask('pay', { tool: 'skill_pay', arguments: {} }), after], []], async () => '{}');
+    const members = [role('payer', { tools: ['charge'], skills: ['pay'] })];
+    const run = await api.runGraph(team('plan_execute', members, { planner: { instructions: 'planner' } }), 'x');
+    expect([run.stop_reason, shop.calls]).toEqual(['subtask_failed', []]);
+    expect(promptsOf('planner')[1]).toContain('give me the amount');
+  });
+
   test('never plans around a call of unknown outcome', async () => {
     await api.put('/v1/mcp-servers/shop', { transport: 'http', endpoint: shop.url, timeout_seconds: 1 });
     plan([[subtask('pay', { tool: 'hang', arguments: {} })]]);

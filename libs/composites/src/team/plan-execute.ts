@@ -34,6 +34,12 @@ const reported = (reports: Report[]): Prompt =>
       : labelled(`Subtask ${report.id} (${report.goal}) failed`, failureText(report)),
   );
 
+/** The subtasks that a failure held up, which have no report. */
+const heldUp = (plan: Subtask[], reports: Report[]): Prompt =>
+  plan
+    .filter(({ id }) => !reports.some((report) => report.id === id))
+    .map(({ id, goal }) => `\n\nSubtask ${id} (${goal}) was not started, as one that it needs has failed.`);
+
 /** A plan reaches only the tools that members have, with their fixed arguments and approvals. */
 function assign(subtask: Subtask, place: number, { roster, brief }: Crew, scope: Scope): Planned {
   const { id, member: name, tool, arguments: args } = subtask;
@@ -60,9 +66,9 @@ function assign(subtask: Subtask, place: number, { roster, brief }: Crew, scope:
 }
 
 /** The planner's checked plan, with one turn to mend it. */
-function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[]): Promise<Planned[]> {
+function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[], undone: Prompt = []): Promise<Planned[]> {
   const again = reports.length > 0 ? '\n\nPlan what is still to do. Finished subtasks may be named in "depends".' : '';
-  const request: Prompt = [rosterText(crew), ...reported(reports), again, `\n\n${PLAN_FORMAT}`];
+  const request: Prompt = [rosterText(crew), ...reported(reports), ...undone, again, `\n\n${PLAN_FORMAT}`];
   const finished = reports.filter(isFinished).map(({ id }) => id);
   const ask = (child: string, prompt: Prompt): Promise<Success> =>
     flow.result(child, memberTask(crew.planner, crew.brief, prompt));
@@ -95,20 +101,28 @@ export const planAndExecute = script<TeamInput, Json>('plan-execute', async (tea
   const assignments = plan.map(({ assignment }) => assignment);
   const first = await flow.run('execute', subtasks.task({ brief, assignments, finished: [] }));
   let latest = first;
+  let undone = heldUp(assignments, first);
   const failures = first.filter((report) => 'error' in report);
   // A subtask that failed halfway would be planned again whole, and its side effects with it.
   if (failures.length > 0 && !failures.some(({ tookEffect }) => tookEffect)) {
-    const rest = withoutFinished(await makePlan(flow, 'replan', crew, first), plan, first.filter(isFinished));
+    const rest = withoutFinished(await makePlan(flow, 'replan', crew, first, undone), plan, first.filter(isFinished));
     const second = await flow.run('execute-again', subtasks.task({ brief, ...rest }));
     // A planner with nothing left to try has given up, so the first failures stand.
-    if (second.length > 0) latest = second;
+    if (second.length > 0) {
+      latest = second;
+      undone = heldUp(rest.assignments, second);
+    }
   }
 
   const reports = latest === first ? first : [...first.filter(isFinished), ...latest];
   const closing = '\n\nWrite the final answer to the task from these results. Say what failed or was left undone.';
-  const answer = await flow.result('answer', memberTask(team.judge, brief, [...reported(reports), closing]), {
-    speaks: 'final',
-  });
+  const answer = await flow.result(
+    'answer',
+    memberTask(team.judge, brief, [...reported(reports), ...undone, closing]),
+    {
+      speaks: 'final',
+    },
+  );
   const warnings = reports.flatMap((report) =>
     isFinished(report) ? report.warnings : `${report.id}: ${failureText(report)}`,
   );

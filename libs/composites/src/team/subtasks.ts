@@ -5,6 +5,7 @@ import {
   type Failure,
   type Next,
   type Scope,
+  type Success,
   type Task,
   type TaskMaker,
 } from '@gearbox/graph';
@@ -34,6 +35,9 @@ interface SubtasksState {
   failed: string[];
 }
 
+/** Such a skill has run none of its steps, so nothing may build on it. */
+const onlyAsked = ({ stop_reason }: Success<unknown>): boolean => stop_reason === 'needs_input';
+
 async function reportsOf({ assignments }: SubtasksInput, ids: string[], scope: Scope): Promise<Report[]> {
   const settled = assignments.filter(({ id }) => ids.includes(id));
   const outcomes = await scope.outcomes(settled.map(({ id }) => childPath(scope.path, id)));
@@ -44,6 +48,7 @@ async function reportsOf({ assignments }: SubtasksInput, ids: string[], scope: S
     if (outcome?.status === 'failed') return [{ ...subtask, error: outcome.error, tookEffect: outcome.tookEffect }];
     if (outcome?.status !== 'succeeded') return [];
     const result = resultText('kind' in assignment ? assignment.kind : undefined, outcome);
+    if (onlyAsked(outcome)) return [{ ...subtask, error: { code: 'invalid_arguments', message: result, node: null } }];
     return [{ ...subtask, result, warnings: warningsOf(id, outcome) }];
   });
 }
@@ -83,7 +88,7 @@ export const subtasks: Composite<SubtasksInput, SubtasksState> & TaskMaker<Subta
 
   async advance(input, { name, outcome }, scope) {
     const before = await scope.state();
-    const list = outcome.status === 'succeeded' ? 'succeeded' : 'failed';
+    const list = outcome.status === 'succeeded' && !onlyAsked(outcome) ? 'succeeded' : 'failed';
     const state = { ...before, open: before.open.filter((id) => id !== name), [list]: [...before[list], name] };
     scope.progress(state.succeeded.length + state.failed.length, input.assignments.length);
     return proceed(input, state, scope);
