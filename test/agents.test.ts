@@ -310,7 +310,7 @@ describe('skills', () => {
   const EXPEDITE = {
     name: 'expedite',
     description: 'Hurries an order',
-    triggers: ['hurry', '催办'],
+    triggers: ['hurry', '催办', "where's"],
     steps: [{ push: { tool: 'shop.push', param_from_user: ['id'] } }],
   };
   const say = (message: string) =>
@@ -337,6 +337,7 @@ describe('skills', () => {
   test.each([
     ['Please HURRY A1', 'pushed'],
     ['帮我催办A1', 'pushed'],
+    ['Where’s A1?', 'pushed'],
     ['no hurrying for A1', 'chatting'],
   ])('a trigger selects one outright, but not from inside a word: %s', async (message, output) => {
     expect((await say(message)).output).toBe(output);
@@ -355,6 +356,31 @@ describe('skills', () => {
     expect([run.output, textsOf(await api.events(run.id)).a]).toEqual(['chatting', 'chatting']);
     expect((await say('what is in A3?')).output).toBe('chatting');
     expect(shop.calls).toEqual([]);
+  });
+
+  test('a dropped skill leaves no question in the stream, and no stop_reason, in whatever language', async () => {
+    await api.put('/v1/apps/ask-fast', { nodes: agent({ prompt: '{{ input.q }}', skills: ['expedite'] }) });
+    await api.stream('/v1/ask', { q: 'hurry', conversation: 'asked' });
+    const frames = await api.stream('/v1/ask', { q: 'never mind', conversation: 'asked' });
+    expect(frames.map(({ data }) => data.content ?? data.stop_reason)).toEqual(['chatting', undefined]);
+    await say('hurry');
+    const run = await say('今天天气怎么样');
+    expect([run.output, run.stop_reason, run.warnings]).toEqual(['chatting', undefined, undefined]);
+  });
+
+  test('a dropped skill lends nothing that it was given to a call of the same turn', async () => {
+    const steps = [{ push: { tool: 'shop.push', param_from_user: ['id', 'reason'] } }];
+    await api.put('/v1/skills/expedite', { ...EXPEDITE, steps });
+    expect((await say('hurry A1')).output).toBe('Could you give me the reason?');
+    loop = inTurns(call('skill_expedite', { reason: 'late' }));
+    expect((await say('No, leave that one. I mean another order.')).output).toMatch(/give me the id\?$/);
+    expect(shop.calls).toEqual([]);
+  });
+
+  test.each([null, ' '])('the model can set a parameter that the input gives as %j', async (id) => {
+    loop = inTurns(call('skill_expedite', { id: 'A4' }));
+    await api.runGraph(agent({ skills: ['expedite'] }), { message: 'the last one', customer: 'c1', id });
+    expect(shop.calls.map((made) => made.arguments)).toEqual([{ id: 'A4', customer: 'c1' }]);
   });
 
   test("its tools are granted inside it only, and the model cannot overrule the caller's input", async () => {

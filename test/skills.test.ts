@@ -127,6 +127,20 @@ describe('a step skill', () => {
     expect(model.requests[0]!.prompt.length).toBeLessThan(101_000);
   });
 
+  test("summarises results that are too long for its model's window, rather than fail after its steps", async () => {
+    await api.addModels(model.url, [{ name: 'small', context_tokens: 4000 }], 'local');
+    const steps = [
+      { history: { tool: 'history' } },
+      { look: { tool: 'query_order', arguments: { ticket_id: 'T-1' } } },
+    ];
+    await api.put('/v1/skills/history', { description: 'Tells the history', model: 'small', steps });
+    expect(await runSkill('history', 'Tell me')).toMatchObject({
+      output: 'the answer',
+      warnings: [expect.stringContaining('summary')],
+    });
+    expect(model.requests.at(-1)!.prompt).toMatch(/Tell me.*history: \[summarised\].*look: .*owner-7/s);
+  });
+
   test("keeps the user's braces as text", async () => {
     await runSkill('ticket_expedite', { ticket_id: '{{ 1 + 1 }}' });
     expect(calls()[0]).toEqual(['query_order', { ticket_id: '{{ 1 + 1 }}' }]);

@@ -20,7 +20,7 @@ import type { Attached } from '../memory/files';
 import { DEFAULT_CONTEXT_TOKENS, inputWindow } from '../memory/limits';
 import { Memory, type MemoryState, type ToolResult } from '../memory/memory';
 import type { Prompt } from '../memory/prompt';
-import { runSkill } from '../skill/skill';
+import { runSkill, type SkillInput } from '../skill/skill';
 import { saidIn } from '../user-text';
 import { type CallContext, callTask, instructionsOf, failureText, resultText } from './calls';
 import { resumeSkill, triggeredSkill } from './selected-skill';
@@ -70,21 +70,22 @@ function digestOf(calls: ToolCall[]): string {
   return hash('sha256', texts.sort().join(), 'base64').slice(0, 16);
 }
 
-async function begin(
-  { spec, prompt, attached, recall, input = null, followsTriggers }: AgentInput,
-  flow: Flow<Progress>,
-): Round {
+/** Never with an `output_schema`, which a skill's answer would not fit. */
+const yieldsToSkills = ({ spec, followsTriggers }: AgentInput): boolean =>
+  Boolean(followsTriggers && !spec.output_schema);
+
+async function begin(given: AgentInput, flow: Flow<Progress>): Round {
+  const { spec, prompt, attached, recall, input = null } = given;
   const { snapshot } = flow.scope;
   const { model, output_schema, context_tokens = DEFAULT_CONTEXT_TOKENS } = spec;
-  // A skill's answer would not fit the schema.
-  const skills = followsTriggers && !output_schema ? enabledSkills(spec, snapshot) : [];
+  const skills = yieldsToSkills(given) ? enabledSkills(spec, snapshot) : [];
   const triggered = triggeredSkill(skills, saidIn(input) ?? '');
-  const skillTask = (skill: string): Task<Json> => ({
-    ...runSkill.task({ skill, input, model }),
+  const skillTask = (skill: string, asked?: SkillInput['asked']): Task<Json> => ({
+    ...runSkill.task({ skill, input, model, asked }),
     guards: guardsIn(toolboxOf(spec, snapshot, new Map()), spec, snapshot),
   });
   if (triggered?.format === 'steps') return flow.result('skill', skillTask(triggered.name), { speaks: 'final' });
-  const resumed = recall && !triggered && (await resumeSkill(flow, skills, skillTask));
+  const resumed = recall && !triggered && (await resumeSkill(flow, skills, (skill) => skillTask(skill, 'resumed')));
   if (resumed) return resumed;
 
   const offers = toolboxOf(spec, snapshot, await discoverLateTools(flow, [spec]));
@@ -122,14 +123,22 @@ function childFor(name: string, call: ToolCall, offer: AgentTool | undefined, co
 
 /** Runs a turn's calls side by side. A failure becomes a result that the model can act on. */
 async function runCalls(
-  { spec, input }: AgentInput,
+  given: AgentInput,
   flow: Flow<Progress>,
   turn: number,
   calls: ToolCall[],
 ): Promise<ToolResult[]> {
+  const { spec, input, recall } = given;
   const [all = []] = (await flow.scope.load([offersNote(flow)])) as AgentTool[][];
   const offers = calls.map((call) => all.find((offer) => offer.spec.name === call.tool_name));
-  const context = { scope: flow.scope, guards: guardsIn(all, spec, flow.scope.snapshot), model: spec.model, input };
+  const context: CallContext = {
+    scope: flow.scope,
+    guards: guardsIn(all, spec, flow.scope.snapshot),
+    model: spec.model,
+    input,
+    // Had the user answered a skill's question, that skill would be speaking now.
+    asked: recall && yieldsToSkills(given) ? 'dropped' : undefined,
+  };
   flow.once.think(`Calling ${calls.map((call) => call.tool_name).join(', ')}`);
   const outcomes = await flow.all<Json>(
     calls.map((call, index) => childFor(`call-${turn}-${index + 1}`, call, offers[index], context)),

@@ -1,7 +1,6 @@
 import {
   type FolderSkill,
   GearboxError,
-  isJsonObject,
   type Json,
   type JsonObject,
   type ModelChoice,
@@ -22,8 +21,9 @@ import {
 import { ruleOf } from '../approval/guarded-call';
 import { formatPassages } from '../graph/prompt';
 import { constant } from '../single';
+import { givenIn } from '../skill/parameters';
 import { NO_SCRIPTS } from '../skill/prompts';
-import { runSkill } from '../skill/skill';
+import { runSkill, type SkillInput } from '../skill/skill';
 import { appCall, toolTask } from '../tool/tool-task';
 import type { Action, AgentTool } from './toolbox';
 
@@ -33,6 +33,7 @@ export interface CallContext {
   model: ModelChoice | undefined;
   /** The graph's input, which a skill reads too. */
   input: Json | undefined;
+  asked?: SkillInput['asked'];
 }
 
 export function instructionsOf({ instructions, files }: FolderSkill): string {
@@ -47,7 +48,7 @@ function checked({ meter }: Scope, schema: JsonObject, args: JsonObject): JsonOb
   return args;
 }
 
-function skillCall(name: string, args: JsonObject, { scope, model, input = null }: CallContext): Task {
+function skillCall(name: string, args: JsonObject, { scope, model, input = null, asked }: CallContext): Task {
   const skill = scope.snapshot.skills.get(name);
   if (skill?.format === 'folder') {
     const { file } = args;
@@ -58,11 +59,11 @@ function skillCall(name: string, args: JsonObject, { scope, model, input = null 
   // Steps take their arguments from the input by name, so the model may set only the skill's parameters, and of those
   // only the ones that the caller left open.
   const parameters = Object.entries(args).filter(([parameter]) => skill?.parameters.includes(parameter));
-  const given = isJsonObject(input) ? input : { message: input };
   return runSkill.task({
     skill: name,
     model,
-    input: { ...Object.fromEntries(parameters), ...given, ...(args.message ? { message: args.message } : {}) },
+    asked,
+    input: { ...Object.fromEntries(parameters), ...givenIn(input), ...(args.message ? { message: args.message } : {}) },
   });
 }
 

@@ -5,7 +5,7 @@ import { forgetPending, pendingOf } from '../skill/parameters';
 /** Letters of the scripts that put spaces between words. */
 const SPACED = /[\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}\d]/u;
 
-const plain = (text: string): string => text.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ');
+const plain = (text: string): string => text.normalize('NFKC').toLowerCase().replaceAll('’', "'").replace(/\s+/g, ' ');
 
 function mentions(text: string, trigger: string): boolean {
   const runsOn = (edge: string | undefined, neighbour: string | undefined): boolean =>
@@ -34,11 +34,10 @@ export async function resumeSkill(
   for (const { name: skill } of skills) {
     const pending = await pendingOf(skill, conversation);
     if (!pending) continue;
-    const result = await flow.result('skill', taskFor(skill), { speaks: 'draft' });
-    if (result.stop_reason !== 'needs_input' || result.output !== pending.question) return result;
+    const result = await flow.result('skill', taskFor(skill), { speaks: 'final' });
+    if (result.output !== pending.question) return result;
     // They have moved on, and a value that they mention later must not set the skill going.
     await forgetPending(skill, conversation);
-    flow.once.unsay();
     return undefined;
   }
   return undefined;

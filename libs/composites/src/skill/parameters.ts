@@ -29,6 +29,12 @@ export async function forgetPending(skill: string, conversation: Conversation | 
 const isGiven = (value: Json | undefined): boolean =>
   value !== undefined && value !== null && (typeof value !== 'string' || value.trim() !== '');
 
+/** An input's fields, without those that are null or blank. */
+export const givenIn = (input: Json): JsonObject =>
+  Object.fromEntries(
+    Object.entries(isJsonObject(input) ? input : { message: input }).filter(([, value]) => isGiven(value)),
+  );
+
 /** What the tool that takes a parameter says of it. */
 export function describeParameter(name: string, { graph }: StepSkill, snapshot: Snapshot): JsonObject {
   const toolStep = graph.nodes.find((node) => node.type === 'tool' && node.from_input?.includes(name));
@@ -60,15 +66,12 @@ function questionFor(missing: [string, JsonObject][], sampleOfLanguage: string):
 export async function gatherParameters(
   skill: StepSkill,
   given: Json,
+  pending: Pending | undefined,
   model: ModelChoice,
   flow: Flow,
 ): Promise<{ input: JsonObject } | { question: string; warnings?: string[] }> {
   const { snapshot, conversation } = flow.scope;
-  const pending = await pendingOf(skill.name, conversation);
-
-  const own = Object.fromEntries(
-    Object.entries(isJsonObject(given) ? given : { message: given }).filter(([, value]) => isGiven(value)),
-  );
+  const own = givenIn(given);
   const said = Object.keys(own).length > 0 ? userText(own) : '';
   const unnamed = skill.parameters.filter((name) => !Object.hasOwn(own, name));
   const wanted = unnamed.map((name): [string, JsonObject] => [name, describeParameter(name, skill, snapshot)]);
@@ -112,7 +115,12 @@ ${stringifyJson(output_schema)}`;
     await forgetPending(skill.name, conversation);
     return { input };
   }
-  const question = questionFor(missing, typeof input.message === 'string' ? input.message : skill.description);
+  // The same words tell an agent that the user has not answered, even if they wrote in another language.
+  const isUnanswered =
+    pending && skill.parameters.every((name) => Object.hasOwn(input, name) === Object.hasOwn(pending.input, name));
+  const question = isUnanswered
+    ? pending.question
+    : questionFor(missing, typeof input.message === 'string' ? input.message : skill.description);
   await conversation?.remember(memoryOf(skill.name), {
     turn: await conversation.length(),
     input,

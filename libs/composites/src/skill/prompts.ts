@@ -1,5 +1,6 @@
 import { asText, fairShare, type FolderSkill, type JsonObject, type StepSkill } from '@gearbox/contracts';
 import { cutText } from '../memory/cut';
+import type { Prompt } from '../memory/prompt';
 
 const MAX_REFERENCE_LENGTH = 100_000;
 const MAX_RESULTS_LENGTH = 100_000;
@@ -35,16 +36,21 @@ export function answerPrompt(
   skill: StepSkill,
   input: JsonObject,
   results: JsonObject,
-): { system: string; content: string } {
-  const lines = Object.entries(results).map(
-    ([step, result]) => `${step}: ${result === null ? '(not run)' : asText(result)}`,
+): { system: string; prompt: Prompt } {
+  const texts = shareRoom(
+    Object.values(results).map((result) => (result === null ? '(not run)' : asText(result))),
+    MAX_RESULTS_LENGTH,
   );
+  const lines = Object.keys(results).flatMap((step, index): Prompt => [
+    `\n${step}: `,
+    { data: texts[index] as string },
+  ]);
   return {
     system: [
       `The steps of the skill "${skill.name}" are done. Its purpose: ${skill.description}`,
       'Write the reply to the user, in their language, from the results alone. Claim nothing for a step that was not run.',
       ...(skill.output_format ? [`The reply must follow this format: ${skill.output_format}`] : []),
     ].join('\n'),
-    content: `Request:\n${asText(input)}\n\nResults:\n${shareRoom(lines, MAX_RESULTS_LENGTH).join('\n')}`,
+    prompt: ['Request:\n', { data: asText(input) }, '\n\nResults:', ...lines],
   };
 }

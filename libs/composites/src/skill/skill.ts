@@ -12,8 +12,11 @@ import {
 import { type Flow, script, type Success } from '@gearbox/graph';
 import { graphTask } from '../graph/source';
 import { answerTask } from '../llm/structured';
+import { condense } from '../memory/condense';
+import { inputWindow } from '../memory/limits';
+import { promptText } from '../memory/prompt';
 import { userText } from '../user-text';
-import { gatherParameters } from './parameters';
+import { gatherParameters, pendingOf } from './parameters';
 import { answerPrompt, folderPrompt } from './prompts';
 
 export interface SkillInput {
@@ -21,6 +24,8 @@ export interface SkillInput {
   input: Json;
   /** The caller's model, used unless the skill names its own. */
   model?: ModelChoice;
+  /** What an agent has done with the question that the skill asked in the last turn. */
+  asked?: 'resumed' | 'dropped';
 }
 
 function answer(flow: Flow, model: ModelChoice, system: string, content: string): Promise<Success> {
@@ -48,19 +53,30 @@ async function followInstructions(skill: FolderSkill, input: Json, model: ModelC
   };
 }
 
-async function followSteps(skill: StepSkill, input: Json, model: ModelChoice, flow: Flow): Promise<Success> {
-  const gathered = await gatherParameters(skill, input, model, flow);
+async function followSteps(
+  skill: StepSkill,
+  { input, asked }: SkillInput,
+  model: ModelChoice,
+  flow: Flow,
+): Promise<Success> {
+  const pending = asked === 'dropped' ? undefined : await pendingOf(skill.name, flow.scope.conversation);
+  const gathered = await gatherParameters(skill, input, pending, model, flow);
   if ('question' in gathered) {
+    // The agent will answer instead, and some clients cannot take back what was said.
+    if (asked === 'resumed' && gathered.question === pending?.question) return { output: gathered.question };
     flow.once.say(gathered.question);
     return { output: gathered.question, stop_reason: 'needs_input', warnings: gathered.warnings };
   }
   const results = await flow.run('steps', graphTask({ skill: skill.name, input: gathered.input }));
-  const { system, content } = answerPrompt(skill, gathered.input, results as JsonObject);
-  return answer(flow, model, system, content);
+  const { system, prompt } = answerPrompt(skill, gathered.input, results as JsonObject);
+  const cap = flow.pin('window', inputWindow(flow.scope.snapshot, model));
+  const fitted = await condense(flow, prompt, { model, messages: [{ role: 'system', content: system }] }, cap, cap);
+  return answer(flow, model, system, promptText(fitted));
 }
 
 /** Runs a skill and gives its answer. With `stop_reason: 'needs_input'` that is a question, and no step has run. */
-export const runSkill = script<SkillInput, Json>('skill', async ({ skill: name, input, model: callers }, flow) => {
+export const runSkill = script<SkillInput, Json>('skill', async (call, flow) => {
+  const { skill: name, input, model: callers } = call;
   const { snapshot } = flow.scope;
   const skill = snapshot.skills.get(name);
   if (!skill) throw new GearboxError('not_found', `There is no skill "${name}".`);
@@ -68,6 +84,6 @@ export const runSkill = script<SkillInput, Json>('skill', async ({ skill: name, 
   // Settled first, so that a skill with no model to answer fails before its side effects.
   const model = skillModel(skill, snapshot, callers);
   return skill.format === 'steps'
-    ? followSteps(skill, input, model, flow)
+    ? followSteps(skill, call, model, flow)
     : followInstructions(skill, input, model, flow);
 });
