@@ -78,8 +78,12 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
     const words = literals.map(unquote);
     reads.add(id);
     choices.push(...words.map((word) => ({ id, word })));
-    const isAmong = `(${id} != null && string(${id}).lowerAscii().matches(${stringifyJson(answerPattern(words))}))`;
-    parts.push(operator === '!=' ? `!${isAmong}` : isAmong);
+    const isAmong = `${id}.lowerAscii().matches(${stringifyJson(answerPattern(words))})`;
+    // A model that failed under `on_error: continue` has decided nothing, either way.
+    const hasAnswered = `type(${id}) == string`;
+    parts.push(
+      operator === '!=' ? `(${id} == null || ${hasAnswered} && !${isAmong})` : `(${hasAnswered} && ${isAmong})`,
+    );
   };
 
   for (let at = 0; at < tokens.length; at++) {
