@@ -148,6 +148,14 @@ describe('plan and execute', () => {
     expect(promptsOf('planner')[1]).toContain(cause);
   });
 
+  test('asks for a new plan each time that a run which had none is retried', async () => {
+    plan(['no', 'no', 'no', 'no', [subtask('a')]]);
+    const { id } = await start();
+    const retry = () => api.post(`/v1/runs/${id}/retry?wait=50`, {});
+    expect([(await retry()).status, promptsOf('planner').length]).toEqual(['failed', 4]);
+    expect((await retry()).output).toContain('did goal-a');
+  });
+
   test('plans again after a failure, and does not repeat what has finished', async () => {
     const charge = { tool: 'shop.charge', arguments: { amount: 5, account: 'theirs' } };
     plan([

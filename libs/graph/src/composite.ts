@@ -114,6 +114,8 @@ export interface RunFacts {
 export interface Scope<State = unknown> {
   readonly path: string;
   readonly snapshot: Snapshot;
+  /** It is higher after each retry of the run. */
+  readonly epoch: number;
   readonly conversation: Conversation | undefined;
   readonly attachments: readonly StoredFile[];
   readonly meter: Meter;

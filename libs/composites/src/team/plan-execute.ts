@@ -66,13 +66,20 @@ function assign(subtask: Subtask, place: number, { roster, brief }: Crew, scope:
 }
 
 /** The planner's checked plan, with one turn to mend it. */
-function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[], undone: Prompt = []): Promise<Planned[]> {
+async function makePlan(
+  flow: Flow,
+  name: string,
+  crew: Crew,
+  reports: Report[],
+  undone: Prompt = [],
+): Promise<Planned[]> {
   const again = reports.length > 0 ? '\n\nPlan what is still to do. Finished subtasks may be named in "depends".' : '';
   const request: Prompt = [rosterText(crew), ...reported(reports), ...undone, again, `\n\n${PLAN_FORMAT}`];
   const finished = reports.filter(isFinished).map(({ id }) => id);
   const ask = (child: string, prompt: Prompt): Promise<Success> =>
     flow.result(child, memberTask(crew.planner, crew.brief, prompt));
-  return askWithRepair(flow, {
+  const askedIn = flow.pin(`${name}-epoch`, flow.scope.epoch);
+  return askWithRepair<Success, Planned[] | Promise<Planned[]>>(flow, {
     repair: `${name}-repair`,
     ask: () => ask(name, request),
     read: (answer) => readPlan(answer, finished).map((subtask, place) => assign(subtask, place, crew, flow.scope)),
@@ -83,6 +90,8 @@ function makePlan(flow: Flow, name: string, crew: Crew, reports: Report[], undon
         `\n\nThat plan cannot be used: ${fault}. Write it again.`,
       ]),
     giveUp(fault) {
+      // A retry keeps the planner's finished answers, so it would only fail on them again.
+      if (askedIn < flow.scope.epoch) return makePlan(flow, `${name}-again`, crew, reports, undone);
       throw answerFault(`The planner's plan cannot be used, even after a repair turn: ${fault}.`);
     },
   });

@@ -36,6 +36,10 @@ export class CompositeScope implements Scope {
     return rehearsal ? rehearsedConversation(this.tx, rehearsal) : conversationOf(this.context);
   }
 
+  get epoch(): number {
+    return this.context.epoch;
+  }
+
   get attachments(): readonly StoredFile[] {
     return this.context.header.attachments ?? [];
   }
