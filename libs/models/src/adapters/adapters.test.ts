@@ -625,6 +625,7 @@ test('text that comes whole, and not in deltas, is the answer', async () => {
 test.each<[string, Protocol, object[]]>([
   ['sent no call', 'openai', [chunk({ tool_calls: [] }, 'tool_calls')]],
   ['sent no call', 'anthropic', [...OPENINGS.anthropic, ...anthropicEnd('tool_use')]],
+  ['wrote no answer', 'openai', [chunk({ content: '' }, 'stop')]],
   ['wrote no answer', 'openai', [chunk({ content: '<think>It is 4.' }, 'stop')]],
   ['wrote no answer', 'openai', [chunk({ reasoning_content: 'It is 4.', content: '\n' }, 'stop')]],
 ])('a model that %s gives a warning (%s)', async (words, protocol, events) => {

@@ -9,7 +9,7 @@ import { digestOf, type ToolNames } from './tool-names';
 /** A server that cannot parse a call, or find where thinking ends, loses the answer and still reports success. */
 function warnOfLostAnswer({ endsForCalls }: Reply, { candidate, context, text, thinking }: VendorRequest): void {
   if (endsForCalls) context.warn(`${candidate.label} ended its turn to call a tool, but sent no call.`);
-  else if (thinking && !text.trim()) context.warn(`${candidate.label} thought, but wrote no answer.`);
+  else if (!text.trim()) context.warn(`${candidate.label} ${thinking ? 'thought, but ' : ''}wrote no answer.`);
 }
 
 export function toTurn(reply: Reply, sent: ChatRequest, outgoing: VendorRequest, names: ToolNames): ChatTurn {
