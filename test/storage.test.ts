@@ -1,6 +1,6 @@
 import Database from 'libsql';
 import { FolderBlobStore, readSettings } from '@gearbox/platform';
-import { cpSync, mkdirSync, rmSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { S3BlobStore } from '../libs/platform/src/blobs/s3-blob-store';
 import { ModelServer } from './doubles/model-server';
@@ -76,6 +76,42 @@ describe('on one machine', () => {
     }
     await until(async () => (await statuses('/readyz')) === '200,200');
     await stopProcess(worker);
+  });
+
+  test('while the volume of the blobs is not mounted, nothing is written in its place and steps wait for it', async () => {
+    const [api, withApp, worker] = [stack.workspace(), stack.workspace(), stack.workers[0]!];
+    await Promise.all([api, withApp].map((each) => each.addModels(model.url)));
+    await api.put('/v1/knowledge-bases/notes', {});
+    const folder = join(stack.env.GEARBOX_DATA_DIR!, 'blobs');
+    const large = { graph: { nodes: [llm('n', '{{ input }}')] }, input: LARGE };
+    const ended = await api.run(large);
+
+    worker.kill('SIGSTOP');
+    await withApp.put('/v1/apps/long', { description: 'long '.repeat(100), nodes: [say('n', 'word '.repeat(300))] });
+    const runs = [
+      [withApp, await withApp.start({ app: 'long' })],
+      [api, await api.start(large)],
+      [api, await api.put('/v1/knowledge-bases/notes/documents/a.md', 'Oil it.', { 'content-type': 'text/markdown' })],
+    ] as const;
+    renameSync(folder, `${folder}.away`);
+    mkdirSync(folder);
+    worker.kill('SIGCONT');
+    try {
+      expect((await api.request('POST', '/v1/runs', large)).status).toBe(503);
+      expect((await api.request('DELETE', `/v1/runs/${ended.id}`)).status).toBe(503);
+      const delayed = (pool: string) => stack.redis.command('ZCARD', `gb:queue:${pool}:delayed`);
+      await until(() => delayed('llm') === '2');
+      await until(() => delayed('ingest') === '1');
+      expect(readdirSync(folder)).toEqual([]);
+      expect(stack.log).toContain(`The blob folder ${folder} is away`);
+    } finally {
+      rmSync(folder, { recursive: true });
+      renameSync(`${folder}.away`, folder);
+    }
+    for (const [owner, { id }] of runs) {
+      expect((await owner.wait(id)).status).toBe('succeeded');
+      expect(JSON.stringify(await owner.get(`/v1/runs/${id}/steps`))).not.toContain('crashed');
+    }
   });
 
   test('a backup of each store by its own tool restores runs, secrets and documents, and finishes what was under way', async () => {

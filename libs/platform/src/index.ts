@@ -25,6 +25,7 @@ export * from './secret-mask';
 export * from './same-secret';
 export * from './settings';
 export * from './shared-storage';
+export * from './storage-error';
 export * from './subscriptions';
 export * from './throttle';
 export * from './stored-format';

@@ -7,6 +7,7 @@ import type { RedisClient } from './redis';
 const MARKS_KEY = 'gb:storage';
 
 export interface MarkStore {
+  mark?: string;
   put(mark: string, text: string): Promise<unknown>;
   get(mark: string): Promise<unknown>;
 }
@@ -18,7 +19,10 @@ async function holdsMark(redis: RedisClient, name: string, store: MarkStore): Pr
     await store.put(mark, 'Shows that this store belongs to its Redis. Keep it with the rest.\n');
     await redis.hsetnx(MARKS_KEY, name, mark);
   }
-  return (await store.get((await redis.hget(MARKS_KEY, name)) as string)) !== undefined;
+  const mark = (await redis.hget(MARKS_KEY, name)) as string;
+  if ((await store.get(mark)) === undefined) return false;
+  store.mark = mark;
+  return true;
 }
 
 function refuse(message: string): never {
@@ -43,8 +47,8 @@ export async function hasHistory(redis: RedisClient): Promise<boolean> {
 /** Refuses a process that would write blobs or indexes where the others on its Redis cannot read them. */
 export async function assertSharedStorage({ redis, primaries, blobs, settings }: Platform): Promise<void> {
   const { GEARBOX_DATA_DIR, QDRANT_URL } = settings;
-  const sharesBlobs = await holdsMark(redis, 'blobs', blobs).catch((error: Error) =>
-    refuse(`Cannot use the blob store (GEARBOX_BLOB_URL): ${error.message || error.name}`),
+  const sharesBlobs = await holdsMark(redis, 'blobs', blobs).catch(({ message }: Error) =>
+    refuse(`Cannot use the blob store (GEARBOX_BLOB_URL). ${message}`),
   );
   if (!sharesBlobs)
     refuse(

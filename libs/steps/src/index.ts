@@ -15,7 +15,7 @@ export function openSteps(platform: Platform): { steps: Steps; close(): Promise<
   const gateway = new ModelGateway(platform);
   const tools = new ToolClient(platform);
   const sandbox = new Sandbox();
-  const readers = new Readers(platform.settings);
+  const readers = new Readers(platform.settings, platform.blobs.mark);
   const { blobs } = platform;
   return {
     steps: {

@@ -1,5 +1,5 @@
 import { type ErrorCode, GearboxError, httpStatusOf, type Problem, stringifyJson } from '@gearbox/contracts';
-import type { Log } from '@gearbox/platform';
+import { type Log, StorageError } from '@gearbox/platform';
 import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { STATUS_CODES } from 'node:http';
@@ -26,7 +26,7 @@ export function knownError(error: unknown, request: FastifyRequest, log: Log): G
   log.error({ err: error, route }, 'request failed');
   if ((error as Error).name === 'ReplyError' && (error as Error).message.includes('OOM command not allowed'))
     return new GearboxError('unavailable', 'Redis is full, so nothing was stored.', { retryAfterMs: 5000 });
-  if ((error as Error).name === 'StorageError')
+  if (error instanceof StorageError)
     return new GearboxError('unavailable', 'Storage is failing. Try again shortly.', { retryAfterMs: 1000 });
   return new GearboxError('internal', 'Gearbox met an unexpected error. Its log has the details.');
 }

@@ -1,5 +1,5 @@
 import { type ErrorCode, GearboxError, messageOf } from '@gearbox/contracts';
-import { type BlobStore, openBlobStore, type Settings } from '@gearbox/platform';
+import { type BlobStore, openBlobStore, type Settings, StorageError } from '@gearbox/platform';
 import { Worker } from 'node:worker_threads';
 import { compiledPath } from '../compiled-path';
 import { UploadFiles } from '../store/upload-files';
@@ -7,6 +7,7 @@ import { TASKS, type Tasks } from './tasks';
 
 export interface ReaderRequest {
   settings: Settings;
+  mark?: string;
   folder: string;
   task: keyof Tasks;
   argument: unknown;
@@ -15,6 +16,8 @@ export interface ReaderRequest {
 export interface ReaderReply {
   result?: unknown;
   error?: { code?: ErrorCode; message: string };
+  /** Why the blob store failed, if it did. */
+  storageFault?: Error;
   residentBytes: number;
 }
 
@@ -22,14 +25,17 @@ let blobs: Promise<BlobStore> | undefined;
 
 async function answer({
   settings,
+  mark,
   folder,
   task,
   argument,
 }: ReaderRequest): Promise<Omit<ReaderReply, 'residentBytes'>> {
   try {
-    const files = new UploadFiles(await (blobs ??= openBlobStore(settings)), folder);
-    return { result: await TASKS[task](files, argument as never) };
+    const store = await (blobs ??= openBlobStore(settings));
+    store.mark = mark;
+    return { result: await TASKS[task](new UploadFiles(store, folder), argument as never) };
   } catch (error) {
+    if (error instanceof StorageError) return { storageFault: new Error(messageOf(error.cause)) };
     if (error instanceof RangeError)
       return {
         error: {

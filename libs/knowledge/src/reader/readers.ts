@@ -1,5 +1,5 @@
 import { GearboxError } from '@gearbox/contracts';
-import type { Settings } from '@gearbox/platform';
+import { type Settings, StorageError } from '@gearbox/platform';
 import { type ChildProcess, fork } from 'node:child_process';
 import { compiledPath } from '../compiled-path';
 import { refusal } from '../formats/refusal';
@@ -17,7 +17,11 @@ export class Readers {
   private readonly idle = new Map<ChildProcess, NodeJS.Timeout>();
   private readonly maxBytes: number;
 
-  constructor(private readonly settings: Settings) {
+  /** @param mark the blob store's */
+  constructor(
+    private readonly settings: Settings,
+    private readonly mark?: string,
+  ) {
     this.maxBytes = settings.GEARBOX_PARSE_MEMORY_MB * 2 ** 20;
   }
 
@@ -29,14 +33,15 @@ export class Readers {
   ): Promise<Awaited<ReturnType<Tasks[Task]>>> {
     signal.throwIfAborted();
     const reader = this.take();
-    const { result, error, residentBytes } = await this.ask(
+    const { result, error, storageFault, residentBytes } = await this.ask(
       reader,
-      { settings: this.settings, folder, task, argument },
+      { settings: this.settings, mark: this.mark, folder, task, argument },
       signal,
     );
     // A reader that has grown would leave the next file less than its share.
     if (residentBytes > this.maxBytes / 2) reader.kill('SIGKILL');
     else this.rest(reader);
+    if (storageFault) throw new StorageError(storageFault);
     if (error) throw error.code ? new GearboxError(error.code, error.message) : new Error(error.message);
     return result as Awaited<ReturnType<Tasks[Task]>>;
   }

@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { randomUUID } from 'node:crypto';
-import { mkdir, open, readdir, readFile, rename, rm, stat, statfs, writeFile } from 'node:fs/promises';
+import { access, mkdir, open, readdir, readFile, rename, rm, stat, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve, sep } from 'node:path';
+import { storageFailed } from '../storage-error';
 import type { BlobStore } from './blob-store';
 
 /** Files are written here and then moved into place, so that what a crash leaves behind can be found. */
@@ -17,6 +18,7 @@ async function syncFolder(folder: string): Promise<void> {
 }
 
 export class FolderBlobStore implements BlobStore {
+  mark: string | undefined;
   private readonly root: string;
   private readonly parts: string;
   /** Those whose own names are known to be on disk, numbered in the order in which that became known. */
@@ -30,7 +32,11 @@ export class FolderBlobStore implements BlobStore {
     this.parts = join(this.root, PARTS_FOLDER);
   }
 
-  async put(key: string, bytes: Uint8Array | string): Promise<void> {
+  put = (key: string, bytes: Uint8Array | string): Promise<void> => this.write(key, bytes).catch(storageFailed);
+  get = (key: string): Promise<Buffer | undefined> => this.read(key).catch(storageFailed);
+  remove = (key: string): Promise<void> => this.erase(key).catch(storageFailed);
+
+  private async write(key: string, bytes: Uint8Array | string): Promise<void> {
     const path = this.pathOf(key);
     const size = Buffer.byteLength(bytes);
     const room = await (this.preparing ??= this.prepare().finally(() => (this.preparing = undefined)));
@@ -48,20 +54,30 @@ export class FolderBlobStore implements BlobStore {
     await this.syncNames(path, firstMade ?? path);
   }
 
-  async get(key: string): Promise<Buffer | undefined> {
+  private async read(key: string): Promise<Buffer | undefined> {
     try {
       return await readFile(this.pathOf(key));
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-      throw error;
+      if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+      await this.assertInPlace();
+      return undefined;
     }
   }
 
-  async remove(key: string): Promise<void> {
+  private async erase(key: string): Promise<void> {
     const path = this.pathOf(key);
+    await this.assertInPlace();
     // A write that lands meanwhile leaves the folder not empty.
     await rm(path, { recursive: true, force: true, maxRetries: 10 });
     this.lastingFolders.delete(path);
+  }
+
+  /** A volume that is not mounted looks like an empty store. What was written there would be hidden when it is back. */
+  private async assertInPlace(): Promise<void> {
+    if (this.mark === undefined) return;
+    await access(this.pathOf(this.mark)).catch((cause: unknown) => {
+      throw new Error(`The blob folder ${this.root} is away, or has lost its marks. Is its volume mounted?`, { cause });
+    });
   }
 
   /**
@@ -85,6 +101,7 @@ export class FolderBlobStore implements BlobStore {
 
   /** Gives how many bytes may be written. Writes that come together share it. */
   private async prepare(): Promise<number> {
+    await this.assertInPlace();
     const firstMade = await mkdir(this.parts, { recursive: true, mode: 0o700 });
     if (firstMade) await this.syncNames(this.parts, firstMade);
     await this.removeAbandonedParts();

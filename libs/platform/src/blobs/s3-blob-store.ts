@@ -1,4 +1,5 @@
 import { NoSuchKey, paginateListObjectsV2, S3, type S3ClientConfig } from '@aws-sdk/client-s3';
+import { storageFailed } from '../storage-error';
 import type { BlobStore } from './blob-store';
 
 // The SDK's notice is about releases after the pinned one, and would break the log's JSON lines.
@@ -29,7 +30,7 @@ export class S3BlobStore implements BlobStore {
 
   async put(key: string, bytes: Uint8Array | string): Promise<void> {
     const Body = typeof bytes === 'string' ? Buffer.from(bytes) : bytes;
-    await this.client.putObject({ Bucket: this.bucket, Key: this.prefix + key, Body });
+    await this.client.putObject({ Bucket: this.bucket, Key: this.prefix + key, Body }).catch(storageFailed);
   }
 
   async get(key: string): Promise<Buffer | undefined> {
@@ -39,12 +40,16 @@ export class S3BlobStore implements BlobStore {
       return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
     } catch (error) {
       if (error instanceof NoSuchKey) return undefined;
-      throw error;
+      return storageFailed(error);
     }
   }
 
+  remove(key: string): Promise<void> {
+    return this.erase(key).catch(storageFailed);
+  }
+
   /** One object at a time, as DeleteObjects demands a checksum that not every server accepts. */
-  async remove(key: string): Promise<void> {
+  private async erase(key: string): Promise<void> {
     const { client, bucket: Bucket } = this;
     const pages = paginateListObjectsV2({ client, pageSize: 100 }, { Bucket, Prefix: `${this.prefix}${key}/` });
     for await (const { Contents = [] } of pages)

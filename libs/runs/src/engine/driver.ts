@@ -19,11 +19,11 @@ import {
   pathsUpFrom,
   type WaitResult,
 } from '@gearbox/graph';
+import { StorageError } from '@gearbox/platform';
 import { setImmediate } from 'node:timers/promises';
 import type { Conflict } from '../store/protocol';
 import { field, nodeOf, type RunHeader, type TaskRecord } from '../store/records';
 import type { RunTransaction } from '../store/run-transaction';
-import { StorageError } from '../store/storage-error';
 import { countAppStep } from './app-limits';
 import { childRecord, startErrorOf } from './child-record';
 import { numberPassages } from './citations';

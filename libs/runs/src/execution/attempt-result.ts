@@ -1,9 +1,9 @@
 import { GearboxError, type Json, Postponed, type Retries, type RunError } from '@gearbox/contracts';
+import { StorageError } from '@gearbox/platform';
 import { runErrorOf, unknownOutcome } from '../engine/errors';
 import type { JobData } from '../store/job-data';
 import type { AttemptRecord } from '../store/records';
-import { StorageError } from '../store/storage-error';
-import type { Attempt } from './attempt';
+import { type Attempt, STORAGE_WAIT_MS } from './attempt';
 
 const DEFAULT_RETRIES = 2;
 const FIRST_BACKOFF_MS = 500;
@@ -47,9 +47,18 @@ function failure(attempt: Attempt, error: RunError, retries: Retries, retryAfter
   };
 }
 
+/** A step waits for a store that is away, unless each try would call a model or a tool again. */
+function afterStorageFailed({ calls, wasSent, wasSentWithKey }: Attempt, error: StorageError): Error {
+  if (wasSent) return error;
+  return calls.length > 0 || wasSentWithKey
+    ? new GearboxError('unavailable', error.message, { passing: true, mayHaveRun: wasSentWithKey })
+    : new Postponed(STORAGE_WAIT_MS, error.message);
+}
+
 /** What follows from a step's having thrown. */
-export function resultOfError(attempt: Attempt, thrown: unknown): AttemptResult {
+export function resultOfError(attempt: Attempt, cause: unknown): AttemptResult {
   const { interruption, task, path, node, deadline, job } = attempt;
+  const thrown = cause instanceof StorageError ? afterStorageFailed(attempt, cause) : cause;
   if (interruption && attempt.wasSent) {
     const why = { timeout: 'its time ran out', drain: 'its worker shut down', stopped: 'it was stopped' }[interruption];
     return { status: 'failed', error: unknownOutcome(path, task, why) };
@@ -75,18 +84,19 @@ export function resultOfError(attempt: Attempt, thrown: unknown): AttemptResult 
     return failure(attempt, { code: 'timeout', message, node }, task.retries ?? 0);
   }
 
-  const known =
-    thrown instanceof StorageError ? new GearboxError('unavailable', thrown.message, { passing: true }) : thrown;
   const error = runErrorOf(
-    known,
+    thrown,
     node,
     attempt.header,
     attempt.engine.services.log,
     (text) => attempt.mask?.text(text) ?? text,
   );
-  if (!(known instanceof GearboxError))
+  if (!(thrown instanceof GearboxError))
     return { status: 'failed', error: attempt.wasSent ? unknownOutcome(path, task, 'Gearbox met an error') : error };
-  const mayRetry = known.options.passing && known.code !== 'outcome_unknown';
+  const mayRetry = thrown.options.passing && thrown.code !== 'outcome_unknown';
   const retries = mayRetry ? (task.retries ?? DEFAULT_RETRIES) : 0;
-  return { ...failure(attempt, error, retries, known.options.retryAfterMs), wasTurnedDown: !known.options.mayHaveRun };
+  return {
+    ...failure(attempt, error, retries, thrown.options.retryAfterMs),
+    wasTurnedDown: !thrown.options.mayHaveRun,
+  };
 }

@@ -13,7 +13,7 @@ import {
   type TestRecord,
 } from '@gearbox/contracts';
 import type { Reservation, ReservationRequest, StepContext } from '@gearbox/graph';
-import { randomHex, SecretMask } from '@gearbox/platform';
+import { randomHex, SecretMask, StorageError } from '@gearbox/platform';
 import { hash } from 'node:crypto';
 import type { Engine } from '../engine/engine';
 import { noteKeyedCall } from '../engine/effects';
@@ -22,7 +22,6 @@ import { AttemptFiles } from '../files/step-files';
 import { loadNotes } from '../store/notes';
 import type { TakenJob } from '../store/protocol';
 import { field, nodeOf, type RunHeader, type TaskRecord } from '../store/records';
-import { StorageError } from '../store/storage-error';
 import { StepBudget } from './budget';
 import type { LiveRun, Report } from './live-run';
 import { OutputBuffer } from './output-buffer';

@@ -1,5 +1,5 @@
 import { GearboxError, type Snapshot } from '@gearbox/contracts';
-import { Batcher } from '@gearbox/platform';
+import { Batcher, StorageError } from '@gearbox/platform';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Driver } from '../engine/driver';
 import type { Engine } from '../engine/engine';
@@ -9,7 +9,6 @@ import type { RunAddress } from '../store/keys';
 import type { JobEnding, Lease } from '../store/protocol';
 import { field, type RunHeader } from '../store/records';
 import { RunTransaction } from '../store/run-transaction';
-import { StorageError } from '../store/storage-error';
 
 const STORAGE_RETRY_MS = 1000;
 
@@ -69,15 +68,16 @@ export class LiveRun {
     return this.batcher.add(report, this.users === 1);
   }
 
-  /** Commits a step's output, which needs no turn among the reports. Gives nothing if it is too late. */
+  /** Commits what needs neither the driver nor a turn among the reports, such as a step's output. Gives nothing if it is too late. */
   async append(
     address: RunAddress,
     lease: Lease,
     work: (tx: RunTransaction) => Promise<void>,
+    ending?: JobEnding,
   ): Promise<RunTransaction | undefined> {
     for (;;) {
       const tx = new RunTransaction(this.cache, address, this.epoch);
-      tx.hold(lease);
+      tx.hold(lease, ending);
       try {
         await work(tx);
         const verdict = await tx.commit();

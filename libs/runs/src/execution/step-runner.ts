@@ -7,6 +7,8 @@ import { unknownOutcome } from '../engine/errors';
 import { recordAttempt } from '../engine/tasks';
 import { Recordings } from '../replay/recordings';
 import type { JobData } from '../store/job-data';
+import { runAt } from '../store/keys';
+import type { JobEnding } from '../store/protocol';
 import { type AttemptRecord, field, type TaskRecord } from '../store/records';
 import type { Metrics } from '../telemetry/metrics';
 import { answerOnStage } from '../testing/staged-answers';
@@ -22,6 +24,12 @@ const MOST_CRASHES = 8;
 /** From this many crashes on, the steps that died together start again apart, so that only the guilty one goes on dying. */
 const SUSPECT_CRASHES = 3;
 const SCATTER_MS = 5000;
+
+/** Delays a job that has not begun. A worker that was lost with it before is still to be accounted for. */
+function delayed({ data, starts }: ClaimedJob, delayMs: number): JobEnding {
+  const later: JobData = { ...data, wasPutBack: true, lostStarts: starts - 1 || undefined };
+  return { data: stringifyJson(later), at: Math.ceil(Date.now() + delayMs) };
+}
 
 /** Runs one job from its claim to its commit. */
 export class StepRunner {
@@ -41,7 +49,7 @@ export class StepRunner {
 
   async run(job: ClaimedJob): Promise<void> {
     const { run, data, lease } = job;
-    const opened = run.opened ?? (await run.open());
+    const opened = run.opened ?? (await run.open().catch((error: unknown) => this.putBackUnread(job, error)));
     if (!opened) return;
     const name = field.task(data.path);
     if (!run.cache.stored(name)) await run.cache.fetch([name]);
@@ -51,7 +59,10 @@ export class StepRunner {
     let release: (() => void) | undefined;
     try {
       const task =
-        (run.cache.parsed(name) as TaskRecord | undefined) ?? (await run.cache.load<TaskRecord | undefined>([name]))[0];
+        (run.cache.parsed(name) as TaskRecord | undefined) ??
+        (
+          await run.cache.load<TaskRecord | undefined>([name]).catch((error: unknown) => this.putBackUnread(job, error))
+        )?.[0];
       if (!task) return;
       const traits = stepTraitsOf(task);
       // During an upgrade, a newer process may enqueue a kind of step that this one does not know.
@@ -76,11 +87,16 @@ export class StepRunner {
     }
   }
 
-  /** Delays a job that has not begun. A worker that was lost with it before is still to be accounted for. */
-  private async putBack({ run, lease, data, starts }: ClaimedJob, delayMs: number): Promise<void> {
-    const later: JobData = { ...data, wasPutBack: true, lostStarts: starts - 1 || undefined };
-    const ending = { data: stringifyJson(later), at: Math.ceil(Date.now() + delayMs) };
-    await run.report({ lease, ending, apply() {} });
+  private async putBack(job: ClaimedJob, delayMs: number): Promise<void> {
+    await job.run.report({ lease: job.lease, ending: delayed(job, delayMs), apply() {} });
+  }
+
+  /** For a job whose run or task cannot be read. Left to stall, each try would count as a crash of its worker. */
+  private async putBackUnread(job: ClaimedJob, error: unknown): Promise<undefined> {
+    const { run, data, lease } = job;
+    this.engine.services.log.warn({ err: error, job: lease.id }, 'could not read a job; trying again');
+    await run.append(runAt(data.run), lease, async () => {}, delayed(job, STORAGE_WAIT_MS));
+    return undefined;
   }
 
   /** Accounts for the attempt that a lost worker left. Gives a result if the step must not simply run again now. */

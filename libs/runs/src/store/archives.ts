@@ -8,7 +8,6 @@ import { blobFolder } from './keys';
 import type { LargeValues } from './large-values';
 import type { Entry, Field } from './protocol';
 import { SUMMARY_FIELDS } from './records';
-import { storageFailed } from './storage-error';
 
 /** About how much one blob holds before it is compressed. */
 export const PART_BYTES = 512 * 1024;
@@ -108,7 +107,7 @@ export class Archives {
   }
 
   private async get<Value>(runId: string, name: string): Promise<Value> {
-    const bytes = await this.blobs.get(`${blobFolder(runId)}/${name}.json.gz`).catch(storageFailed);
+    const bytes = await this.blobs.get(`${blobFolder(runId)}/${name}.json.gz`);
     if (!bytes)
       throw new GearboxError(
         'internal',

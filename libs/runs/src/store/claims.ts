@@ -1,10 +1,9 @@
 import { stringifyJson, type Tenant } from '@gearbox/contracts';
-import { LuaScript, type Platform, type Written } from '@gearbox/platform';
+import { LuaScript, type Platform, storageFailed, type Written } from '@gearbox/platform';
 import { digest, idempotencyClaim, idempotencyMsOf, idempotencySlot, RUN_ID_LENGTH, timePrefix } from './keys';
 import type { Partitions } from './partitions';
 import type { Claim, Stored } from './protocol';
 import type { RunTransaction } from './run-transaction';
-import { storageFailed } from './storage-error';
 
 const swapClaim = new LuaScript(__dirname, 'claims.lua', 'swap-claim.lua');
 /** Ends a claim whose run may not exist yet. */

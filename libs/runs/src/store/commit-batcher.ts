@@ -1,7 +1,6 @@
-import { Batcher, LuaScript, type RedisClient } from '@gearbox/platform';
+import { Batcher, LuaScript, type RedisClient, StorageError } from '@gearbox/platform';
 import { Batch, type BatchReply } from './batch';
 import type { Backend, Commit, JobDelivery, Stored, JobRequest, Verdict } from './protocol';
-import { StorageError } from './storage-error';
 
 const script = new LuaScript(
   __dirname,

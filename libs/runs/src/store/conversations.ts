@@ -1,11 +1,11 @@
 import { parseJson } from '@gearbox/contracts';
 import type { ConversationTurn } from '@gearbox/graph';
+import { storageFailed } from '@gearbox/platform';
 import type { ConversationHistory } from './history/conversation-history';
 import type { ConversationHead, NewTurn } from './history/turns';
 import { keys, runKeyIn } from './keys';
 import type { LargeValues } from './large-values';
 import type { Partitions } from './partitions';
-import { storageFailed } from './storage-error';
 
 /** What a run reads of its conversation. */
 export interface ConversationReader {

@@ -3,7 +3,6 @@ import { FileBlobs, type InlineFile, mediaTypeOfBytes, type Platform, randomHex 
 import { hash } from 'node:crypto';
 import type { FileHistory, FileRecord, FileUse } from './history/file-history';
 import { type RunAddress, timeOfRun } from './keys';
-import { storageFailed } from './storage-error';
 
 const MB = 2 ** 20;
 /** What each file counts beyond its size, so that a quota bounds tiny files too. */
@@ -49,7 +48,7 @@ export class FileStore {
   }
 
   bytesOf(id: string): Promise<Buffer | undefined> {
-    return this.blobsOf(id).original().catch(storageFailed);
+    return this.blobsOf(id).original();
   }
 
   noteUse(ids: string[], use: FileUse): Promise<void> {
@@ -59,14 +58,14 @@ export class FileStore {
   async remove(ids: string[], dueBy?: number): Promise<void> {
     if (ids.length === 0) return;
     const leaving = await this.records.markLeaving(ids, dueBy);
-    await Promise.all(leaving.map((id) => this.blobsOf(id).remove())).catch(storageFailed);
+    await Promise.all(leaving.map((id) => this.blobsOf(id).remove()));
     const gone = dueBy === undefined ? ids : leaving;
     if (gone.length > 0) await this.records.forget(gone);
   }
 
   /** Removes what was written for a file after it had been erased. */
   async tidy(tenant: Tenant, id: string): Promise<void> {
-    if ((await this.records.find(tenant, [id])).length === 0) await this.blobsOf(id).remove().catch(storageFailed);
+    if ((await this.records.find(tenant, [id])).length === 0) await this.blobsOf(id).remove();
   }
 
   /** Erases a user's own files, and those that only their runs have. */
@@ -143,7 +142,7 @@ export class FileStore {
     try {
       // Counted after its record is written, so that uploads side by side cannot pass the quota together.
       await this.assertWithinQuota(owner);
-      await this.blobsOf(id).putOriginal(bytes).catch(storageFailed);
+      await this.blobsOf(id).putOriginal(bytes);
     } catch (error) {
       await this.remove([id]).catch(() => {});
       throw error;

@@ -82,6 +82,12 @@ export const conversationId = ({ tenant, key, conversation = '', user, app = '' 
 export const runKeyIn = (conversation: string, runId: string): string =>
   `${conversation.slice(0, conversation.lastIndexOf('conversation:'))}run:${runId}`;
 
+/** The inverse of `keys.run`. */
+export function runAt(key: string): RunAddress {
+  const [, workspace, environment, id = ''] = /^gb:\{(.+)\}:(.+):run:(\w+)$/.exec(key) ?? [];
+  return { tenant: `${workspace}/${environment}`, id };
+}
+
 /** Counts how often conversations have fallen idle. They share its fields, so that an idle one keeps nothing. */
 export const IDLINGS_KEY = 'gb:idlings';
 export const idlingField = (conversation: string): string => hash('sha1', conversation, 'hex').slice(0, 3);

@@ -3,7 +3,6 @@ import type { BlobStore } from '@gearbox/platform';
 import { hash } from 'node:crypto';
 import { blobFolder } from './keys';
 import type { MemoryShares } from './memory-shares';
-import { storageFailed } from './storage-error';
 
 export const LARGEST_INLINE_BYTES = 64 * 1024;
 /** A smaller value would hardly be larger than its reference. */
@@ -77,14 +76,14 @@ export class LargeValues {
 
   async toBlob(runId: string, json: string): Promise<string> {
     const key = `${blobFolder(runId)}/${hash('sha256', json, 'hex')}`;
-    await this.blobs.put(key, json).catch(storageFailed);
+    await this.blobs.put(key, json);
     return `${BLOB_MARK}${key} ${json.length}`;
   }
 
   async toJson(stored: string): Promise<string> {
     if (!isBlobReference(stored)) return stored;
     const [key = ''] = stored.slice(1).split(' ');
-    const bytes = await this.blobs.get(key).catch(storageFailed);
+    const bytes = await this.blobs.get(key);
     if (!bytes)
       throw new GearboxError(
         'internal',

@@ -6,10 +6,10 @@ import {
   openDatabase,
   type Platform,
   sqliteFileOf,
+  StorageError,
 } from '@gearbox/platform';
 import { type Kysely, Migrator, sql } from 'kysely';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { StorageError } from '../storage-error';
 import { SCHEMA_MIGRATIONS, type Tables } from './schema';
 
 const MIGRATION_TRIES = 5;
