@@ -5,6 +5,7 @@ import { clusterOptions, redisOptions } from './redis-options';
 import type { Settings } from './settings';
 
 const CONNECT_TIMEOUT_MS = 10_000;
+const LOADING_POLL_MS = CONNECT_TIMEOUT_MS / 3;
 export const SLOT_COUNT = 16_384;
 
 export type RedisClient = Redis | Cluster;
@@ -36,6 +37,7 @@ Command.setReplyTransformer('cluster', (reply: unknown) => {
 async function untilReady(redis: RedisClient, place: string, log: Log): Promise<void> {
   let lastError: Error | undefined;
   redis.on('error', (error: Error & { lastNodeError?: Error }) => (lastError = error.lastNodeError ?? error));
+  let poll: NodeJS.Timeout | undefined;
   await new Promise<void>((resolve, reject) => {
     const timer = setTimeout(() => {
       redis.disconnect();
@@ -43,11 +45,19 @@ async function untilReady(redis: RedisClient, place: string, log: Log): Promise<
         redis instanceof Cluster ? 'it is down, or has not been created. See CLUSTER INFO.' : 'it is not ready';
       reject(new GearboxError('unavailable', `Cannot reach ${place}: ${lastError?.message ?? cause}`));
     }, CONNECT_TIMEOUT_MS);
+    // After a restart, Redis may take minutes to read its log.
+    const extendIfLoading = ({ loading, loading_loaded_perc: percent }: RedisInfo): void => {
+      if (loading !== '1') return;
+      timer.refresh();
+      log.warn({ percent: Number(percent) }, 'Redis is loading its data; waiting for it');
+    };
+    if (!(redis instanceof Cluster))
+      poll = setInterval(() => void readInfo(redis, 'persistence').then(extendIfLoading, () => {}), LOADING_POLL_MS);
     redis.once('ready', () => {
       clearTimeout(timer);
       resolve();
     });
-  });
+  }).finally(() => clearInterval(poll));
   let isUp = true;
   redis.on('reconnecting', () => {
     if (isUp) log.warn('lost the connection to Redis; reconnecting');
