@@ -1,7 +1,7 @@
 import { ModelServer } from './doubles/model-server';
 import { RestServer } from './doubles/rest-server';
 import type { Api } from './support/api';
-import { gate } from './support/gate';
+import { gate, never } from './support/gate';
 import { HOGS, startCrampedStack } from './support/hogs';
 import { llm, say, tool } from './support/nodes';
 import { stopProcess, until } from './support/processes';
@@ -92,7 +92,11 @@ test('a workspace that has filled its share is refused, and another is not; its 
   stack.redis.command('CONFIG', 'SET', 'maxmemory', before);
 }, 120_000);
 
-test('processes start on a full Redis, where they are needed to make room', async () => {
+test("processes start on a full Redis, take over a lost worker's steps and make room", async () => {
+  let calls = 0;
+  model.reply = ({ prompt }) => (calls++ === 0 ? never : prompt);
+  const lost = await hog.start({ graph: { nodes: [say('a', 'taken over')] } });
+  await until(() => calls === 1);
   const { id } = await hog.runGraph([{ id: 'w', type: 'wait', signal: 'go' }]);
   const before = stack.redis.command('CONFIG', 'GET', 'maxmemory').split('\n')[1]!;
   stack.redis.command('CONFIG', 'SET', 'maxmemory', '1');
@@ -102,6 +106,7 @@ test('processes start on a full Redis, where they are needed to make room', asyn
     expect((await hog.post(`/v1/runs/${id}/cancel`)).status).toBe('cancelled');
     await until(() => stack.redis.command('KEYS', `*run:${id}`).trim() === '');
     expect((await hog.get(`/v1/runs/${id}`)).status).toBe('cancelled');
+    expect((await hog.wait(lost.id)).output).toBe('taken over');
   } finally {
     stack.redis.command('CONFIG', 'SET', 'maxmemory', before);
   }

@@ -5,13 +5,14 @@ import type { RedisClient } from './redis';
 
 type Argument = string | number | Buffer;
 
-/** A script made of `.lua` files, joined in order. */
+/** A script made of `.lua` files, joined in order, or of a library's text. */
 export class LuaScript {
   private readonly source: string;
   private readonly sha: string;
 
-  constructor(folder: string, ...files: string[]) {
-    this.source = files.map((file) => readFileSync(join(folder, file), 'utf8')).join('\n');
+  constructor(from: string | { source: string }, ...files: string[]) {
+    this.source =
+      typeof from === 'string' ? files.map((file) => readFileSync(join(from, file), 'utf8')).join('\n') : from.source;
     this.sha = createHash('sha1').update(this.source).digest('hex');
   }
 

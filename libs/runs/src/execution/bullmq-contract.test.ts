@@ -74,10 +74,8 @@ test('a job that our script enqueues is one that BullMQ counts, reads, takes bac
     expect(attempts.map(({ status }) => status)).toEqual(['crashed', 'succeeded']);
     // Any other method would fetch, finish or renew a job behind the commit script's back.
     expect(stockCalls().sort()).toEqual([
-      'execCommand',
       'forQueue',
       'forwardConnectionEvents',
-      'moveStalledJobsToWait',
       'moveStalledJobsToWaitArgs',
       'waitUntilReady',
     ]);

@@ -1,5 +1,6 @@
 import { type BackendFactory, createRedisBackendFactory, type JobJson, RedisQueueBackend } from 'bullmq';
 import { QUEUE_PREFIX } from '../store/keys';
+import { moveStalledJobs } from '../store/stalled-jobs';
 import type { Feed, PoolSlots } from './pool-slots';
 
 export interface BackendHost {
@@ -53,8 +54,8 @@ export function batchBackend(host: BackendHost): BackendFactory<RedisQueueBacken
 
     private async check(feed: Feed): Promise<void> {
       this.checksUnderWay.add(feed);
-      const queue = this.forQueue(this.name, feed.partition.key(QUEUE_PREFIX));
-      const stalled = await RedisQueueBackend.prototype.moveStalledJobsToWait.call(queue).catch(() => []);
+      const queue = this.forQueue(this.name, feed.partition.key(QUEUE_PREFIX)) as BatchBackend;
+      const stalled = await moveStalledJobs(feed.partition, queue.moveStalledJobsToWaitArgs()).catch(() => []);
       this.checksUnderWay.delete(feed);
       if (stalled.length > 0) await feed.poll();
     }
