@@ -235,3 +235,17 @@ describe('a webhook', () => {
     expect((await api.get('/v1/runs')).items).toHaveLength(1);
   });
 });
+
+test('on a full Redis a delivery is 503, and its firing says why', async () => {
+  await save({ webhook: { verify: 'bearer', key_alias: 'hook' } });
+  const hook = `/hooks/${api.headers['gearbox-workspace']}/dev/t`;
+  stack.redis.command('CONFIG', 'SET', 'maxmemory', '1');
+  try {
+    await until(async () => (await stack.request('GET', '/readyz')).status === 503);
+    expect((await new Api(stack.url, SECRET).request('POST', hook, {})).status).toBe(503);
+    expect(await firings()).toMatchObject([{ run_id: null, skipped: expect.stringContaining('Redis is nearly full') }]);
+  } finally {
+    stack.redis.command('CONFIG', 'SET', 'maxmemory', '0');
+  }
+  await until(async () => (await new Api(stack.url, SECRET).request('POST', hook, {})).status === 202);
+});

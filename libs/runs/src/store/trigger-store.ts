@@ -4,6 +4,7 @@ import { LuaScript, type RedisClient, writeEvenIfFull } from '@gearbox/platform'
 import { keys } from './keys';
 
 const claimTriggers = new LuaScript(__dirname, 'claim-triggers.lua');
+const recordFiring = new LuaScript(__dirname, 'record-firing.lua');
 const releaseTrigger = new LuaScript(__dirname, 'release-trigger.lua');
 
 const WATCH_KEY = `${TRIGGERS_PREFIX}watch`;
@@ -77,13 +78,8 @@ export class TriggerStore {
 
   /** The same firing counts once. With `replaces`, so does any other of its time. */
   async record({ tenant, name }: TriggerAddress, firing: Firing, { replaces = false } = {}): Promise<void> {
-    const [key, at] = [keys.firings(tenant, name), Date.parse(firing.at)];
-    const writes = this.redis.multi();
-    if (replaces) writes.zremrangebyscore(key, at, at);
-    await writes
-      .zadd(key, at, stringifyJson(firing))
-      .zremrangebyrank(key, 0, -FIRINGS_KEPT - 1)
-      .exec();
+    const args = [Date.parse(firing.at), stringifyJson(firing), FIRINGS_KEPT, String(replaces)];
+    await recordFiring.run(this.redis, [keys.firings(tenant, name)], args);
   }
 
   /** Newest first. */
