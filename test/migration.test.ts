@@ -46,9 +46,12 @@ test.concurrent('a migration that is killed goes on at the next start, in one of
   );
 });
 
-test.concurrent('nothing is migrated while an older process is connected, and its script fails afterwards', () =>
+test.concurrent('nothing is migrated on a full Redis or beside an older process, whose script fails afterwards', () =>
   upgraded(
     async (stack, redis) => {
+      await redis.config('SET', 'maxmemory', 1);
+      await expect(stack.startWorker()).rejects.toThrow(/^Redis is full.*maxmemory.*\n$/m);
+      await redis.config('SET', 'maxmemory', 0);
       await redis.client('SETNAME', 'gearbox-on-sqlite');
       await expect(stack.startWorker()).rejects.toThrow('A Gearbox of format 1 is still running');
       expect(format(stack)).toBe('1');

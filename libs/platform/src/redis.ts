@@ -19,6 +19,9 @@ export function tenantPrefix(tenant: Tenant): string {
 /** On a cluster, only keys of one slot can change together. */
 export const slotOf = (key: string): number => new Command('get', [key]).getSlot() as number;
 
+export const isRedisFull = (error: unknown): boolean =>
+  (error as Error).name === 'ReplyError' && (error as Error).message.includes('OOM command not allowed');
+
 export type RedisInfo = Record<string, string>;
 
 export async function readInfo(redis: Redis, section: string): Promise<RedisInfo> {

@@ -1,4 +1,5 @@
 import { GearboxError } from '@gearbox/contracts';
+import { isRedisFull } from './redis';
 import { tuneV8 } from './tune-v8';
 
 export type Stop = () => Promise<void>;
@@ -9,6 +10,7 @@ function describe(error: unknown): string {
     return `Port ${port} on ${address} is in use. Stop what is using it, or choose another port.`;
   if (/^(NOAUTH|WRONGPASS) /.test(message))
     return 'A node of Redis refuses the user or password in REDIS_URL. Every node of a cluster needs the same.';
+  if (isRedisFull(error)) return 'Redis is full, and a first start or an upgrade needs room. Raise its maxmemory.';
   return error instanceof GearboxError ? error.message : (stack ?? String(error));
 }
 

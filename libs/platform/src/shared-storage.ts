@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { FolderBlobStore } from './blobs';
 import type { Platform } from './platform';
 import type { RedisClient } from './redis';
+import { writeEvenIfFull } from './write-even-if-full';
 
 const MARKS_KEY = 'gb:storage';
 
@@ -17,7 +18,7 @@ async function holdsMark(redis: RedisClient, name: string, store: MarkStore): Pr
   if (!(await redis.hexists(MARKS_KEY, name))) {
     const mark = `marks/${randomUUID()}`;
     await store.put(mark, 'Shows that this store belongs to its Redis. Keep it with the rest.\n');
-    await redis.hsetnx(MARKS_KEY, name, mark);
+    await writeEvenIfFull(redis, 'HSETNX', MARKS_KEY, name, mark);
   }
   const mark = (await redis.hget(MARKS_KEY, name)) as string;
   if ((await store.get(mark)) === undefined) return false;
@@ -52,7 +53,7 @@ export async function assertSharedStorage({ redis, primaries, blobs, settings }:
   );
   if (!sharesBlobs)
     refuse(
-      `This Redis is used with another blob store. Give every process the same GEARBOX_BLOB_URL; across hosts, an s3:// one. ${toStartAfresh('blobs')}`,
+      `This Redis is used with another blob store, or the volume of this one is not mounted. Give every process the same GEARBOX_BLOB_URL; across hosts, an s3:// one. ${toStartAfresh('blobs')}`,
     );
 
   if ((await primaries.connectedProcesses()).some(({ usesQdrant }) => usesQdrant === !QDRANT_URL))

@@ -1,5 +1,5 @@
 import { type ErrorCode, GearboxError, httpStatusOf, type Problem, stringifyJson } from '@gearbox/contracts';
-import { type Log, StorageError } from '@gearbox/platform';
+import { isRedisFull, type Log, StorageError } from '@gearbox/platform';
 import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { STATUS_CODES } from 'node:http';
@@ -24,7 +24,7 @@ export function knownError(error: unknown, request: FastifyRequest, log: Log): G
     return new GearboxError('too_large', `The body of ${route} may have ${request.routeOptions.bodyLimit} bytes.`);
   if (status < 500) return new GearboxError(FRAMEWORK_CODES[status] ?? 'bad_request', (error as Error).message);
   log.error({ err: error, route }, 'request failed');
-  if ((error as Error).name === 'ReplyError' && (error as Error).message.includes('OOM command not allowed'))
+  if (isRedisFull(error))
     return new GearboxError('unavailable', 'Redis is full, so nothing was stored.', { retryAfterMs: 5000 });
   if (error instanceof StorageError)
     return new GearboxError('unavailable', 'Storage is failing. Try again shortly.', { retryAfterMs: 1000 });
