@@ -207,6 +207,14 @@ describe('waiting', () => {
     expect(first.requests).toHaveLength(1);
   });
 
+  test('a step waits for a busy vendor on a full Redis too', async () => {
+    register({}, null);
+    first.reply = () => ({ status: 429 });
+    await platform.redis.config('SET', 'maxmemory', 1);
+    const waiting = await failureOf(chat()).finally(() => platform.redis.config('SET', 'maxmemory', 0));
+    expect(waiting).toBeInstanceOf(Postponed);
+  });
+
   async function comeBackUntilFailure(meanwhile = async () => {}) {
     const step = new CallRecorder(snapshot);
     for (let waitedMs = 0; waitedMs < 60_000;) {

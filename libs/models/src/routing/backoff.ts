@@ -1,5 +1,5 @@
 import { parseJson, stringifyJson } from '@gearbox/contracts';
-import { type Platform, tenantPrefix } from '@gearbox/platform';
+import { type Platform, tenantPrefix, writeEvenIfFull } from '@gearbox/platform';
 import type { ModelContext } from '../context';
 
 const GIVE_UP_AFTER_MS = 15_000;
@@ -35,6 +35,6 @@ export async function nextBackoff(
   const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** waits, MAX_BACKOFF_MS);
   // Spread out, or the waiting steps would all come back in the same instant.
   const delayMs = Math.ceil(Math.max(askedMs, backoffMs) + Math.random() * FIRST_BACKOFF_MS * 0.5);
-  await redis.set(key, stringifyJson({ waits: waits + 1, since }), 'PX', delayMs + REMEMBER_MS);
+  await writeEvenIfFull(redis, 'SET', key, stringifyJson({ waits: waits + 1, since }), 'PX', delayMs + REMEMBER_MS);
   return delayMs;
 }
