@@ -116,6 +116,23 @@ describe('a step skill', () => {
     expect((await turn('And T-8')).output).toBe('Could you give me the reason?');
   });
 
+  test("asks again in the user's present language, and for what the skill needs now", async () => {
+    const needing = (param_from_user: string) =>
+      api.put('/v1/skills/cancel', {
+        description: 'Cancels a ticket',
+        model: 'writer',
+        steps: [{ cancel: { tool: 'cancel', param_from_user } }],
+      });
+    const turn = async (text: string) => (await runSkill('cancel', text, { conversation: 'c' })).output;
+    await needing('ticket_id');
+    await turn('Cancel it');
+    await needing('reason');
+    expect([await turn('T-7'), await turn('请说中文')]).toEqual([
+      'Could you give me the reason?',
+      '请问您的 reason 是什么？',
+    ]);
+  });
+
   test('shows the model a bounded part of a huge result, and all of the others', async () => {
     const steps = [
       { history: { tool: 'history' } },

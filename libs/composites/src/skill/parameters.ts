@@ -62,14 +62,17 @@ function questionFor(missing: [string, JsonObject][], sampleOfLanguage: string):
     : `Could you give me the ${new Intl.ListFormat('en').format(labels)}?`;
 }
 
-/** The input of a skill's steps, with each parameter taken by name or read from the user's text; or else a question. */
+/**
+ * The input of a skill's steps, with each parameter taken by name or read from the user's text; or else a question.
+ * It `hasNews` if this turn gave a parameter that was missing.
+ */
 export async function gatherParameters(
   skill: StepSkill,
   given: Json,
   pending: Pending | undefined,
   model: ModelChoice,
   flow: Flow,
-): Promise<{ input: JsonObject } | { question: string; warnings?: string[] }> {
+): Promise<{ input: JsonObject } | { question: string; hasNews: boolean; warnings?: string[] }> {
   const { snapshot, conversation } = flow.scope;
   const own = givenIn(given);
   const said = Object.keys(own).length > 0 ? userText(own) : '';
@@ -115,16 +118,14 @@ ${stringifyJson(output_schema)}`;
     await forgetPending(skill.name, conversation);
     return { input };
   }
-  // The same words tell an agent that the user has not answered, even if they wrote in another language.
-  const isUnanswered =
-    pending && skill.parameters.every((name) => Object.hasOwn(input, name) === Object.hasOwn(pending.input, name));
-  const question = isUnanswered
-    ? pending.question
-    : questionFor(missing, typeof input.message === 'string' ? input.message : skill.description);
+  const question = questionFor(missing, typeof input.message === 'string' ? input.message : skill.description);
   await conversation?.remember(memoryOf(skill.name), {
     turn: await conversation.length(),
     input,
     question,
   } satisfies Pending);
-  return { question, warnings };
+  const hasNews = skill.parameters.some(
+    (name) => Object.hasOwn(input, name) && !Object.hasOwn(pending?.input ?? {}, name),
+  );
+  return { question, hasNews, warnings };
 }

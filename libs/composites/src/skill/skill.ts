@@ -62,8 +62,8 @@ async function followSteps(
   const pending = asked === 'dropped' ? undefined : await pendingOf(skill.name, flow.scope.conversation);
   const gathered = await gatherParameters(skill, input, pending, model, flow);
   if ('question' in gathered) {
-    // The agent will answer instead, and some clients cannot take back what was said.
-    if (asked === 'resumed' && gathered.question === pending?.question) return { output: gathered.question };
+    // The old question tells the agent to answer instead. It is not said, as some clients cannot take text back.
+    if (asked === 'resumed' && pending && !gathered.hasNews) return { output: pending.question };
     flow.once.say(gathered.question);
     return { output: gathered.question, stop_reason: 'needs_input', warnings: gathered.warnings };
   }
