@@ -156,6 +156,18 @@ describe('plan and execute', () => {
     expect((await retry()).output).toContain('did goal-a');
   });
 
+  test('replays a run with the plan that its retry gave it, and one that got none with the same failure', async () => {
+    plan(['no', 'no', 'no', 'no', [subtask('a')]]);
+    const { id } = await start();
+    const retry = () => api.post(`/v1/runs/${id}/retry?wait=50`, {});
+    const replay = () => api.post(`/v1/runs/${id}/replay?wait=50`);
+    const { error } = await retry();
+    expect((await replay()).error).toEqual(error);
+    const { output } = await retry();
+    expect(await replay()).toMatchObject({ status: 'succeeded', output });
+    expect(promptsOf('planner')).toHaveLength(5);
+  });
+
   test('plans again after a failure, and does not repeat what has finished', async () => {
     const charge = { tool: 'shop.charge', arguments: { amount: 5, account: 'theirs' } };
     plan([

@@ -11,5 +11,6 @@ export * from './single';
 export * from './user-text';
 export * from './ingestion/ingestion';
 export { assertFitsSignal, awaitSignal, callerSignal } from './waiting/waiting';
+export { AFTER_RETRY } from './team/plan-execute';
 export { compileCheck } from './testing/checks';
 export { testRun } from './testing/test-run';

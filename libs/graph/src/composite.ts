@@ -123,6 +123,8 @@ export interface Scope<State = unknown> {
   readonly guards: readonly ToolGuard[];
   state(): Promise<State>;
   runInput(): Promise<Json>;
+  /** Whether this is a replay of a run in which a retry added this child. */
+  replaysRetry(child: string): boolean;
   readonly run: RunFacts;
   inputOf<Input>(path: string): Promise<Input>;
   /** Of tasks that have settled. */

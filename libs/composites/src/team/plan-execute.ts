@@ -11,6 +11,8 @@ import { type Finished, type Report, subtasks } from './subtasks';
 import { type Brief, type Member, memberTask, sharedBrief, type TeamInput, teamResult } from './team';
 
 const LONGEST_ROLE = 500;
+/** Ends the name of a plan that a retry asked for. */
+export const AFTER_RETRY = '-retried';
 
 interface Crew extends TeamInput {
   roster: { member: Member; offers: AgentTool[] }[];
@@ -91,7 +93,9 @@ async function makePlan(
       ]),
     giveUp(fault) {
       // A retry keeps the planner's finished answers, so it would only fail on them again.
-      if (askedIn < flow.scope.epoch) return makePlan(flow, `${name}-again`, crew, reports, undone);
+      const next = name + AFTER_RETRY;
+      if (askedIn < flow.scope.epoch || flow.scope.replaysRetry(next))
+        return makePlan(flow, next, crew, reports, undone);
       throw answerFault(`The planner's plan cannot be used, even after a repair turn: ${fault}.`);
     },
   });

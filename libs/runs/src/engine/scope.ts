@@ -1,5 +1,6 @@
 import type { Json, Snapshot, StoredFile } from '@gearbox/contracts';
 import {
+  childPath,
   type Conversation,
   Meter,
   type Outcome,
@@ -64,6 +65,10 @@ export class CompositeScope implements Scope {
 
   runInput(): Promise<Json> {
     return this.tx.loadOne(field.input);
+  }
+
+  replaysRetry(child: string): boolean {
+    return this.context.header.replay?.retried?.includes(childPath(this.path, child)) ?? false;
   }
 
   async inputOf<Input>(path: string): Promise<Input> {

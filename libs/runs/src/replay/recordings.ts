@@ -32,6 +32,7 @@ function closest(steps: Map<string, RecordedStep>, { path, task, node, traits }:
 
 /** Answers the steps of replays as their originals were answered. */
 export class Recordings {
+  /** By the replay's id, as a retry may change the original between two replays. */
   private readonly loaded = new LRUCache<string, Map<string, RecordedStep>, RunAddress>({
     max: 500,
     ttl: 10_000,
@@ -47,7 +48,7 @@ export class Recordings {
     const { replay: how, streams } = attempt.traits;
     if (how === 'pure' || (replay.hasLiveModels && how !== 'effect')) return live();
     const recorded = closest(
-      await this.loaded.forceFetch(replay.of, { context: { tenant: attempt.tenant, id: replay.of } }),
+      await this.loaded.forceFetch(attempt.header.id, { context: { tenant: attempt.tenant, id: replay.of } }),
       attempt,
     );
     if (!recorded)

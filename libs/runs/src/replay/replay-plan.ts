@@ -1,5 +1,5 @@
 import type { Caller } from '@gearbox/catalog';
-import { approval, awaitSignal, DECISION } from '@gearbox/composites';
+import { AFTER_RETRY, approval, awaitSignal, DECISION } from '@gearbox/composites';
 import { GearboxError, type Json, type ReplayRun } from '@gearbox/contracts';
 import { childPath, type ConversationTurn, isRefusal, isWithin, type WaitResult } from '@gearbox/graph';
 import type { Engine } from '../engine/engine';
@@ -55,7 +55,12 @@ export async function replayPlanner(
     throw new GearboxError('invalid_request', 'Another version has no recording, so "version" needs "live_models".');
 
   const input = (await original.value<Json>(field.input)) ?? null;
-  const replay: Replay = { of: id, hasLiveModels: live_models, signals: await signalsOf(original, end) };
+  const replay: Replay = {
+    of: id,
+    hasLiveModels: live_models,
+    signals: await signalsOf(original, end),
+    retried: original.paths().filter((path) => path.endsWith(AFTER_RETRY)),
+  };
   const common = {
     replay,
     groups,

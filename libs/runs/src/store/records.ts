@@ -139,6 +139,8 @@ export interface Replay {
   hasLiveModels: boolean;
   /** By a wait's path, the signal that ends it in place of its `inReplay`. */
   signals: Record<string, Json>;
+  /** The paths of the tasks that the original has only because it was retried. */
+  retried?: string[];
 }
 
 /** Changes only with the epoch. */
