@@ -278,6 +278,8 @@ test('the message goes where an app looks for its input', async () => {
   expect(await ask('{{ input }}!', 'tea', { input_schema: { required: ['topic'] } })).toBe('{"topic":"tea"}!');
   const input_schema = { required: ['lang'], properties: { lang: { default: 'en' }, message: {} } };
   expect(await ask('{{ input.lang }}: {{ input.message }}', 'tea', { input_schema })).toBe('en: tea');
+  const greeting = { required: ['message', 'order'], properties: { message: { default: 'Hello' } } };
+  await expect(ask('{{ input.message }}', 'tea', { input_schema: greeting })).rejects.toThrow(/order/);
   expect(await ask('{{ input.a }}-{{ input.b }}', '{"a":1,"b":2}')).toBe('1-2');
   await expect(ask('{{ input.a }}-{{ input.b }}', 'tea')).rejects.toThrow(/has the fields a, b/);
   expect(await ask('From input.txt: {{ input }}', 'tea')).toBe('From input.txt: tea');

@@ -62,6 +62,8 @@ function fieldsReadByCode(node: GraphNode): string[] {
   return Array.from(node.code.matchAll(FIELD_IN_CODE), ([, name]) => name as string);
 }
 
+const takesText = (name: string): boolean => name === 'message' || name === 'q';
+
 const hasDefault = (properties: Json | undefined, name: string): boolean =>
   isJsonObject(properties) && isJsonObject(properties[name]) && 'default' in properties[name];
 
@@ -69,7 +71,7 @@ const hasDefault = (properties: Json | undefined, name: string): boolean =>
 export function inputFieldsOf(graph: Graph): string[] {
   const { input_schema: schema, nodes } = graph;
   const required = (Array.isArray(schema?.required) ? (schema.required as string[]) : []).filter(
-    (name) => !hasDefault(schema?.properties, name),
+    (name) => takesText(name) || !hasDefault(schema?.properties, name),
   );
   if (required.length > 0) return required;
   if (isJsonObject(schema?.properties)) return Object.keys(schema.properties);
@@ -83,7 +85,7 @@ export function inputFor(graph: Graph, text: string): Json {
   if (fields.length === 0) return text;
   const given = parseArguments(text);
   if (typeof given !== 'string' && fields.some((name) => Object.hasOwn(given, name))) return given;
-  const field = fields.length === 1 ? fields[0] : fields.find((name) => name === 'message' || name === 'q');
+  const field = fields.length === 1 ? fields[0] : fields.find(takesText);
   if (field) return { [field]: text };
   throw refusal(
     `This app's input has the fields ${fields.join(', ')}. Send them as a JSON object in the last message.`,
