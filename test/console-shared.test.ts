@@ -104,7 +104,7 @@ test('a double click, or two submits at once, make one key; a refusal stands at 
   await page.keyboard.press('Enter');
   await page.getByText('More options').click();
   await button(page, 'Create').click();
-  await sees(page.locator('[data-refused="true"]').filter({ hasText: 'Pages that may' }), 'Invalid URL');
+  await sees(page.locator('[data-refused="true"]').filter({ hasText: 'Pages that may' }), 'each origin in full');
   await button(page, 'Remove nowhere').click();
   await page.evaluate("[1, 2].forEach(() => document.querySelector('dialog form').requestSubmit())");
   await button(page, 'Done').click();
