@@ -9,7 +9,7 @@ import {
   type UiMessage,
 } from '@gearbox/contracts';
 import { type Engine, graphPlanner, type Planner } from '@gearbox/runs';
-import { conversationIn, inputFieldsOf } from '../gateway/app-request';
+import { conversationIn, inputFieldsOf, takesText } from '../gateway/app-request';
 
 const textOf = ({ parts }: UiMessage): string =>
   parts.flatMap(({ type, text }) => (type === 'text' && text ? [text] : [])).join('\n\n');
@@ -31,8 +31,7 @@ function inputWith(graph: Graph, text: string, given: JsonObject): Json {
   const fields = inputFieldsOf(graph);
   if (fields.length === 0 && Object.keys(given).length === 0) return text;
   const open = fields.filter((name) => !Object.hasOwn(given, name));
-  const field =
-    open.find((name) => name === 'message' || name === 'q') ?? (open.length > 1 ? undefined : (open[0] ?? 'message'));
+  const field = open.find(takesText) ?? (open.length > 1 ? undefined : (open[0] ?? 'message'));
   if (field) return { ...given, [field]: text };
   throw new GearboxError(
     'invalid_request',

@@ -62,7 +62,7 @@ function fieldsReadByCode(node: GraphNode): string[] {
   return Array.from(node.code.matchAll(FIELD_IN_CODE), ([, name]) => name as string);
 }
 
-const takesText = (name: string): boolean => name === 'message' || name === 'q';
+export const takesText = (name: string): boolean => name === 'message' || name === 'q';
 
 const hasDefault = (properties: Json | undefined, name: string): boolean =>
   isJsonObject(properties) && isJsonObject(properties[name]) && 'default' in properties[name];
