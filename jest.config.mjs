@@ -9,6 +9,7 @@ export default {
   moduleNameMapper: { '^@gearbox/([a-z]+)(/.+)?$': '<rootDir>/libs/$1/src$2' },
   testSequencer: '<rootDir>/scripts/test-order.mjs',
   testTimeout: 60_000,
-  maxWorkers: 2,
+  // Many tests wait on timers, so two cores have room for a third.
+  maxWorkers: 3,
   maxConcurrency: 3,
 };
