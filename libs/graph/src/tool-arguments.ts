@@ -14,11 +14,19 @@ function takesObject(schema: Json): boolean {
 }
 
 /** A tool's arguments are always an object, so an app's input that is none goes in `input`. Nothing if it is one. */
-export function wrappedInputSchema(schema: JsonObject): JsonObject | undefined {
+export function wrappedInputSchema(schema: JsonObject, argument = 'input'): JsonObject | undefined {
   if (takesObject(schema)) return undefined;
-  const moved = stringifyJson(schema).replace(INNER_REFERENCE, '$&/properties/input');
+  const moved = stringifyJson(schema).replace(INNER_REFERENCE, `$&/properties/${argument}`);
   // Definitions stay at the root, where references and vendors look for them.
   const { $schema, $id, $defs, definitions, ...input } = parseJson(moved) as JsonObject;
-  const wrapper = { $schema, $id, type: 'object', properties: { input }, required: ['input'], $defs, definitions };
+  const wrapper = {
+    $schema,
+    $id,
+    type: 'object',
+    properties: { [argument]: input },
+    required: [argument],
+    $defs,
+    definitions,
+  };
   return parseJson(stringifyJson(wrapper)) as JsonObject;
 }

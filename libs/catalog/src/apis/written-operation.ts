@@ -7,6 +7,7 @@ import {
   type RequestBody,
   type WrittenOperation,
 } from '@gearbox/contracts';
+import { wrappedInputSchema } from '@gearbox/graph';
 import { fileFields } from './file-fields';
 
 const MEDIA_TYPES = {
@@ -26,16 +27,12 @@ export const plainBody = (method: HttpMethod): RequestBody | undefined =>
     ? { encoding: 'json', mediaType: MEDIA_TYPES.json, isOptional: true }
     : undefined;
 
-/** Arguments are an object, so a list is one of them. Its definitions stay at the root, where references look. */
-const takingList = ({ $defs, definitions, ...body }: JsonObject): JsonObject =>
-  ({ properties: { body }, required: ['body'], $defs, definitions }) as JsonObject;
-
 /** One entry of `operations`. */
 export function writtenOperation(name: string, written: WrittenOperation): Operation {
   const { path, encoding, input_schema: given = {} } = written;
   const method = written.method.toUpperCase() as HttpMethod;
   const isList = given.type === 'array';
-  const schema = isList ? takingList(given) : given;
+  const schema = (isList && wrappedInputSchema(given, 'body')) || given;
   const inPath = pathParametersOf(path);
   const named = Array.isArray(schema.required) ? (schema.required as string[]) : [];
   const required = [...new Set([...inPath, ...named])];
