@@ -20,6 +20,7 @@ export * from './files';
 export * from './front-matter';
 export * from './graph';
 export * from './ingestion';
+export * from './iso-time';
 export * from './jobs';
 export * from './json';
 export * from './json-text';

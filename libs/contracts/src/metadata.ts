@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { instantOf } from './iso-time';
 import { jsonObjectSchema } from './json';
 import { stringifyJson } from './json-text';
 
@@ -6,13 +7,6 @@ import { stringifyJson } from './json-text';
 const MAX_METADATA_CHARACTERS = 4000;
 const MAX_CONDITIONS = 32;
 const MAX_ALTERNATIVES = 1000;
-const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|([+-]\d\d)(?::?(\d\d))?)?)?$/;
-
-/** The epoch milliseconds of an ISO date or time, which is in UTC unless it says otherwise. NaN for any other text. */
-export function instantOf(text: string, timeOfBareDate = '00:00'): number {
-  const [, day, time = timeOfBareDate, offsetHours = '+00', offsetMinutes = '00'] = DATE.exec(text) ?? [];
-  return day ? Date.parse(`${day}T${time}${offsetHours}:${offsetMinutes}`) : NaN;
-}
 
 export const metadataSchema = jsonObjectSchema.refine(
   (metadata) => stringifyJson(metadata).length <= MAX_METADATA_CHARACTERS,

@@ -1,22 +1,18 @@
-import { asText } from '@gearbox/contracts';
+import { asText, instantOf } from '@gearbox/contracts';
 import type { ASTNode, Environment } from '@marcbachmann/cel-js';
 import { numberOf, shown, wallClock, wholeOf } from './cel-values';
 import { regExp } from './reg-exp';
 import { toJson } from './to-json';
 
 const TIME = 'google.protobuf.Timestamp';
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$/i;
 /** As in HTTP and mail headers. */
 const WORDED_TIME = /^(?:[a-z]{3}, )?(\d\d?) ([a-z]{3} \d{4}) [\d:]+ (?:GMT|UTC|[+-]\d{4})$/i;
 const [FIRST_MS, LAST_MS] = [Date.parse('0001-01-01T00:00:00Z'), Date.parse('9999-12-31T23:59:59.999Z')];
 
-/** `Date` alone reads 30 February as a day in March, and a time without an offset in the machine's zone. */
 function parseTime(text: string): number {
   const [, day, month] = WORDED_TIME.exec(text) ?? [];
-  if (day) return new Date(`${day} ${month} GMT`).getUTCDate() === Number(day) ? Date.parse(text) : NaN;
-  const [, date, time = '00:00', zone = 'Z'] = ISO_TIME.exec(text) ?? [];
-  if (!date || new Date(date).getUTCDate() !== Number(date.slice(-2))) return NaN;
-  return Date.parse(`${date}T${time}${/^[+-]/.test(zone) ? zone.padEnd(5, '0') : 'Z'}`);
+  if (!day) return instantOf(text);
+  return new Date(`${day} ${month} GMT`).getUTCDate() === Number(day) ? Date.parse(text) : NaN;
 }
 
 function timestamp(value: unknown): Date {

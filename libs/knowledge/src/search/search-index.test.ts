@@ -152,19 +152,27 @@ describe.each(Object.entries(STORES))('a search index in %s', (_, open) => {
     for (const query of [one, other]) expect((await find(query)).sort()).toEqual(['one', 'other']);
   });
 
+  it('does not take 30 February for a day in March', async () => {
+    await index.put([{ ...entry('a', 'leave'), metadata: { from: '2025-02-30' } }]);
+    expect(await find('leave', { where: { from: { gte: '2025-03-01' } } })).toEqual([]);
+  });
+
   it('does not take a power for a longer number', async () => {
     await index.put([entry('a', 'It lasts 10⁶ cycles')]);
     expect([await find('106'), await find('10^6')]).toEqual([[], ['a']]);
   });
 
-  it.each(['2025-01-31T19:00:00.000+0100', '2025-01-31 19:00:00+01', '2025-01-31T12:30-0530'])(
-    'filters by a time that is written as %s',
-    async (from) => {
-      await index.put([{ ...entry('a', 'leave'), metadata: { from } }]);
-      const where = { from: { gte: '2025-01-31T18:00:00Z', lte: '2025-01-31T18:00:00Z' } };
-      expect(await find('leave', { where })).toEqual(['a']);
-    },
-  );
+  it.each([
+    '2025-01-31T19:00:00.000+0100',
+    '2025-01-31 19:00:00+01',
+    '2025-01-31T12:30-0530',
+    '2025-01-31 18:00:00 UTC',
+    '2025-01-31t18:00z',
+  ])('filters by a time that is written as %s', async (from) => {
+    await index.put([{ ...entry('a', 'leave'), metadata: { from } }]);
+    const where = { from: { gte: '2025-01-31T18:00:00Z', lte: '2025-01-31T18:00:00Z' } };
+    expect(await find('leave', { where })).toEqual(['a']);
+  });
 
   it.each<[Where, string]>([
     [{}, 'abcd'],
