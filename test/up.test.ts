@@ -4,7 +4,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { RESTART_MS } from '../apps/cli/src/supervise/child';
 import { Api } from './support/api';
 import { freePort, stopProcess, until } from './support/processes';
 import { CLI } from './support/stack';
@@ -80,8 +82,16 @@ test('up answers from the sample, mends what dies, stops all of it on Ctrl-C, an
   await api.call('DELETE', '/v1/knowledge-bases/gearbox-docs/documents/guarantees.md');
   const children = childrenOf(first.child);
   const { items } = await api.get('/v1/runs');
+  const [[worker], [slowApi]] = [childrenOf(first.child, 'apps/worker'), childrenOf(first.child, 'apps/api')];
+  first.output = '';
+  // The worker hears Ctrl-C too, and ends while an API with open requests is still stopping.
+  process.kill(slowApi!, 'SIGSTOP');
   process.kill(-first.child.pid!, 'SIGINT');
+  await until(() => !isAlive(worker!));
+  await sleep(RESTART_MS * 1.5);
+  process.kill(slowApi!, 'SIGCONT');
   expect(await first.closed).toEqual([0, null]);
+  expect(first.output).not.toContain('starting it again');
   expect([children.length, children.filter(isAlive)]).toEqual([3, []]);
 
   // The sample is the user's by now: nothing is put back, and no question is asked.

@@ -21,6 +21,8 @@ class Supervisor {
 
   stop(status: number): Promise<never> {
     this.stopping ??= (async () => {
+      // A terminal's Ctrl-C ends the children too, and one may be gone long before its turn.
+      for (const child of this.children) child.retire();
       for (const child of this.children) await child.stop();
       process.exit(status);
     })();

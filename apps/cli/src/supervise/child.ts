@@ -2,7 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { appEntry } from '../package-paths';
 
-const RESTART_MS = 500;
+export const RESTART_MS = 500;
 /** With hundreds of steps under way, their objects then die young. It cannot be set once the process runs. */
 const WORKER_FLAGS = ['--max-semi-space-size=32'];
 
@@ -12,7 +12,7 @@ export type Launch = (ready: () => void) => ChildProcess;
 /** A process that is started again whenever it dies. */
 export class Child {
   private process: ChildProcess | undefined;
-  private isStopped = false;
+  private isRetired = false;
   private hasServed = false;
 
   constructor(
@@ -25,10 +25,10 @@ export class Child {
     return new Promise((resolve, reject) => {
       this.process = this.launch(() => resolve((this.hasServed = true)));
       this.process.once('error', reject).once('exit', (code, signal) => {
-        if (this.isStopped || !this.hasServed) return resolve(false);
+        if (this.isRetired || !this.hasServed) return resolve(false);
         // A terminal's Ctrl-C reaches the children too, and may do so first.
         setTimeout(() => {
-          if (this.isStopped) return;
+          if (this.isRetired) return;
           console.error(`${this.name} ended (${signal ?? `status ${code}`}); starting it again.`);
           this.start().catch((error: Error) => console.error(error.message));
         }, RESTART_MS);
@@ -36,8 +36,13 @@ export class Child {
     });
   }
 
+  /** It is not started again, once it ends. */
+  retire(): void {
+    this.isRetired = true;
+  }
+
   async stop(): Promise<void> {
-    this.isStopped = true;
+    this.retire();
     if (this.process?.pid && this.process.exitCode === null && this.process.kill('SIGTERM'))
       await once(this.process, 'exit');
   }
