@@ -125,6 +125,18 @@ test('run prints the output alone on stdout, and trace shows its tree', async ()
   });
 });
 
+test('run says once why a node failed, also when the run carries on', async () => {
+  model.reply = () => ({ status: 401, error: { message: 'No such key' } });
+  await api.put('/v1/apps/lenient', {
+    nodes: [{ id: 'l', type: 'loop', each: '[1, 2]', concurrency: 1, max_failures: 2, nodes: [llm('n', 'Hi')] }],
+  });
+  const { code, stderr } = await gearbox('run', 'lenient');
+  expect([code, stderr]).toEqual([
+    0,
+    expect.stringMatching(/^✗ l\/0\/n failed.*No such key.*\n✗ l\/1\/n failed.*No such key.*\n✓ l succeeded/),
+  ]);
+});
+
 test('spaces and line breaks around the address, the key and the workspace are ignored', async () => {
   const loose = (text: string) => ` ${text} \r\n`;
   const headers = Object.fromEntries(Object.entries(api.headers).map(([name, value]) => [name, loose(value)]));

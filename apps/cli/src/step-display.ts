@@ -1,4 +1,5 @@
-import { type RunEvent, RunProgress } from '@gearbox/sdk';
+import { type RunError, type RunEvent, RunProgress } from '@gearbox/sdk';
+import { isDeepStrictEqual } from 'node:util';
 import { formatDuration, printable } from './output';
 
 const MARKS: Record<string, string> = { succeeded: '✓', failed: '✗', skipped: '-', cancelled: '-' };
@@ -9,6 +10,7 @@ export class StepDisplay {
   private readonly progress = new RunProgress();
   private readonly startedAt = new Map<string, number>();
   private liveLines = 0;
+  private lastError: RunError | undefined;
 
   show(event: RunEvent): void {
     this.progress.apply(event);
@@ -16,12 +18,15 @@ export class StepDisplay {
     if (event.event === 'step.started')
       this.startedAt.set(event.data.node, this.startedAt.get(event.data.node) ?? Date.now());
     if (event.event === 'step.finished') {
-      const { node, status } = event.data;
+      const { node, status, error } = event.data;
       const since = this.startedAt.get(node);
       this.startedAt.delete(node);
+      const took = since ? ` in ${formatDuration(Date.now() - since)}` : '';
+      // A failure is announced again by each node around it, until one of them carries on.
+      const cause = error && !isDeepStrictEqual(error, this.lastError) ? `: ${error.message}` : '';
+      this.lastError = error;
       // A long loop would otherwise bury the rest.
-      if (!node.includes('/') || status === 'failed')
-        console.error(`${MARKS[status]} ${node} ${status}${since ? ` in ${formatDuration(Date.now() - since)}` : ''}`);
+      if (!node.includes('/') || cause) console.error(printable(`${MARKS[status]} ${node} ${status}${took}${cause}`));
     }
     if (event.event !== 'run.finished') this.draw();
   }
