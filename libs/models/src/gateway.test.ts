@@ -71,6 +71,12 @@ describe('failover', () => {
     expect([context.text, servedBy()]).toEqual(['hello', ['a/m', 'b/m']]);
   });
 
+  test('a 404 says what to check, as a server may say only that there is no such page', async () => {
+    register();
+    first.reply = second.reply = () => ({ status: 404, error: { message: 'Not Found' } });
+    await expect(chat()).rejects.toThrow("HTTP 404: Not Found (check the model's id, and the path of base_url");
+  });
+
   test('a silent provider is dropped, but the last candidate may take its time', async () => {
     register({ first_byte_seconds: 0.1 }, { first_byte_seconds: 0.1 });
     first.reply = () => never;

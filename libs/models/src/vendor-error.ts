@@ -122,7 +122,15 @@ function retryAfterOf(headers: ResponseHeaders, { details }: JsonObject): number
 export function errorOfResponse(status: number, headers: ResponseHeaders, body: string, vendor: Vendor): VendorError {
   const error = errorObjectOf(parseLeniently(body));
   const words = status < 400 ? 'redirects are not followed; correct base_url' : wordsOf(error).trim();
-  return classified(`HTTP ${status}${words && `: ${words}`}`, status, error, vendor, retryAfterOf(headers, error));
+  // A server that is asked at the wrong path says only that there is no such page.
+  const advice = status === 404 ? " (check the model's id, and the path of base_url, such as /v1)" : '';
+  return classified(
+    `HTTP ${status}${words && `: ${words}`}${advice}`,
+    status,
+    error,
+    vendor,
+    retryAfterOf(headers, error),
+  );
 }
 
 /** An error that arrived under status 200. */
