@@ -340,7 +340,7 @@ test('the guide to shipping a prompt change works as it is written', async () =>
     const chases = first.includes('stuck') && order_id && !systemOf(request).includes('Never open');
     return second ?? (chases ? call('skill_refund_follow_up', { order_id }) : first);
   };
-  const [setUp, firstTest, refused, release, complaint] = blocksOf(GUIDE, 'sh');
+  const [setUp, firstTest, refused, release, staging, complaint] = blocksOf(GUIDE, 'sh');
   const [careless, report, careful] = blocksOf(GUIDE, 'text');
 
   expect(await shell(setUp)).toMatchObject({ code: 0 });
@@ -349,6 +349,16 @@ test('the guide to shipping a prompt change works as it is written', async () =>
   expect(await shell(refused)).toEqual({ code: 4, text: expect.stringContaining('has reached 0.75') });
   edit(careful);
   expect(await shell(release)).toEqual({ code: 0, text: expect.stringContaining('Version 3 of support is stable') });
+
+  const provider = { protocol: 'openai', base_url: model.url, models: [{ name: 'm' }] };
+  await new Api(stack.url, stack.key, { 'gearbox-environment': 'staging' }).put('/v1/providers/test', provider);
+  const [key] = /gbx_\S+/.exec((await shell(staging)).text)!;
+  const job = blocksOf(GUIDE, 'yaml')[0]!.match(/npx gearbox .*/g)!;
+  edit(`${careful} Be kind.`);
+  expect(await shell([`export GEARBOX_KEY=${key}`, ...job].join('\n'))).toEqual({
+    code: 0,
+    text: expect.stringMatching(/Version 2 of support passes the gate.*updated +apps\/support/s),
+  });
 
   ({ id: env.RUN_ID } = await stack.run({ app: 'support', input: { customer_id: 'c1', message: 'A100?' } }));
   await stack.post(`/v1/runs/${env.RUN_ID}/feedback`, { score: 0, comment: 'Too curt' });
