@@ -2,6 +2,7 @@ import { execFile, spawn } from 'node:child_process';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { sendJson, startWireServer } from './doubles/wire-server';
 import type { Body } from './support/api';
 import { model, stack, useStack } from './support/fixtures';
 import { blocksOf, readPage } from './support/manual';
@@ -90,6 +91,22 @@ describe('the guide to a nightly pipeline', () => {
       true,
       true,
     ]);
+  });
+
+  test('its help desk calls back until Gearbox is there to hear it', async () => {
+    const port = await freePort();
+    const helpdesk = spawn(process.execPath, ['examples/nightly/helpdesk.mjs'], { env: { PORT: `${port}` } });
+    const calls: unknown[] = [];
+    const restarting = await startWireServer(({ body }, response) =>
+      calls.push(body) === 1 ? response.destroy() : sendJson(response, calls.length === 2 ? 503 : 200, {}),
+    );
+    try {
+      const body = JSON.stringify({ callback_url: restarting.origin });
+      await until(() => fetch(`http://127.0.0.1:${port}/reviews`, { method: 'POST', body }).catch(() => undefined));
+      expect(await until(() => calls[2])).toEqual({ note: 'These look right.' });
+    } finally {
+      await Promise.all([stopProcess(helpdesk), restarting.stop()]);
+    }
   });
 
   test('works as it is written: 2,000 tickets through a killed worker, and one report', async () => {

@@ -16,6 +16,13 @@ const ticket = (number) => ({
   ],
 });
 
+// Gearbox may be restarting, and the run waits until this call has got through.
+async function sendReview(url) {
+  const body = JSON.stringify({ note: 'These look right.' });
+  const response = await fetch(url, { method: 'POST', body }).catch(() => undefined);
+  if (!response || response.status >= 500) setTimeout(sendReview, 500, url);
+}
+
 const ROUTES = {
   'GET /tickets'({ searchParams }) {
     const first = Number(searchParams.get('cursor'));
@@ -24,8 +31,7 @@ const ROUTES = {
     return { items, next: first + A_PAGE < total ? first + A_PAGE : null };
   },
   'POST /reviews'(_url, { callback_url }) {
-    const body = JSON.stringify({ note: 'These look right.' });
-    setTimeout(() => fetch(callback_url, { method: 'POST', body }).catch(console.error), 500);
+    setTimeout(sendReview, 500, callback_url);
     return {};
   },
   'POST /reports': (_url, report) => ({ number: reports.push(report) }),

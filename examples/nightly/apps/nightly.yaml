@@ -20,7 +20,7 @@ nodes:
     type: loop
     each: texts
     concurrency: 32
-    max_failures: 20
+    max_failures: 10
     nodes:
       - id: topic
         type: llm
