@@ -52,6 +52,22 @@ test('an empty workspace gets a model, tests it, and runs an example', async () 
   await sees(page.getByRole('region', { name: 'Output' }), '"queue"');
 });
 
+test('the first model stays the default beside a second, which says so and can take its place', async () => {
+  const mistyped = stack.workspace();
+  await mistyped.addModels(model.url, [{ name: 'lama' }]);
+  const page = await browser.open(mistyped, '/operate/providers?add=model');
+  const row = (name: string) => page.getByRole('region', { name, exact: true });
+  await page.getByRole('combobox', { name: 'Vendor' }).selectOption('Ollama');
+  await field(page, 'Model').fill('llama');
+  await field(page, 'Base URL').fill(model.url);
+  await button(page, 'Save').click();
+  await sees(row('lama'), /^Default$/);
+  await button(row('llama'), 'Make default').click();
+  await sees(row('llama'), /^Default$/);
+  await mistyped.run({ graph: { nodes: [{ id: 'a', type: 'llm', prompt: 'Hi' }] } });
+  expect(model.requests.at(-1)!.body.model).toBe('llama');
+});
+
 test("an API's operations are ticked and tried, and unticking the last allows none", async () => {
   const server = await startWireServer(({ path }, response) => sendJson(response, 200, { asked: path }));
   try {

@@ -8,8 +8,10 @@ import { useAction, useCatalog } from '../session/queries';
 import { Button } from '../ui/button';
 import { ErrorNotice } from '../ui/notice';
 import { Badge } from '../ui/status';
+import { DefaultMark } from './default-mark';
 
 function ModelTest({ model: { name, kind = 'chat' } }: { model: ModelDefinition }): ReactNode {
+  const chosen = useCatalog('settings').data?.[0]?.body.chat_model;
   const test = useAction(async (client) => {
     const began = performance.now();
     if (kind === 'embedding') await client.gateway.embed({ model: name, input: 'A test.' });
@@ -32,6 +34,7 @@ function ModelTest({ model: { name, kind = 'chat' } }: { model: ModelDefinition 
         {test.data !== undefined && (
           <Badge tone="success">{t('Answered in {time}', { time: formatDuration(test.data) })}</Badge>
         )}
+        {kind === 'chat' && chosen && <DefaultMark isDefault={name === chosen} choice={{ chat_model: name }} />}
         <Button icon={FlaskConical} isBusy={test.isPending} onClick={() => test.mutate()}>
           {t('Test')}
         </Button>
