@@ -1,4 +1,4 @@
-# Needs KEDA, an ingress controller, Redis, Qdrant, a bucket and the Secret "gearbox": see docs/deploy.md.
+# Needs KEDA, an ingress controller, Redis, PostgreSQL, Qdrant, a bucket and the Secret "gearbox": see docs/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: gearbox
