@@ -207,6 +207,21 @@ test("neither a conversation's queue nor a rate limit spends a run's time", asyn
   expect((await Promise.all([queued, limited])).map(({ status }) => status)).toEqual(['succeeded', 'succeeded']);
 });
 
+test('a loop whose rounds fail together is announced as failed once', async () => {
+  const rounds = Array.from({ length: 24 }, (_, index) => index);
+  const all = gate();
+  model.reply = async () => {
+    if (model.requests.length === rounds.length) all.open();
+    await all.opened;
+    return { status: 400 };
+  };
+  const loop = each('input', [llm('a', '{{ item }}')], { concurrency: rounds.length, max_failures: 4 });
+  const { id } = await api.runGraph([loop], rounds);
+  const finished = (await api.events(id)).filter(({ event }) => event === 'step.finished').map(({ data }) => data.node);
+  expect(finished).toContain('each');
+  expect(finished).toEqual([...new Set(finished)]);
+});
+
 test('a loop tolerates as many failed rounds as it says, and a retry redoes only the one too many', async () => {
   model.reply = ({ prompt }) => (prompt === 'bad' ? { status: 400 } : prompt);
   const nodes = [each('input', [llm('a', '{{ item }}')], { max_failures: 1, concurrency: 1 })];

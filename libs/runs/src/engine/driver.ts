@@ -69,6 +69,8 @@ export class Driver implements RunContext {
   ending: Ending | undefined;
   private readonly agenda: { composite: string; work: () => Promise<void> | undefined }[] = [];
   private readonly begunWaits: string[] = [];
+  /** Steps that fail in one commit have nodes around them in common. */
+  private announcedFailures: Set<string> | undefined;
   private starts = 0;
   private bytes = 0;
 
@@ -129,7 +131,11 @@ export class Driver implements RunContext {
       if (!unknown) return this.settle(current, { ...failed, tookEffect: await toolsThatTookEffect(this, current) });
       return this.fail(unknown.path, unknown.error);
     }
-    for (const current of upward) announceOutcome(this, current, failed);
+    const announced = (this.announcedFailures ??= new Set());
+    for (const current of upward) {
+      if (!announced.has(current)) announceOutcome(this, current, failed);
+      announced.add(current);
+    }
     this.ending ??= { status: 'failed', error };
   }
 
