@@ -262,6 +262,17 @@ test.each([
   expect((await api.wait(id)).output).toBe(value);
 });
 
+test.each([
+  [{ budget: { usd: 0.000001 } }, 'budget_exceeded', '--usd'],
+  [{ budget: { tokens: 1 } }, 'budget_exceeded', '--tokens'],
+  [{ max_steps: 1 }, 'limit_exceeded', '--max-steps'],
+])('retry gives a run that has used up %j a larger limit', async (limit, code, option) => {
+  const { id, error } = await api.run({ app: 'echo', input: 'Hi', ...limit });
+  expect(error).toMatchObject({ code });
+  await gearbox('retry', id, option, '100000');
+  expect((await api.wait(id)).status).toBe('succeeded');
+});
+
 test('ask exits 3 when its run waits, and names the run', async () => {
   await api.put('/v1/apps/ask-fast', { nodes: [{ id: 'ok', type: 'approval', prompt: '?' }, say('a', 'Yes', ['ok'])] });
   const { code, stderr } = await gearbox('ask', 'why');

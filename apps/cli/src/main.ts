@@ -166,6 +166,10 @@ clientCommand('cancel <run>', 'stop a run').action(async (id: string, options) =
 clientCommand('retry <run>', 'resume a failed run')
   .option('--node <path>', 'a call of unknown outcome, to make again')
   .option('--output <output>', 'with --node, settle it with this output instead: any JSON, or else text')
+  .option('--usd <amount>', 'a new budget in dollars', positiveNumber)
+  .option('--tokens <count>', 'a new budget in tokens', positiveNumber)
+  .option('--timeout-seconds <seconds>', 'a new time limit', positiveNumber)
+  .option('--max-steps <count>', 'a new limit of steps', positiveNumber)
   .action(async (id: string, options) => (await import('./commands/steer')).retry(id, options));
 
 const keys = program.command('keys').description('list, create, rotate and revoke keys');

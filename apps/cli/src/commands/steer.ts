@@ -57,6 +57,18 @@ async function outputOf(given: string | undefined): Promise<Json | undefined> {
   }
 }
 
-export async function retry(id: string, options: OutputOptions & { node?: string; output?: string }): Promise<void> {
-  show(await connect().runs.retry(id, { node: options.node, output: await outputOf(options.output) }), options);
+interface RetryOptions extends OutputOptions {
+  node?: string;
+  output?: string;
+  usd?: number;
+  tokens?: number;
+  timeoutSeconds?: number;
+  maxSteps?: number;
+}
+
+export async function retry(id: string, options: RetryOptions): Promise<void> {
+  const { node, usd, tokens, timeoutSeconds: timeout_seconds, maxSteps: max_steps } = options;
+  const budget = usd || tokens ? { usd, tokens } : undefined;
+  const output = await outputOf(options.output);
+  show(await connect().runs.retry(id, { node, output, budget, timeout_seconds, max_steps }), options);
 }
