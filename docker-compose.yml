@@ -52,6 +52,8 @@ services:
     command: [api]
     environment:
       <<: *settings
+      # The port inside the container. GEARBOX_PUBLISH chooses the host's.
+      GEARBOX_PORT: '8080'
       GEARBOX_ADMIN_KEY: ${GEARBOX_ADMIN_KEY:?set it in .env}
     ports: ['${GEARBOX_PUBLISH:-127.0.0.1:8080}:8080']
     healthcheck:

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, symlinkSync } from 'node:fs';
+import { appendFileSync, cpSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { Api } from '../support/api';
@@ -51,6 +51,12 @@ describeWithPrograms(['docker-compose', 'openssl'], 'docker-compose.yml', () => 
       ['api', '127.0.0.1'],
     ]);
     expect(all.filter(([, { healthcheck }]) => !healthcheck)).toEqual([]);
+  });
+
+  test('keeps the API on the port that it publishes, whatever .env says', async () => {
+    appendFileSync(project.path('.env'), 'GEARBOX_PORT=9000\n');
+    const { api } = (JSON.parse(await config()) as { services: typeof services }).services;
+    expect(api!.environment.GEARBOX_PORT).toBe(String(api!.ports![0]!.target));
   });
 
   test('lets the workers reach the host, and npx write and run in its home', () => {
