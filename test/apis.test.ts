@@ -92,7 +92,7 @@ test('a compressed answer is unpacked, within the limit on a result', async () =
   await register();
   const answered = (encoding: string, body: Buffer, status = 200) => {
     service.answer = (_request, response) => response.writeHead(status, { 'content-encoding': encoding }).end(body);
-    return call('get_order', { id: 1 });
+    return call('get_order', { id: 1 }, { retries: 0 });
   };
   for (const [encoding, pack] of Object.entries({
     gzip: gzipSync,
@@ -101,6 +101,11 @@ test('a compressed answer is unpacked, within the limit on a result', async () =
     br: brotliCompressSync,
   })) {
     expect((await answered(encoding, pack('{"id":1}'))).output).toEqual({ id: 1 });
+    const { error } = await answered(
+      encoding,
+      pack(Array.from({ length: 500 }, (_, at) => at).join()).subarray(0, -40),
+    );
+    expect(error).toMatchObject({ code: 'tool_failed', message: expect.stringContaining('unexpected end') });
     expect(await answered(encoding, Buffer.alloc(0))).toMatchObject({ status: 'succeeded', output: null });
   }
   expect((await answered('gzip', gzipSync('no such order'), 404)).error.message).toContain('404 no such order');

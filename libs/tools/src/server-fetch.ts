@@ -69,7 +69,7 @@ export function serverFetch(link: ServerLink): typeof fetch {
       signal,
     });
     const { statusCode: status, headers } = response;
-    const source = sourceOf(unpacked(response));
+    const source = sourceOf(unpacked(response, { mayBeCut: true }));
     try {
       const init = { status, statusText: STATUS_CODES[status], headers: headers as Record<string, string> };
       if (STATUSES_WITHOUT_BODY.includes(status)) return await source.cancel().then(() => new Response(null, init));

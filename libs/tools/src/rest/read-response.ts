@@ -4,7 +4,7 @@ import { TextDecoder } from 'node:util';
 import type { Dispatcher } from 'undici';
 import { parseIfJson } from '../content';
 import { Fault } from '../faults';
-import { unpacked } from '../unpacked';
+import { failedAsEmpty, unpacked } from '../unpacked';
 
 const TEXT_TYPE = /^text\/|^[^;]*[/+](json|xml)\s*(;|$)/i;
 
@@ -16,10 +16,15 @@ export async function bytesOf(
 ): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let length = 0;
-  for await (const chunk of unpacked(response) as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    if ((length += chunk.length) > limit) break;
-    await reading?.reach(length);
+  const plain = unpacked(response);
+  try {
+    for await (const chunk of plain as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      if ((length += chunk.length) > limit) break;
+      await reading?.reach(length);
+    }
+  } catch (error) {
+    if (!failedAsEmpty(plain)) throw error;
   }
   return Buffer.concat(chunks);
 }
