@@ -34,6 +34,15 @@ describe('versions', () => {
     expect(answers.map(({ status }) => status).sort((a, b) => a - b)).toEqual([200, 412]);
   });
 
+  test('If-Match: * replaces an object, and creates none', async () => {
+    const replace = async () => (await api.request('PUT', '/v1/apps/x', saying('two'), { 'if-match': '*' })).status;
+    expect(await replace()).toBe(412);
+    await api.put('/v1/apps/x', saying('one'));
+    expect(await replace()).toBe(200);
+    await api.request('DELETE', '/v1/apps/x');
+    expect(await replace()).toBe(412);
+  });
+
   test('a running run keeps its versions, and the next one sees the change on any API process', async () => {
     const other = Object.assign(await stack.startAnotherApi(), { headers: api.headers });
     const held = gate();

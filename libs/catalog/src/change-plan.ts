@@ -100,6 +100,10 @@ export class ChangePlan {
     const serving = this.log.serving(kind, name)?.version ?? 0;
     const canary = kind === 'apps' ? this.log.release(name)?.canary?.version : undefined;
     const draft = kind === 'apps' ? this.log.draft(name)?.version : undefined;
+    if (if_version === '*') {
+      if (this.log.current(kind, name) || (kind === 'apps' && this.catalog.builtInApp(name))) return;
+      throw new GearboxError('precondition_failed', `There is no ${kind}/${name} to replace.`);
+    }
     if (if_version === undefined || [serving, canary, draft].includes(if_version)) return;
     throw new GearboxError(
       'precondition_failed',

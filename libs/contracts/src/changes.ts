@@ -33,8 +33,8 @@ const changeItemSchema = z.strictObject({
   canary: canaryPercentSchema.optional(),
   /** Apps only: the new version gets no traffic. */
   draft: z.boolean().optional(),
-  /** The version that this item is meant to replace. */
-  if_version: z.number().int().optional(),
+  /** The version that this item is meant to replace, or `*` for any. */
+  if_version: z.union([z.number().int(), z.literal('*')]).optional(),
   /** Confirms that deleting a knowledge base erases its documents. */
   force: z.boolean().optional(),
 });

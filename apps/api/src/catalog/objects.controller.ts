@@ -49,8 +49,8 @@ async function definitionIn(request: ApiRequest, kind: CatalogKind): Promise<Jso
   return body;
 }
 
-function expectedVersion({ headers: { 'if-match': tag } }: ApiRequest): number | undefined {
-  if (tag === undefined || tag === '*') return undefined;
+function expectedVersion({ headers: { 'if-match': tag } }: ApiRequest): number | '*' | undefined {
+  if (tag === undefined || tag === '*') return tag;
   const version = /^(?:W\/)?"?(\d+)"?$/.exec(tag)?.[1];
   if (!version) throw new GearboxError('precondition_failed', 'If-Match takes a version, such as "3".');
   return Number(version);
