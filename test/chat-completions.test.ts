@@ -363,3 +363,31 @@ test('JSON inside a message or a call that nests deeper than a body may stays te
 test('a wrong key is an authentication error with its reason', async () => {
   await expect(client.withOptions({ apiKey: 'wrong' }).models.list()).rejects.toThrow(/^401 This key is unknown/);
 });
+
+test("a format's description reaches the model, in both of OpenAI's protocols", async () => {
+  model.reply = () => '{}';
+  const format = { name: 'f', description: 'Prices are in cents', schema: { type: 'object', description: 'An order' } };
+  await client.chat.completions.create({ ...hello, response_format: { type: 'json_schema', json_schema: format } });
+  await client.responses.create({ model: 'm', input: 'hello', text: { format: { type: 'json_schema', ...format } } });
+  expect(model.requests.map(({ body }) => textOf(body.messages[0]!))).toEqual(
+    Array(2).fill(expect.stringMatching(/Prices are in cents.*An order/)),
+  );
+});
+
+test("messages keep their speakers' names, and a warning says if the vendor takes none", async () => {
+  const messages: Message[] = [
+    { role: 'system', content: 'Take minutes.', name: 'chair' },
+    { role: 'user', content: 'Tea.', name: 'buyer' },
+    { role: 'assistant', content: 'Noted.', name: 'clerk' },
+    user('Who wants tea?'),
+  ];
+  expect(await client.chat.completions.create({ model: 'm', messages })).not.toHaveProperty('warnings');
+  expect(model.requests[0]!.body.messages).toEqual(messages);
+
+  const refusal = { status: 400, error: { message: "Unknown parameter: 'messages[0].name'." } };
+  model.reply = ({ body }) => (body.messages.some((message) => 'name' in message) ? refusal : 'The buyer.');
+  expect(await client.chat.completions.create({ model: 'm', messages })).toMatchObject({
+    choices: [{ message: { content: 'The buyer.' } }],
+    warnings: [expect.stringContaining("does not take a message's name")],
+  });
+});

@@ -33,6 +33,7 @@ export function argumentsObjectOf(call: Pick<ToolCall, 'arguments'>): JsonObject
 export interface AssistantMessage {
   role: 'assistant';
   content: string;
+  name?: string;
   tool_calls?: ToolCall[];
   /** The turn as its vendor wrote it, reasoning signatures included. Replayed only to the same `origin`. */
   native?: {
@@ -43,9 +44,10 @@ export interface AssistantMessage {
   };
 }
 
+/** A `name` tells speakers of one role apart. */
 export type ChatMessage =
-  | { role: 'system'; content: string }
-  | { role: 'user'; content: string | ContentPart[] }
+  | { role: 'system'; content: string; name?: string }
+  | { role: 'user'; content: string | ContentPart[]; name?: string }
   | AssistantMessage
   | { role: 'tool'; tool_call_id: string; tool_name: string; content: string; is_error?: boolean };
 

@@ -42,7 +42,7 @@ const BY_PROTOCOL = {
   },
   'openai-responses': {
     ...OPENAI,
-    refuses: ['stop', 'seed', 'presence_penalty', 'frequency_penalty'],
+    refuses: ['stop', 'seed', 'presence_penalty', 'frequency_penalty', 'message_name'],
     callId: /^.{1,64}$/s,
     minOutputTokens: 16,
     billsCacheWrites: true,
@@ -55,7 +55,7 @@ const BY_PROTOCOL = {
     kinds: ['chat'],
     batchSize: 1,
     telemetryName: 'anthropic',
-    refuses: ['temperature', 'top_p', 'seed', 'presence_penalty', 'frequency_penalty', 'verbosity'],
+    refuses: ['temperature', 'top_p', 'seed', 'presence_penalty', 'frequency_penalty', 'verbosity', 'message_name'],
     callId: /^[\w-]+$/,
     billsCacheWrites: true,
     mayCutPrompts: true,
@@ -67,7 +67,7 @@ const BY_PROTOCOL = {
     kinds: ['chat', 'embedding'],
     batchSize: 100,
     telemetryName: 'gcp.gemini',
-    refuses: ['parallel_tool_calls', 'verbosity'],
+    refuses: ['parallel_tool_calls', 'verbosity', 'message_name'],
     variables: { prefix: 'gemini', keys: ['GEMINI_API_KEY', 'GOOGLE_API_KEY'], baseUrl: 'GOOGLE_GEMINI_BASE_URL' },
   },
 } satisfies Record<string, Vendor>;

@@ -54,6 +54,7 @@ export class InputSize {
       const own = textsOf(message);
       for (const text of own) texts.push(text);
       if (typeof message.content !== 'string') fixedTokens += (message.content.length - own.length) * TOKENS_PER_IMAGE;
+      if ('name' in message && message.name) texts.push(message.name);
       if (message.role === 'assistant' && message.tool_calls) texts.push(asText(message.tool_calls));
     }
     if (tools?.length) texts.push(asText(tools));

@@ -1,3 +1,4 @@
+import type { JsonObject } from '@gearbox/contracts';
 import { z } from 'zod';
 
 const ignored = z.unknown().optional();
@@ -18,3 +19,16 @@ export const isFunction = z.literal('function', 'only function tools are support
 export const temperatureSchema = z.number().min(0).max(2).nullish();
 export const topPSchema = z.number().min(0).max(1).nullish();
 export const noLogprobs = z.literal(0, 'this is not supported').nullish();
+
+/** OpenAI has a description beside an answer's schema. Inside the schema it reaches the model of any vendor. */
+export function describedSchema({
+  schema = { type: 'object' },
+  description,
+}: {
+  schema?: JsonObject;
+  description?: string | null;
+}): JsonObject {
+  if (!description) return schema;
+  const own = typeof schema.description === 'string' ? [schema.description] : [];
+  return { ...schema, description: [...new Set([description, ...own])].join('\n') };
+}

@@ -14,20 +14,20 @@ export class Transcript {
   /** A tool's result holds only text, so its images follow the turn's results as the user's. */
   private resultImages: ContentPart[] = [];
 
-  system(content: string): void {
-    this.add({ role: 'system', content });
+  system(content: string, name?: string): void {
+    this.add({ role: 'system', content, name });
   }
 
-  user(parts: ContentPart[]): void {
-    this.add({ role: 'user', content: parts.every(({ type }) => type === 'text') ? textIn(parts) : parts });
+  user(parts: ContentPart[], name?: string): void {
+    this.add({ role: 'user', content: parts.every(({ type }) => type === 'text') ? textIn(parts) : parts, name });
   }
 
-  assistant(content: string, calls: ToolCall[] = []): void {
+  assistant(content: string, calls: ToolCall[] = [], name?: string): void {
     const last = this.messages.at(-1);
     // Responses lets text follow a call. Other protocols allow nothing between a turn's calls and their results.
     if (last?.role === 'assistant' && last.tool_calls)
       last.content = [last.content, content].filter(Boolean).join('\n');
-    else this.add({ role: 'assistant', content });
+    else this.add({ role: 'assistant', content, name });
     for (const call of calls) this.call(call);
   }
 

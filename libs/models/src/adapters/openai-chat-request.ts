@@ -8,7 +8,7 @@ import { argumentsTextOf, isStrict, resultTextOf, withExtraBody } from './adapte
 export type ChatExtras = { message: JsonObject; calls: JsonObject[] };
 
 function assistantMessage(
-  { content, tool_calls, native }: AssistantMessage,
+  { content, name, tool_calls, native }: AssistantMessage,
   needsReasoning: boolean,
 ): ChatCompletionMessageParam {
   const extras = native?.value as ChatExtras | undefined;
@@ -17,6 +17,7 @@ function assistantMessage(
     ...extras?.message,
     role: 'assistant' as const,
     content,
+    name,
   };
   if (!tool_calls?.length) return message;
   return {
@@ -35,9 +36,10 @@ function wireMessage(message: ChatMessage, needsReasoning: boolean): ChatComplet
   if (message.role === 'assistant') return assistantMessage(message, needsReasoning);
   if (message.role === 'tool')
     return { role: 'tool', tool_call_id: message.tool_call_id, content: resultTextOf(message) };
-  if (typeof message.content === 'string') return { role: message.role, content: message.content };
+  if (typeof message.content === 'string') return { role: message.role, content: message.content, name: message.name };
   return {
     role: 'user',
+    name: message.name,
     content: message.content.map((part) =>
       part.type === 'text'
         ? part

@@ -78,10 +78,16 @@ export function fitRequest(
   names: ToolNames,
 ): { fitted: ChatRequest; leftOut: string[] } {
   const { fields } = outgoing;
-  let fitted = withoutStaleReasoning(fitContent(request, outgoing, adapter, names), fields);
-  const leftOut = SETTINGS.filter(
+  const losesNames =
+    request.messages.some((message) => 'name' in message && message.name) && !fields.allows('message_name');
+  const taken = losesNames
+    ? { ...request, messages: request.messages.map((message) => ({ ...message, name: undefined })) }
+    : request;
+  let fitted = withoutStaleReasoning(fitContent(taken, outgoing, adapter, names), fields);
+  const leftOut: string[] = SETTINGS.filter(
     (setting) => request[setting] !== undefined && !fields.allows(setting, request[setting]),
   );
   for (const setting of leftOut) fitted = { ...fitted, [setting]: undefined };
+  if (losesNames) leftOut.push("a message's name");
   return { fitted, leftOut };
 }

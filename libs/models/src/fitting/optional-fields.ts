@@ -13,6 +13,7 @@ const NAMED_BY = {
   verbosity: /verbosity/i,
   parallel_tool_calls: /parallel[_ ]tool/i,
   reasoning_effort: /effort|(does not|doesn't) support (thinking|reasoning)|thinking[_ .]?(budget|type)|budget_tokens/i,
+  message_name: /\bname\b/i,
   // What adapters add by themselves.
   max_tokens: /use ['"`]?max_completion_tokens|max_completion_tokens['"`]? instead/i,
   stream_options: /stream_options|include_usage/,
@@ -39,6 +40,7 @@ const NEVER_REMEMBERED = new Set<string>([
   'strict_tools',
   'native_schema',
   'cap_beyond_room',
+  'message_name',
 ] satisfies OptionalField[]);
 /** A model that refuses one value of these may take another. */
 const JUDGED_BY_VALUE = new Set<string>([

@@ -87,6 +87,6 @@ export function withSchemaInWords({ output_schema, ...request }: ChatRequest): C
   const [first, ...rest] = request.messages;
   // Many chat templates allow only one system message, at the start.
   if (first?.role === 'system')
-    return { ...request, messages: [{ role: 'system', content: `${first.content}\n\n${instruction}` }, ...rest] };
+    return { ...request, messages: [{ ...first, content: `${first.content}\n\n${instruction}` }, ...rest] };
   return { ...request, messages: [{ role: 'system', content: instruction }, ...request.messages] };
 }

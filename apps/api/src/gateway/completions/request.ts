@@ -1,6 +1,7 @@
 import { type ChatMessage, type ContentPart, parseArguments } from '@gearbox/contracts';
 import type { FaceRequest } from '../face';
 import { filePart } from '../file-part';
+import { describedSchema } from '../openai-fields';
 import { textIn, Transcript } from '../transcript';
 import type { CompletionMessage, CompletionRequest } from './schema';
 
@@ -17,16 +18,17 @@ function messagesOf(given: CompletionMessage[]): ChatMessage[] {
   const transcript = new Transcript();
   for (const [index, message] of given.entries()) {
     const parts = contentOf(message);
-    if (message.role === 'user') transcript.user(parts);
+    const name = (message.role !== 'tool' && message.name) || undefined;
+    if (message.role === 'user') transcript.user(parts, name);
     else if (message.role === 'tool') transcript.result(`messages.${index}`, message.tool_call_id, parts);
-    else if (message.role !== 'assistant') transcript.system(textIn(parts));
+    else if (message.role !== 'assistant') transcript.system(textIn(parts), name);
     else {
       const calls = message.tool_calls?.map(({ id, function: called }) => ({
         tool_call_id: id,
         tool_name: called.name,
         arguments: parseArguments(called.arguments),
       }));
-      transcript.assistant(textIn(parts), calls);
+      transcript.assistant(textIn(parts), calls, name);
     }
   }
   return transcript.finish();
@@ -49,7 +51,7 @@ export function fromCompletionRequest(body: CompletionRequest): FaceRequest {
     output_schema:
       !format || format.type === 'text'
         ? undefined
-        : (format.type === 'json_schema' && format.json_schema.schema) || { type: 'object' },
+        : describedSchema(format.type === 'json_schema' ? format.json_schema : {}),
     max_tokens: body.max_completion_tokens ?? body.max_tokens ?? undefined,
     temperature: body.temperature ?? undefined,
     top_p: body.top_p ?? undefined,

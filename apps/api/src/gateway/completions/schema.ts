@@ -18,14 +18,17 @@ const toolCall = z.object({
   function: z.object({ name: z.string().min(1), arguments: z.string() }),
 });
 
+const speaker = z.string().nullish();
 const message = z.discriminatedUnion('role', [
-  z.object({ role: z.literal(['system', 'developer']), content: partsOf(textPart) }),
+  z.object({ role: z.literal(['system', 'developer']), name: speaker, content: partsOf(textPart) }),
   z.object({
     role: z.literal('user'),
+    name: speaker,
     content: partsOf(z.discriminatedUnion('type', [textPart, imagePart, filePart])),
   }),
   z.object({
     role: z.literal('assistant'),
+    name: speaker,
     content: partsOf(z.discriminatedUnion('type', [textPart, refusalPart])).nullish(),
     tool_calls: z.array(toolCall).nullish(),
   }),
@@ -44,7 +47,10 @@ const tool = z.object({
 
 const responseFormat = z.discriminatedUnion('type', [
   z.object({ type: z.literal(['text', 'json_object']) }),
-  z.object({ type: z.literal('json_schema'), json_schema: z.object({ schema: jsonObjectSchema.optional() }) }),
+  z.object({
+    type: z.literal('json_schema'),
+    json_schema: z.object({ schema: jsonObjectSchema.optional(), description: z.string().nullish() }),
+  }),
 ]);
 
 const penalty = z.number().min(-2).max(2).nullish();

@@ -8,6 +8,7 @@ import {
 } from '@gearbox/contracts';
 import { type FaceRequest, refusal } from '../face';
 import { filePart } from '../file-part';
+import { describedSchema } from '../openai-fields';
 import { textIn, Transcript } from '../transcript';
 import type { InputItem, InputPart, ResponseRequest } from './schema';
 
@@ -88,7 +89,11 @@ export async function fromResponseRequest(body: ResponseRequest, answerOf: Answe
     tool_choice: typeof choice === 'string' ? choice : choice ? { name: choice.name } : undefined,
     parallel_tool_calls: body.parallel_tool_calls ?? undefined,
     output_schema:
-      format?.type === 'json_schema' ? format.schema : format?.type === 'json_object' ? { type: 'object' } : undefined,
+      format?.type === 'json_schema'
+        ? describedSchema(format)
+        : format?.type === 'json_object'
+          ? { type: 'object' }
+          : undefined,
     max_tokens: body.max_output_tokens ?? undefined,
     temperature: body.temperature ?? undefined,
     top_p: body.top_p ?? undefined,

@@ -54,7 +54,7 @@ const tool = z.object({
 
 const format = z.discriminatedUnion('type', [
   z.object({ type: z.literal(['text', 'json_object']) }),
-  z.looseObject({ type: z.literal('json_schema'), schema: jsonObjectSchema }),
+  z.looseObject({ type: z.literal('json_schema'), schema: jsonObjectSchema, description: z.string().nullish() }),
 ]);
 
 export const responseRequestSchema = z.strictObject({
