@@ -133,6 +133,20 @@ describe('a step skill', () => {
     ]);
   });
 
+  test('runs no step under "!=" when the model decides nothing, and does for a phrase of another condition', async () => {
+    const steps = [
+      { decide: { llm: 'writer' } },
+      { act: { tool: 'predict', arguments: { status: 'go' }, condition: 'decide != reject' } },
+      { note: { llm: 'writer', condition: "decide == 'call back'" } },
+    ];
+    await api.put('/v1/skills/guarded', { description: 'Acts unless told not to', steps });
+    for (decision of ['', 'I would reject this request.']) await runSkill('guarded', 'Go');
+    expect(calls()).toEqual([]);
+    decision = 'Call back';
+    await runSkill('guarded', 'Go');
+    expect(calls()).toEqual([['predict', { status: 'go' }]]);
+  });
+
   test('shows the model a bounded part of a huge result, and all of the others', async () => {
     const steps = [
       { history: { tool: 'history' } },

@@ -7,7 +7,8 @@ export interface NamedStep {
 }
 
 export interface Condition {
-  cel: string;
+  /** @param offeredTo the words that a model step is told it may answer, which come from every condition */
+  cel(offeredTo: (id: string) => string[]): string;
   /** The node ids it reads. */
   reads: string[];
   /** The words with which it compares a model's answer. */
@@ -37,9 +38,18 @@ const unquote = (token: string): string =>
 const AROUND_A_WORD = '\\s*`"\'“”‘’「」';
 const AFTER_A_WORD = `${AROUND_A_WORD}.。!！`;
 
-function answerPattern(words: string[]): string {
-  const escaped = words.map((word) => word.toLowerCase().replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
-  return `^[${AROUND_A_WORD}]*(${escaped.join('|')})[${AFTER_A_WORD}]*$`;
+const ANY_WORD = `[^${AFTER_A_WORD},，、?？]+`;
+
+const patternOf = (words: string[]): string =>
+  words.map((word) => word.toLowerCase().replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|');
+
+const answers = (id: string, pattern: string): string =>
+  `${id}.lowerAscii().matches(${stringifyJson(`^[${AROUND_A_WORD}]*(${pattern})[${AFTER_A_WORD}]*$`)})`;
+
+/** No answer, a sentence and "rejected" all differ from "reject", and none of them is a decision against it. */
+function answersOtherThan(id: string, word: string, offered: string[]): string {
+  const isOtherWord = `${answers(id, ANY_WORD)} && !${id}.lowerAscii().contains(${stringifyJson(word.toLowerCase())})`;
+  return `!${answers(id, patternOf([word]))} && (${answers(id, patternOf(offered))} || ${isOtherWord})`;
 }
 
 /** A list's items as they were written, since one such as `call back` or `10:00` is several tokens. */
@@ -60,7 +70,7 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
   const tokens = matches.map(([token]) => token);
   const reads = new Set<string>();
   const choices: Condition['choices'] = [];
-  const parts: string[] = [];
+  const parts: (string | Condition['cel'])[] = [];
   const variables = new Set(tokens.filter((_, at) => MACROS.includes(tokens[at - 2] ?? '') && tokens[at - 1] === '('));
   let readsInput = false;
   let wordsEnd = -1;
@@ -78,11 +88,12 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
     const words = literals.map(unquote);
     reads.add(id);
     choices.push(...words.map((word) => ({ id, word })));
-    const isAmong = `${id}.lowerAscii().matches(${stringifyJson(answerPattern(words))})`;
     // A model that failed under `on_error: continue` has decided nothing, either way.
     const hasAnswered = `type(${id}) == string`;
     parts.push(
-      operator === '!=' ? `(${id} == null || ${hasAnswered} && !${isAmong})` : `(${hasAnswered} && ${isAmong})`,
+      operator === '!='
+        ? (offeredTo) => `(${id} == null || ${hasAnswered} && ${answersOtherThan(id, words[0]!, offeredTo(id))})`
+        : `(${hasAnswered} && ${answers(id, patternOf(words))})`,
     );
   };
 
@@ -113,5 +124,7 @@ export function compileCondition(step: string, source: string, steps: ReadonlyMa
     }
   }
   if (reads.size === 0 && !readsInput) refuse('it names no step and not the input');
-  return { cel: parts.join(' '), reads: [...reads], choices };
+  const cel: Condition['cel'] = (offeredTo) =>
+    parts.map((part) => (typeof part === 'string' ? part : part(offeredTo))).join(' ');
+  return { cel, reads: [...reads], choices };
 }

@@ -83,10 +83,10 @@ function withAncestors(ids: string[], parents: ReadonlyMap<string, string[]>): s
   return [...found];
 }
 
-function modelPrompt(name: string, step: Step, choices: string[]): string {
+function modelPrompt(name: string, step: Step, offered: string[]): string {
   const task = step.prompt ?? `Carry out the step "${name}" with the data below.`;
-  if (choices.length === 0) return task;
-  const allowed = verbatim([...new Set([...choices, NO_CHOICE])].join(', '));
+  if (offered.length === 0) return task;
+  const allowed = verbatim(offered.join(', '));
   return `${task}\nAnswer in plain text with exactly one of these words, and nothing else: ${allowed}`;
 }
 
@@ -103,6 +103,10 @@ export function compileStepSkill(definition: unknown, name: string): StepSkill {
     condition ? compileCondition(stepName, condition, named) : undefined,
   );
   const choices = conditions.flatMap((condition) => condition?.choices ?? []);
+  const offeredTo = (id: string): string[] => {
+    const own = choices.filter((choice) => choice.id === id).map((choice) => choice.word);
+    return own.length > 0 ? [...new Set([...own, NO_CHOICE])] : [];
+  };
   const purpose = `You are carrying out the skill "${name}": ${verbatim(skill.description)}`;
   const listedBy = ({ depends_on }: Step): string[] => depends_on.map((parent) => named.get(parent)?.id ?? parent);
   const parents = new Map(
@@ -118,7 +122,7 @@ export function compileStepSkill(definition: unknown, name: string): StepSkill {
     // A decision is only a word, so a step that follows from it needs the data behind the decision too.
     const depends = step.depends_on.length > 0 ? listedBy(step) : withAncestors(condition?.reads ?? [], parents);
     const { retries, timeout_seconds, on_error } = step;
-    const common = { id, depends, when: condition?.cel, retries, timeout_seconds, on_error };
+    const common = { id, depends, when: condition?.cel(offeredTo), retries, timeout_seconds, on_error };
     if (step.tool)
       return {
         ...common,
@@ -128,8 +132,13 @@ export function compileStepSkill(definition: unknown, name: string): StepSkill {
         from_input: step.param_from_user,
         approval: step.approval,
       };
-    const allowed = choices.filter((choice) => choice.id === id).map((choice) => choice.word);
-    return { ...common, type: 'llm', model: step.llm, system: purpose, prompt: modelPrompt(stepName, step, allowed) };
+    return {
+      ...common,
+      type: 'llm',
+      model: step.llm,
+      system: purpose,
+      prompt: modelPrompt(stepName, step, offeredTo(id)),
+    };
   });
 
   const output = Object.fromEntries([...named].map(([stepName, { id }]) => [stepName, `{{ ${id} }}`]));
