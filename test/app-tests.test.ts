@@ -330,6 +330,11 @@ test('a skill that is not enabled is kept from agents, and fails its node', asyn
   expect(model.requests.map(toolsIn)).toEqual([['skill_on']]);
   expect((await api.runGraph([{ id: 'a', type: 'skill', skill: 'steps' }])).error?.message).toContain('not enabled');
   expect((await api.get('/v1/skills/off')).body.enabled).toBe(false);
+  const saving = (front: string, meta = '{}') =>
+    api.put('/v1/skills/on', { files: { 'SKILL.md': `---\ndescription: On\n${front}\n---\n`, '_meta.json': meta } });
+  await expect(saving('enabled: flase')).rejects.toThrow(/SKILL.md.*enabled.*true or false/);
+  await expect(saving('', '{"enabled": "never"}')).rejects.toThrow(/_meta.json.*enabled.*true or false/);
+  expect((await saving('enabled: No')).version).toBe(2);
 });
 
 test('a run becomes a case only if each of its signals had one body', async () => {

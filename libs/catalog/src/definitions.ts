@@ -83,7 +83,7 @@ function skillSource(body: Json, name: string): SkillSource {
   const source: SkillSource =
     isJsonObject(folder) && 'files' in folder ? folderSource(folder, id) : { kind: 'steps', definition: body };
   try {
-    parseSkill(source, name);
+    parseSkill(source, name, { isBeingSaved: true });
   } catch (error) {
     // A change may bring many skills.
     throw error instanceof GearboxError

@@ -6,9 +6,9 @@ export type SkillSource =
   { kind: 'steps'; definition: unknown } | { kind: 'folder'; files: Record<string, string>; enabled?: boolean };
 
 /** @param name the skill's name in the catalog, which overrules the one in its text */
-export function parseSkill(source: SkillSource, name: string): Skill {
+export function parseSkill(source: SkillSource, name: string, options?: { isBeingSaved: boolean }): Skill {
   if (source.kind === 'steps') return compileStepSkill(source.definition, name);
-  const { description, triggers, enabled, instructions, files } = readSkillFolder(source.files);
+  const { description, triggers, enabled, instructions, files } = readSkillFolder(source.files, options);
   if (!description)
     throw new GearboxError(
       'invalid_request',

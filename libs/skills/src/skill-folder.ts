@@ -6,10 +6,11 @@ const fieldsSchema = z.object({
   slug: text,
   name: text,
   description: text,
-  // Other programs give this field other values, and stored skills hold them.
-  enabled: z.union([z.boolean(), z.stringbool()]).nullish().catch(undefined),
+  enabled: z.union([z.boolean(), z.stringbool({ error: 'write true or false' })]).nullish(),
   triggers: z.union([z.array(z.string()), z.string().transform((list) => list.split(/[,，]/))]).nullish(),
 });
+/** Other programs give `enabled` other values, which skills that are stored or on a shelf may hold. */
+const lenientSchema = fieldsSchema.extend({ enabled: fieldsSchema.shape.enabled.catch(undefined) });
 type Fields = z.infer<typeof fieldsSchema>;
 
 export interface SkillFolder {
@@ -40,17 +41,18 @@ function findSkillFile(paths: string[]): string {
   return first;
 }
 
-function readMeta(json = '{}'): Fields {
+function readMeta(schema: z.ZodType<Fields>, json = '{}'): Fields {
   let meta: unknown;
   try {
     meta = parseJson(json.trim());
   } catch (error) {
     throw new GearboxError('invalid_request', `_meta.json is not valid JSON: ${messageOf(error)}`);
   }
-  return parseOrRefuse(fieldsSchema, meta, '_meta.json');
+  return parseOrRefuse(schema, meta, '_meta.json');
 }
 
-export function readSkillFolder(allFiles: Record<string, string>): SkillFolder {
+export function readSkillFolder(allFiles: Record<string, string>, { isBeingSaved = false } = {}): SkillFolder {
+  const schema = isBeingSaved ? fieldsSchema : lenientSchema;
   const skillFile = findSkillFile(Object.keys(allFiles));
   const root = skillFile.slice(0, -'SKILL.md'.length);
   const others = Object.entries(allFiles)
@@ -58,8 +60,8 @@ export function readSkillFolder(allFiles: Record<string, string>): SkillFolder {
     .map(([path, content]) => [path.slice(root.length), content] as const);
   const source = allFiles[skillFile]!;
   const { fields, body } = splitFrontMatter(source, 'SKILL.md');
-  const front = parseOrRefuse(fieldsSchema, fields, 'The front matter of SKILL.md');
-  const meta = readMeta(others.find(([path]) => path.toLowerCase() === '_meta.json')?.[1]);
+  const front = parseOrRefuse(schema, fields, 'The front matter of SKILL.md');
+  const meta = readMeta(schema, others.find(([path]) => path.toLowerCase() === '_meta.json')?.[1]);
   return {
     slug: meta.slug || front.name || undefined,
     description: front.description || meta.description || undefined,
