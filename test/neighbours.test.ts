@@ -92,6 +92,19 @@ test('a workspace that has filled its share is refused, and another is not; its 
   stack.redis.command('CONFIG', 'SET', 'maxmemory', before);
 }, 120_000);
 
+test('a decision on a full Redis is answered and audited as the one that took effect', async () => {
+  const { id } = await neighbour.runGraph([{ id: 'ok', type: 'approval', prompt: 'Pay?' }]);
+  const before = stack.redis.command('CONFIG', 'GET', 'maxmemory').split('\n')[1]!;
+  stack.redis.command('CONFIG', 'SET', 'maxmemory', '1');
+  try {
+    await neighbour.post(`/v1/runs/${id}/approvals/ok`, { approved: true });
+    expect((await neighbour.get('/v1/audit')).items[0]).toMatchObject({ run_id: id, node: 'ok' });
+  } finally {
+    stack.redis.command('CONFIG', 'SET', 'maxmemory', before);
+  }
+  await until(async () => (await stack.request('GET', '/readyz')).status === 200);
+});
+
 test("processes start on a full Redis, take over a lost worker's steps and make room", async () => {
   let calls = 0;
   model.reply = ({ prompt }) => (calls++ === 0 ? never : prompt);

@@ -1,5 +1,5 @@
 import { parseJson, stringifyJson, type Tenant } from '@gearbox/contracts';
-import { type Platform, tenantPrefix } from '@gearbox/platform';
+import { type Platform, tenantPrefix, writeEvenIfFull } from '@gearbox/platform';
 import type { CatalogBlobs } from './catalog-blobs';
 
 /** How many decisions gather in Redis before they move to the blob store together. */
@@ -40,7 +40,8 @@ export class DecisionLog {
   async record(decision: RunDecision): Promise<void> {
     const { redis, replicas, log } = this.platform;
     const field = idOf(decision);
-    do await redis.hsetnx(this.recentKey, field, stringifyJson(decision));
+    // The decision has taken effect by now, so a refusal would tell its maker the opposite.
+    do await writeEvenIfFull(redis, 'HSETNX', this.recentKey, field, stringifyJson(decision));
     while (!(await replicas.confirm({ key: this.recentKey, field })));
     if ((await redis.hlen(this.recentKey)) < BATCH_SIZE) return;
     // The decision is safe in Redis, and the next one tries again.
