@@ -3,6 +3,7 @@ import { FolderBlobStore, readSettings } from '@gearbox/platform';
 import { cpSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { S3BlobStore } from '../libs/platform/src/blobs/s3-blob-store';
+import { blobFolder } from '../libs/runs/src/store/keys';
 import { ModelServer } from './doubles/model-server';
 import { startQdrantServer } from './doubles/qdrant-server';
 import { testBlobStore } from './support/blob-contract';
@@ -112,6 +113,20 @@ describe('on one machine', () => {
       expect((await owner.wait(id)).status).toBe('succeeded');
       expect(JSON.stringify(await owner.get(`/v1/runs/${id}/steps`))).not.toContain('crashed');
     }
+  });
+
+  test("a run fails at once when its step's blob is lost, and can be retried when it is back", async () => {
+    const [api, worker] = [stack.workspace(), stack.workers[0]!];
+    await api.addModels(model.url);
+    worker.kill('SIGSTOP');
+    const { id } = await api.start({ graph: { nodes: [llm('n', '{{ input }}')] }, input: LARGE });
+    const own = join(stack.env.GEARBOX_DATA_DIR!, 'blobs', blobFolder(id));
+    renameSync(own, `${own}.lost`);
+    worker.kill('SIGCONT');
+    const error = await until(async () => (await api.get('/v1/runs')).items[0].error);
+    expect(error).toMatchObject({ node: 'n', message: expect.stringContaining('The blob store has lost') });
+    renameSync(`${own}.lost`, own);
+    expect((await api.post(`/v1/runs/${id}/retry?wait=50`, {})).status).toBe('succeeded');
   });
 
   test('a backup of each store by its own tool restores runs, secrets and documents, and finishes what was under way', async () => {

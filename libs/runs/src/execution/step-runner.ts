@@ -1,9 +1,9 @@
 import { type Json, type StepKind, stepTraitsOf, stringifyJson } from '@gearbox/contracts';
 import { sizeOf, type Step, type Steps } from '@gearbox/graph';
-import { randomHex, TransientMap } from '@gearbox/platform';
+import { randomHex, StorageError, TransientMap } from '@gearbox/platform';
 import { type Driver, UNKNOWN_KIND_MS } from '../engine/driver';
 import type { Engine } from '../engine/engine';
-import { unknownOutcome } from '../engine/errors';
+import { runErrorOf, unknownOutcome } from '../engine/errors';
 import { recordAttempt } from '../engine/tasks';
 import { Recordings } from '../replay/recordings';
 import type { JobData } from '../store/job-data';
@@ -61,7 +61,11 @@ export class StepRunner {
       const task =
         (run.cache.parsed(name) as TaskRecord | undefined) ??
         (
-          await run.cache.load<TaskRecord | undefined>([name]).catch((error: unknown) => this.putBackUnread(job, error))
+          await run.cache
+            .load<TaskRecord | undefined>([name])
+            .catch((error: unknown) =>
+              error instanceof StorageError ? this.putBackUnread(job, error) : this.failUnread(job, error),
+            )
         )?.[0];
       if (!task) return;
       const traits = stepTraitsOf(task);
@@ -96,6 +100,15 @@ export class StepRunner {
     const { run, data, lease } = job;
     this.engine.services.log.warn({ err: error, job: lease.id }, 'could not read a job; trying again');
     await run.append(runAt(data.run), lease, async () => {}, delayed(job, STORAGE_WAIT_MS));
+    return undefined;
+  }
+
+  /** For a job whose task is lost, as after a restore of older blobs. Waiting would hide that until the run timed out. */
+  private async failUnread({ run, data, lease }: ClaimedJob, error: unknown): Promise<undefined> {
+    const apply = (driver: Driver): void => {
+      driver.ending = { status: 'failed', error: runErrorOf(error, data.path, driver.header, driver.services.log) };
+    };
+    await run.report({ lease, ending: true, apply });
     return undefined;
   }
 
