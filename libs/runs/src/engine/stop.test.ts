@@ -101,6 +101,19 @@ test.each(['first', 'second'])('two stops in one commit both apply, while the %s
   expect([tries, nodes?.first?.status, nodes?.second?.status]).toEqual([4, 'failed', 'failed']);
 });
 
+test('a move that fails is not put off by the halt of the stop that it causes', async () => {
+  const work = (id: string) => ({ id, type: 'code', code: 'export default () => 1' });
+  const nodes = [work('first'), work('beside'), { id: 'bad', type: 'value', value: '{{ first.missing }}' }];
+  const run = await start([{ id: 'each', type: 'loop', each: '[0, 1]', max_failures: 2, nodes }]);
+  // The second commit guesses that no round has failed yet, so its first try conflicts.
+  for (const path of ['each/0/first', 'each/1/first'])
+    await opened.engine.change(run, (driver) => driver.settle(path, { status: 'succeeded', output: {} }));
+  expect(await (await RunView.read(opened.engine.store, run, 'body')).whole()).toMatchObject({
+    status: 'succeeded',
+    output: [{ error: { node: 'each/0/bad' } }, { error: { node: 'each/1/bad' } }],
+  });
+});
+
 test('a cancel does not wait for another request to its run that hangs', async () => {
   const { engine, health, platform } = opened;
   const runs = new Runs(engine, new EventHub(engine.store.partitions), health, platform.outbound);

@@ -14,13 +14,15 @@ const HALT_MS = 1000;
 export function haltedFor({ tx }: RunContext, path: string): number {
   let until = 0;
   for (let around = path; around !== ''; around = parentPath(around))
-    until = Math.max(until, tx.guessNumber(field.halt(around)));
+    if (!tx.isOwnHalt(around)) until = Math.max(until, tx.guessNumber(field.halt(around)));
   return Math.max(0, until - tx.now);
 }
 
 /** Every step that ends below the task makes its stop conflict, so in a busy loop the stop might never apply. */
 function haltOnConflict({ tx }: RunContext, path: string): void {
   tx.onConflict((next) => {
+    // A move may be the stop's cause. If the next try put it off, it would come back only to halt itself again.
+    tx.noteOwnHalt(path);
     // The next try may be slower than this one was.
     const nextTryEnds = next.now + 2 * (next.now - tx.now);
     // Steps that read a halt conflict when it changes, so one with time to spare is left as it is.

@@ -18,6 +18,8 @@ export const allOf = (values: unknown[]): unknown[] | Promise<unknown[]> =>
 export class FieldCache {
   /** At least this many steps have been started. */
   steps = 0;
+  /** The tasks that commits on this cache have halted. */
+  halted: Set<string> | undefined;
   private readonly entries = new Map<string, Entry>();
   private bytes = 0;
 

@@ -120,6 +120,14 @@ export class RunTransaction extends Transaction {
     this.extras.deferredMoves = (this.extras.deferredMoves ?? 0) + 1;
   }
 
+  noteOwnHalt(path: string): void {
+    (this.cache.halted ??= new Set()).add(path);
+  }
+
+  isOwnHalt(path: string): boolean {
+    return this.cache.halted?.has(path) ?? false;
+  }
+
   askForFloor(ids: number): void {
     this.extras.wantsFloor = ids;
   }
