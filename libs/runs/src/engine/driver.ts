@@ -69,8 +69,8 @@ export class Driver implements RunContext {
   ending: Ending | undefined;
   private readonly agenda: { composite: string; work: () => Promise<void> | undefined }[] = [];
   private readonly begunWaits: string[] = [];
-  /** Steps that fail in one commit have nodes around them in common. */
-  private announcedFailures: Set<string> | undefined;
+  /** The task that fails the run, and those around it. They stay open for a retry, and are announced last. */
+  private failure: { paths: string[]; outcome: Outcome } | undefined;
   private starts = 0;
   private bytes = 0;
 
@@ -126,17 +126,15 @@ export class Driver implements RunContext {
     const failed: Outcome = { status: 'failed', error };
     const upward = pathsUpFrom(path);
     for (const current of upward) {
+      if (this.failure?.paths.includes(current)) return;
       if (!(await this.isHandled(current, error))) continue;
       const unknown = await stopBelow(this, current, { path, failed });
       if (!unknown) return this.settle(current, { ...failed, tookEffect: await toolsThatTookEffect(this, current) });
       return this.fail(unknown.path, unknown.error);
     }
-    const announced = (this.announcedFailures ??= new Set());
-    for (const current of upward) {
-      if (!announced.has(current)) announceOutcome(this, current, failed);
-      announced.add(current);
-    }
-    this.ending ??= { status: 'failed', error };
+    if (this.ending) return;
+    this.ending = { status: 'failed', error };
+    this.failure = { paths: upward, outcome: failed };
   }
 
   /** Ends the oldest wait for a signal of this name. If there is none yet, the signal is kept for the next. */
@@ -200,6 +198,7 @@ export class Driver implements RunContext {
 
   async commit(): Promise<true | Conflict> {
     if (this.agenda.length > 0) await this.drain();
+    if (this.failure) for (const path of this.failure.paths) announceOutcome(this, path, this.failure.outcome);
     const { maxSteps } = this.header;
     if (!this.ending && !this.tx.keepsStepsWithin(maxSteps)) {
       const message = `The run needs more than its limit of ${maxSteps} steps.`;

@@ -1,0 +1,42 @@
+import type { ErrorCode, Graph } from '@gearbox/contracts';
+import { MemoryRun } from '../../../../test/support/memory-run';
+
+const work = (id: string) => ({ id, type: 'code', code: 'export default () => 1' });
+const loop = (fields: object = {}) => ({ id: 'each', type: 'loop', each: '[0, 1]', nodes: [work('a')], ...fields });
+const start = (nodes: object[]) => MemoryRun.start({ nodes } as Graph);
+
+/** Ends the steps in one commit, as a worker does with those that end together. Null is a success. */
+function endTogether(run: MemoryRun, codes: Record<string, ErrorCode | null>): Promise<void> {
+  return run.change(async (driver) => {
+    for (const [node, code] of Object.entries(codes)) {
+      await (code
+        ? driver.fail(node, { code, message: 'No.', node })
+        : driver.settle(node, { status: 'succeeded', output: 1 }));
+      await driver.drain();
+    }
+  });
+}
+
+const named = (run: MemoryRun, event: string): string[] =>
+  run.events.filter(({ name }) => name === event).map(({ data }) => data.node);
+
+test("a node around the run's failure is not settled by another in the same commit, so a retry can end", async () => {
+  const run = await start([loop({ on_error: 'continue' })]);
+  await endTogether(run, { 'each/0/a': 'budget_exceeded', 'each/1/a': 'code_failed' });
+  expect(run.result).toMatchObject({ status: 'failed', error: { code: 'budget_exceeded' } });
+  await run.retry();
+  expect(await run.answerAll(() => 1)).toMatchObject({ status: 'succeeded', output: [1, 1] });
+});
+
+test('a failure that is handled beside it keeps its outcome', async () => {
+  const run = await start([work('a'), { ...work('b'), on_error: 'continue' }]);
+  await endTogether(run, { a: 'code_failed', b: 'code_failed' });
+  await run.retry();
+  expect(run.queued).toEqual(['a']);
+});
+
+test("only the nodes around the run's error are announced as failed, after all that ended inside them", async () => {
+  const run = await start([loop(), work('other')]);
+  await endTogether(run, { 'each/0/a': 'code_failed', other: 'code_failed', 'each/1/a': null });
+  expect(named(run, 'step.finished')).toEqual(['each/1/a', 'each/1', 'each/0/a', 'each/0', 'each']);
+});
