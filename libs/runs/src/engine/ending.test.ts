@@ -1,5 +1,6 @@
 import type { ErrorCode, Graph } from '@gearbox/contracts';
 import { MemoryRun } from '../../../../test/support/memory-run';
+import { field } from '../store/records';
 
 const work = (id: string) => ({ id, type: 'code', code: 'export default () => 1' });
 const loop = (fields: object = {}) => ({ id: 'each', type: 'loop', each: '[0, 1]', nodes: [work('a')], ...fields });
@@ -39,4 +40,20 @@ test("only the nodes around the run's error are announced as failed, after all t
   const run = await start([loop(), work('other')]);
   await endTogether(run, { 'each/0/a': 'code_failed', other: 'code_failed', 'each/1/a': null });
   expect(named(run, 'step.finished')).toEqual(['each/1/a', 'each/1', 'each/0/a', 'each/0', 'each']);
+});
+
+test('a retry starts each open node again, from the outside in', async () => {
+  const run = await start([loop()]);
+  await endTogether(run, { 'each/0/a': null, 'each/1/a': 'code_failed' });
+  run.events.length = 0;
+  await run.retry();
+  expect(named(run, 'step.started')).toEqual(['each', 'each/1']);
+});
+
+test('a retry that leaves a call unknown announces that its node has failed', async () => {
+  const run = await start([work('a'), work('b')]);
+  await run.change(({ tx }) => ['a', 'b'].forEach((path) => tx.write(field.sent(path), 1)));
+  await endTogether(run, { a: 'outcome_unknown' });
+  await run.retry({ node: 'a' });
+  expect([run.result?.error?.node, named(run, 'step.finished')]).toEqual(['b', ['a', 'b']]);
 });

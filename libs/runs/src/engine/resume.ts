@@ -79,6 +79,16 @@ async function checkOutput(driver: Driver, path: string, output: Json): Promise<
   if (mismatch) throw new GearboxError('invalid_request', `The output does not fit the node "${path}": ${mismatch}.`);
 }
 
+/** Takes back abandoned text, and starts the composites again, which a client holds as failed or cancelled. */
+function announceResumed({ tx }: Driver, resumed: OpenTask[], answers: Map<string, Json>): void {
+  for (const { path, task } of resumed) {
+    const traits = stepTraitsOf(task);
+    if (answers.has(path) ? !traits || traits.streams : traits) tx.emit('step.reset', { node: nodeOf(path, task) });
+  }
+  for (const { path, task } of resumed.toReversed())
+    if (path !== '' && compositeOf(task)) tx.emit('step.started', { node: path, attempt: 1 });
+}
+
 /** Resumes a failed run: every task without an outcome is set going again, and all others keep theirs. */
 export async function resume(driver: Driver, request: Resumption): Promise<void> {
   const { tx } = driver;
@@ -138,21 +148,17 @@ export async function resume(driver: Driver, request: Resumption): Promise<void>
     if (marks[index] && !stillUnknown.some((step) => step.path === path)) tx.write(field.sent(path), undefined);
   tx.write(field.unanswered, undefined);
   for (const { path, task } of stillUnknown) tx.markUnanswered(path, nodeOf(path, task));
+  const [next] = stillUnknown;
+  if (next) await driver.fail(next.path, unknownOutcome(next.path, next.task, 'its run ended'));
+  for (const current of resumed)
+    if (!answers.has(current.path)) resumed.push(...(await redoRefusedAnswers(driver, current)));
+  announceResumed(driver, resumed, answers);
   for (const current of resumed) {
     const { path, task } = current;
-    const traits = stepTraitsOf(task);
-    if (answers.has(path)) {
-      if (!traits || traits.streams) tx.emit('step.reset', { node: nodeOf(path, task) });
-      await driver.settle(path, { status: 'succeeded', output: answers.get(path) as Json });
-    } else if (compositeOf(task)) {
+    if (answers.has(path)) await driver.settle(path, { status: 'succeeded', output: answers.get(path) as Json });
+    else if (compositeOf(task)) {
       await renewLimits(driver, current, attempts);
-      resumed.push(...(await redoRefusedAnswers(driver, current)));
       await driver.makePendingMoves(path);
-    } else {
-      if (traits) tx.emit('step.reset', { node: nodeOf(path, task) });
-      await driver.launch(path, task, tried.get(path));
-    }
+    } else await driver.launch(path, task, tried.get(path));
   }
-  const [next] = stillUnknown;
-  if (next) driver.ending = { status: 'failed', error: unknownOutcome(next.path, next.task, 'its run ended') };
 }
