@@ -164,8 +164,8 @@ export interface Composite<Input = never, State = never> {
   holdsApproval?(input: Input, scope: Scope<State>, child?: string): Promise<boolean>;
   /** Why the child of this name could not have given this output, which a retry gives it by hand. Empty if it could. */
   outputMismatch?(input: Input, scope: Scope<State>, child: string, output: Json): Promise<string | undefined>;
-  /** Asked once for each failure of a `caught` child. A no makes the composite fail with it. */
-  tolerates?(input: Input, scope: Scope<State>): Promise<boolean>;
+  /** Whether one more `caught` child may fail, after this many. A no makes the composite fail with it. */
+  tolerates?(input: Input, failures: number): boolean;
   start(input: Input, scope: Scope<State>): Promise<Next<State>>;
   advance(input: Input, settled: { name: string; outcome: Outcome }, scope: Scope<State>): Promise<Next<State>>;
   /** Names that include every child still at work. Asked only to stop or to resume them. */

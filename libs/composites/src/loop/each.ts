@@ -35,7 +35,7 @@ export const eachLoop: Composite<EachInput, EachState> & TaskMaker<EachInput, Js
   kind: 'each',
   task: (input) => ({ kind: 'each', input }),
   passesOn: ['rejected'],
-  tolerates: async ({ maxFailures = 0 }, scope) => scope.countUp('failures') <= maxFailures,
+  tolerates: ({ maxFailures = 0 }, failures) => failures < maxFailures,
 
   start(input) {
     const open = input.items.slice(0, input.concurrency).map((_, index) => index);

@@ -63,6 +63,8 @@ const STORAGE_WAIT_MS = 1000;
 /** How long work of a kind that this release does not know is left for a process of a later one. */
 export const UNKNOWN_KIND_MS = 2000;
 
+const failuresBeside = (path: string): string => field.counter(parentPath(path), 'failures');
+
 /** Carries one transaction from what happened (a step ended, a signal came) to all that follows without I/O. */
 export class Driver implements RunContext {
   /** Set once the run is to end with this commit. */
@@ -129,8 +131,9 @@ export class Driver implements RunContext {
       if (this.failure?.paths.includes(current)) return;
       if (!(await this.isHandled(current, error))) continue;
       const unknown = await stopBelow(this, current, { path, failed });
-      if (!unknown) return this.settle(current, { ...failed, tookEffect: await toolsThatTookEffect(this, current) });
-      return this.fail(unknown.path, unknown.error);
+      if (unknown) return this.fail(unknown.path, unknown.error);
+      if (compositeOf(await taskAt(this, parentPath(current)))?.tolerates) this.tx.add(failuresBeside(current), 1);
+      return this.settle(current, { ...failed, tookEffect: await toolsThatTookEffect(this, current) });
     }
     if (this.ending) return;
     this.ending = { status: 'failed', error };
@@ -226,7 +229,7 @@ export class Driver implements RunContext {
     const parent = await taskAt(this, parentPath(path));
     const composite = compositeOf(parent);
     if (composite?.passesOn?.includes(code)) return false;
-    return composite?.tolerates?.(parent.input, new CompositeScope(this, parentPath(path), parent)) ?? true;
+    return composite?.tolerates?.(parent.input, this.tx.guessNumber(failuresBeside(path))) ?? true;
   }
 
   private schedule(composite: string, work: () => Promise<void> | undefined): void {

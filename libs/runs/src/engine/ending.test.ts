@@ -57,3 +57,15 @@ test('a retry that leaves a call unknown announces that its node has failed', as
   await run.retry({ node: 'a' });
   expect([run.result?.error?.node, named(run, 'step.finished')]).toEqual(['b', ['a', 'b']]);
 });
+
+test("a round that an unanswered call kept open is not among its loop's failures", async () => {
+  const run = await start([loop({ nodes: [work('a'), work('pay')], max_failures: 1 })]);
+  await run.change((driver) => {
+    driver.tx.write(field.sent('each/0/pay'), 1);
+    return driver.fail('each/0/a', { code: 'code_failed', message: 'No.', node: 'each/0/a' });
+  });
+  expect(run.result?.error?.code).toBe('outcome_unknown');
+  await run.retry({ node: 'each/0/pay', output: 1 });
+  await endTogether(run, { 'each/0/a': null, 'each/1/a': 'code_failed' });
+  expect(run.result).toMatchObject({ status: 'succeeded', output: [1, { error: { node: 'each/1/a' } }] });
+});
