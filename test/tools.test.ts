@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { TestMcpServer, type TestMcpOptions } from './doubles/mcp-server';
 import { ModelServer } from './doubles/model-server';
 import type { Api } from './support/api';
@@ -237,4 +238,28 @@ test('the wiki-mcp command serves graphs', async () => {
     call: { output: expect.stringContaining('# Outbox') },
     prompts: { output: [{ server: 'wiki', name: 'wiki_query_system' }] },
   });
+});
+
+test('a call that is answered in the commit that gives it up can still be named in a retry', async () => {
+  const RUNS = 8;
+  const [all, refused] = [gate(), gate()];
+  const arrive = () => (mcp.calls.length === 2 * RUNS ? all.open() : all.opened);
+  const check = async () => {
+    await arrive();
+    refused.open();
+    throw new Error('no stock');
+  };
+  const pay = async () => {
+    await Promise.all([arrive(), refused.opened]);
+    await setImmediate();
+    return 'paid';
+  };
+  const mcp = await register({ check: { handler: check }, pay: { handler: pay } });
+  const nodes = [tool('check', 'check'), tool('pay', 'pay')];
+  const loop = { id: 'each', type: 'loop', each: '[1]', max_failures: 1, nodes };
+  for (const { id, error } of await Promise.all(Array.from({ length: RUNS }, () => api.runGraph([loop])))) {
+    const finished = (await api.events(id)).filter(({ event }) => event === 'step.finished');
+    expect(finished.filter(({ data }) => data.node === 'each/0/pay')).toHaveLength(1);
+    if (error?.node === 'each/0/pay') await api.post(`/v1/runs/${id}/retry`, { node: error.node, output: 'paid' });
+  }
 });

@@ -128,7 +128,7 @@ export class Driver implements RunContext {
     const failed: Outcome = { status: 'failed', error };
     const upward = pathsUpFrom(path);
     for (const current of upward) {
-      if (this.failure?.paths.includes(current)) return;
+      if (this.hasFailed(current)) return;
       if (!(await this.isHandled(current, error))) continue;
       const unknown = await stopBelow(this, current, { path, failed });
       if (unknown) return this.fail(unknown.path, unknown.error);
@@ -138,6 +138,11 @@ export class Driver implements RunContext {
     if (this.ending) return;
     this.ending = { status: 'failed', error };
     this.failure = { paths: upward, outcome: failed };
+  }
+
+  /** Whether this commit ends the run with a failure at or below the task. */
+  hasFailed(path: string): boolean {
+    return this.failure?.paths.includes(path) ?? false;
   }
 
   /** Ends the oldest wait for a signal of this name. If there is none yet, the signal is kept for the next. */

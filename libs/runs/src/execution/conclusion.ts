@@ -50,7 +50,9 @@ export class Conclusion implements Report {
   }
 
   apply(driver: Driver): Promise<void> | undefined {
-    const { writer, task, wasSentWithKey } = this.attempt;
+    const { path, writer, task, wasSentWithKey } = this.attempt;
+    // A report before this one may have ended the run because this call had no answer.
+    if (driver.hasFailed(path)) return this.applyLate(driver);
     const adding = writer.addRest(driver.tx);
     return adding || task.rehearsal || wasSentWithKey ? this.noteAndSettle(driver, adding) : this.settle(driver);
   }
