@@ -1,5 +1,5 @@
 import { request as httpRequest } from 'node:http';
-import { Api } from './support/api';
+import { Api, type Body } from './support/api';
 import { api, model, stack, useStack } from './support/fixtures';
 import { never } from './support/gate';
 import { llm, say } from './support/nodes';
@@ -264,4 +264,21 @@ test('the open routes need no key, name no tenant, and every reference of the Op
   );
   expect(references).toContain('GraphNode');
   expect(references.filter((name) => !document.components.schemas[name])).toEqual([]);
+});
+
+test('the OpenAPI document declares each parameter of a path, and the statuses of a wait and a proposal', async () => {
+  const paths: Record<string, Record<string, Body>> = (await api.get('/openapi.json')).paths;
+  for (const [path, operations] of Object.entries(paths)) {
+    const named = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => name!).sort();
+    for (const { parameters } of Object.values(operations)) {
+      const declared = parameters.flatMap((parameter: Body) => (parameter.in === 'path' ? [parameter.name] : []));
+      expect([path, declared.sort()]).toEqual([path, named]);
+    }
+  }
+
+  const waited = await api.request('POST', '/v1/runs?wait=50', { graph });
+  expect(paths['/v1/runs']!.post.responses).toHaveProperty([waited.status, 'content']);
+  const admin = await stack.workspace('prod').withKey({ role: 'admin' });
+  const proposed = await admin.request('PUT', '/v1/apps/a', { nodes: [{ id: 'a', type: 'value', value: 1 }] });
+  expect(paths['/v1/apps/{name}']!.put.responses).toHaveProperty([proposed.status, 'content']);
 });

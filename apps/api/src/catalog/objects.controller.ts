@@ -105,6 +105,7 @@ export function objectsController(kind: CatalogKind): Type {
       summary: 'Save a version; in prod, propose it',
       query: kind === 'apps' ? putQuery : undefined,
       body: writtenSchema(kind),
+      otherStatus: 202,
       response: savedSchema,
     })
     async put(
@@ -131,6 +132,7 @@ export function objectsController(kind: CatalogKind): Type {
       access: 'configure',
       summary: 'Delete it, unless it is in use',
       query: kind === 'knowledge-bases' ? deleteQuery : undefined,
+      otherStatus: 202,
       response: savedSchema,
     })
     async remove(
@@ -147,6 +149,7 @@ export function objectsController(kind: CatalogKind): Type {
       access: 'configure',
       summary: 'Save an earlier version again',
       body: restoreRequestSchema,
+      otherStatus: 202,
       response: savedSchema,
     })
     async restore(

@@ -12,7 +12,7 @@ import {
   Put,
 } from '@nestjs/common';
 import { RouteConfig } from '@nestjs/platform-fastify';
-import { ApiBody, ApiExtension, ApiOperation, ApiQuery, ApiResponse } from '@nestjs/swagger';
+import { ApiBody, ApiExtension, ApiOperation, ApiParam, ApiQuery, ApiResponse } from '@nestjs/swagger';
 import { z } from 'zod';
 import { decodeBody, decodeDefinitions } from './body';
 import { openApiSchema } from './openapi';
@@ -24,6 +24,8 @@ const METHODS = { GET: Get, POST: Post, PUT: Put, PATCH: Patch, DELETE: Delete }
 export interface RouteSpec extends RouteRules {
   summary: string;
   status?: number;
+  /** It may give its response under this status too, as after `?wait=` or for a proposal in prod. */
+  otherStatus?: number;
   response?: z.ZodType;
 }
 
@@ -31,10 +33,13 @@ export interface RouteSpec extends RouteRules {
 export function Route(
   method: keyof typeof METHODS,
   path: string,
-  { summary, status = 200, response, ...rules }: RouteSpec,
+  { summary, status = 200, otherStatus, response, ...rules }: RouteSpec,
 ): MethodDecorator {
   const { query, body } = rules;
   const parameters = Object.entries<z.ZodType>(query?.shape ?? {});
+  const statuses = otherStatus ? [status, otherStatus] : [status];
+  // Nest's document calls the rest of a URL "path".
+  const pathNames = path.replace('*', ':path').match(/(?<=:)\w+/g) ?? [];
   return applyDecorators(
     METHODS[method](path),
     HttpCode(status),
@@ -42,12 +47,15 @@ export function Route(
     ApiOperation({ summary, security: rules.access === 'open' ? [] : [{ bearer: [] }] }),
     ApiExtension('x-roles', ACCESS[rules.access]),
     ApiExtension('x-user-token', rules.takesUserToken === true),
-    ApiResponse({ status, description: summary, schema: response && openApiSchema(response) }),
+    ...statuses.map((status) =>
+      ApiResponse({ status, description: summary, schema: response && openApiSchema(response) }),
+    ),
     ApiResponse({
       status: 'default',
       description: 'A problem document',
       content: { 'application/problem+json': { schema: openApiSchema(problemSchema) } },
     }),
+    ...pathNames.map((name) => ApiParam({ name, type: String })),
     ...parameters.map(([name, schema]) =>
       ApiQuery({ name, required: !schema.safeParse(undefined).success, schema: openApiSchema(schema) }),
     ),

@@ -39,7 +39,13 @@ import { KnowledgeService, type Upload } from './knowledge.service';
 // Strict, because a misspelt "groups" would publish a document to everyone.
 const runQuery = z.strictObject({ wait: z.coerce.number().min(0).max(3600).optional() });
 const uploadQuery = documentQuerySchema.extend(runQuery.shape);
-const STARTS_RUN = { access: 'configure', status: 202, response: runSchema, bodyBytes: LIMITS.uploadBytes } as const;
+const STARTS_RUN = {
+  access: 'configure',
+  status: 202,
+  otherStatus: 200,
+  response: runSchema,
+  bodyBytes: LIMITS.uploadBytes,
+} as const;
 const CLEARED = { title: '', url: '', groups: [], metadata: {} };
 const BYTES = { schema: { type: 'string', format: 'binary' } };
 
@@ -133,6 +139,7 @@ export class KnowledgeController {
   @Route('POST', 'documents/:id/restore', {
     access: 'configure',
     status: 202,
+    otherStatus: 200,
     summary: 'Ingest a copy of an earlier version as a new one',
     query: runQuery,
     body: restoreRequestSchema,
@@ -202,6 +209,7 @@ export class KnowledgeController {
   @Route('POST', 'rebuild', {
     access: 'configure',
     status: 202,
+    otherStatus: 200,
     summary: 'Build a new index beside the live one',
     query: runQuery,
     response: runSchema,
