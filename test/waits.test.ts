@@ -242,6 +242,9 @@ test('retries can keep a delay of their own', async () => {
   const { id } = await api.runGraph([say('a', 'x', [], { retries: { count: 1, delay_seconds: 1.5 } })]);
   const [first, second, third] = (await api.get(`/v1/runs/${id}/steps`)).items;
   expect([Date.parse(second.started_at) - Date.parse(first.started_at) >= 1500, third]).toEqual([true, undefined]);
+
+  const atOnce = await api.runGraph([say('a', 'x', [], { retries: { count: 3, delay_seconds: 0 } })]);
+  expect((await api.get(`/v1/runs/${atOnce.id}/steps`)).items).toHaveLength(4);
 });
 
 test('sleeps of one run that end together share their reads', async () => {

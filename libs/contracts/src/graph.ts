@@ -6,10 +6,8 @@ import { webhookSchema } from './webhooks';
 
 const count = z.number().int().positive();
 const names = z.array(z.string());
-export const secondsSchema = z
-  .number()
-  .positive()
-  .max(30 * 24 * 3600);
+const MOST_SECONDS = 30 * 24 * 3600;
+export const secondsSchema = z.number().positive().max(MOST_SECONDS);
 
 export const budgetSchema = z.strictObject({
   usd: z.number().nonnegative().optional(),
@@ -41,7 +39,10 @@ const template = marked('template');
 const expression = marked('expression');
 
 const retryCount = z.number().int().min(0).max(20);
-export const retriesSchema = z.union([retryCount, z.strictObject({ count: retryCount, delay_seconds: secondsSchema })]);
+export const retriesSchema = z.union([
+  retryCount,
+  z.strictObject({ count: retryCount, delay_seconds: z.number().min(0).max(MOST_SECONDS) }),
+]);
 export type Retries = z.infer<typeof retriesSchema>;
 
 const commonFields = {
