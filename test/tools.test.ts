@@ -134,6 +134,18 @@ test('the rate limit holds across workers, and calls over it wait', async () => 
   expect(runs.filter(({ status }) => status === 'failed')).toEqual([]);
 });
 
+test('a batch leaves room under the rate limit for interactive calls, which may come all at once', async () => {
+  const mcp = await register({ echo }, { rate_limit_per_minute: 30 });
+  const calls = (count: number) => [
+    { id: 'all', type: 'loop', each: `lists.range(${count})`, concurrency: count, nodes: [call('echo', {})] },
+  ];
+  const batch = await api.start({ graph: { nodes: calls(40) }, priority: 'batch' });
+  await until(() => mcp.calls.length);
+  const interactive = await api.post('/v1/runs?wait=10', { graph: { nodes: calls(20) } });
+  await api.post(`/v1/runs/${batch.id}/cancel`);
+  expect(interactive.status).toBe('succeeded');
+});
+
 test('a tool that is taken off the whitelist mid-run is not called', async () => {
   const hold = gate();
   const mcp = await register({ first: { handler: () => hold.opened }, second: echo });

@@ -3,7 +3,7 @@
 
   KEYS  five for each scope: its window of calls, its state (hash), its leases by expiry, its queue by priority and
         arrival, and its queue by when each waiter is due back
-  ARGV[1]  JSON: {action, id, waiter, isBatch, tokens, likelyTokens, heldMs, leaseMs,
+  ARGV[1]  JSON: {action, id, waiter, isBatch, mayBurst, tokens, likelyTokens, heldMs, leaseMs,
            scopes: [{requests?, tokens?, concurrency?}]}
            "admit" asks for a permit, "renew" keeps its lease, "release" ends it with the tokens that were really used,
            and "leave" takes a waiter out of the queue. Each is harmless when sent twice.
@@ -32,6 +32,7 @@ end
 
 local function burst_ms(name, limit)
   if call.isBatch then return 0 end
+  if call.mayBurst then return WINDOW_MS end
   return name == 'tokens' and WINDOW_MS / 4 or math.max(5000, 5 * WINDOW_MS / limit)
 end
 

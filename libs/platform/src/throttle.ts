@@ -17,6 +17,8 @@ export interface ThrottledCall {
   /** The same each time that the call asks, so that it keeps its place in the queue. */
   waiter: string;
   isBatch: boolean;
+  /** If it is interactive, it may use all that is left of the minute at once. */
+  mayBurst?: boolean;
   /** Reserved in the minute until `release` corrects them. */
   tokens: number;
   /** What sets the pace: most calls use far less than they may. */

@@ -5,6 +5,7 @@ import {
   stringifyJson,
   type Tenant,
 } from '@gearbox/contracts';
+import type { ThrottledCall } from '@gearbox/platform';
 
 export type Server = Registered<McpServerDefinition>;
 
@@ -15,6 +16,8 @@ export interface Access<Definition> {
   signal: AbortSignal;
   /** In epoch milliseconds. */
   deadline: number;
+  /** The step's place in the queue for the rate limit. */
+  caller: Pick<ThrottledCall, 'waiter' | 'isBatch'>;
   secret(alias: string): Promise<string>;
   /** Masks a value that was made from a secret. */
   hide(secret: string): void;

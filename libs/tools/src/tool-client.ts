@@ -11,7 +11,7 @@ import {
   type ToolSource,
   wrapIntegers,
 } from '@gearbox/contracts';
-import type { Platform } from '@gearbox/platform';
+import { type Platform, Throttle } from '@gearbox/platform';
 import type { Client, Prompt, RequestOptions, Resource, Tool } from '@modelcontextprotocol/client';
 import type { Connection } from './connection';
 import { ConnectionPool } from './connection-pool';
@@ -204,14 +204,12 @@ export class ToolClient {
     return tool;
   }
 
-  private async takeSlot({ tenant, server }: Access<ToolSource>, kind = 'MCP server'): Promise<void> {
-    if (!server.rate_limit_per_minute) return;
-    const waitMs = await this.platform.limiter.take(tenant, `mcp:${server.name}`, server.rate_limit_per_minute);
-    if (waitMs > 0)
-      throw new Postponed(
-        waitMs,
-        `${kind} ${server.name} allows ${server.rate_limit_per_minute} calls a minute.`,
-        true,
-      );
+  private async takeSlot({ tenant, server, caller }: Access<ToolSource>, kind = 'MCP server'): Promise<void> {
+    const { name, rate_limit_per_minute } = server;
+    if (!rate_limit_per_minute) return;
+    const throttle = new Throttle(tenant, [{ name: `tools/${name}`, limits: { rate_limit_per_minute } }]);
+    const answer = await throttle.admit(this.platform.redis, { ...caller, mayBurst: true, tokens: 0, likelyTokens: 0 });
+    if (typeof answer === 'number')
+      throw new Postponed(answer, `${kind} ${name} allows ${rate_limit_per_minute} calls a minute.`, true);
   }
 }

@@ -17,6 +17,7 @@ export async function pinnedAccess<Definition extends ToolSource>(
     server: { ...pinned, rate_limit_per_minute: today.rate_limit_per_minute },
     signal: context.signal,
     deadline: context.deadline,
+    caller: { waiter: context.idempotencyKey, isBatch: context.isBatch },
     secret: (alias) => context.secret(alias),
     hide: (secret) => context.hide(secret),
   };
