@@ -107,6 +107,8 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
     expect(await storyOf(runner, '?user=ann&app=other')).toHaveLength(2);
     for (const path of ['', '/c/messages?user=ann', '?user=ann&cursor=x'])
       expect((await runner.request('GET', `/v1/conversations${path}`)).status).toBe(422);
+    for (const list of ['conversations', 'runs'])
+      await expect(api.get(`/v1/${list}?user=`)).rejects.toThrow(/user.* is empty/);
     await archived(first.id);
     expect((await api.get('/v1/runs?user=ann&app=bot')).items).toHaveLength(4);
 

@@ -114,9 +114,6 @@ export function objectsController(kind: CatalogKind): Type {
       @Filter() { canary, draft }: z.infer<typeof putQuery>,
       @Res() reply: FastifyReply,
     ): Promise<void> {
-      // Taken as not given, a pipeline's unset variable would give an untried version every run.
-      const empty = Object.keys(putQuery.shape).find((parameter) => request.query[parameter] === '');
-      if (empty) throw new GearboxError('invalid_request', `"${empty}" is empty. Give it a value, or leave it out.`);
       const item = {
         kind,
         name: parseOrRefuse(nameSchema, name, 'The name'),

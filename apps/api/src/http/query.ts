@@ -3,6 +3,8 @@ import type { FastifyInstance } from 'fastify';
 import { type ApiRequest, rulesOf } from './request';
 
 const LONGEST_QUOTED_NAME = 100;
+/** Taken as not given, a variable that is not set would give an untried version every run, or show one user what all have said. */
+const NEVER_EMPTY = ['canary', 'draft', 'user'];
 
 /** A public key may travel in the URL. The gate reads it, so no route names it. */
 const isCredential = (request: ApiRequest, name: string): boolean =>
@@ -31,6 +33,9 @@ export function refuseUnknownParameters(server: FastifyInstance): void {
 /** An empty parameter, as in `?status=`, is one that was not given. */
 export function readQuery(request: ApiRequest): unknown {
   const { query } = rulesOf(request);
+  if (!query) return {};
+  const empty = NEVER_EMPTY.find((name) => request.query[name] === '');
+  if (empty) throw new GearboxError('invalid_request', `"${empty}" is empty. Give it a value, or leave it out.`);
   const given = Object.entries(request.query).filter(([name, value]) => value !== '' && !isCredential(request, name));
-  return query ? parseOrRefuse(query, Object.fromEntries(given), 'The query') : {};
+  return parseOrRefuse(query, Object.fromEntries(given), 'The query');
 }
