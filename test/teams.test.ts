@@ -63,6 +63,13 @@ test('a long conversation is summarised once for the whole team', async () => {
 });
 
 describe('a debate', () => {
+  test('whose judge fails the run shows that judge as failed in the trace', async () => {
+    model.reply = (request) => (systemOf(request) === 'judge' ? { status: 400 } : 'the same');
+    const run = await api.runGraph(team('debate', [role('pro'), role('con')]), 'x');
+    const { spans } = await api.get(`/v1/traces/${run.trace_id}`);
+    expect(spans).toContainEqual(expect.objectContaining({ node: 't/judge', status: 'failed' }));
+  });
+
   test('has members answer side by side, then see each other, until max_rounds', async () => {
     const both = gate();
     model.reply = async (request) => {

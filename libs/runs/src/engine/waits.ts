@@ -91,7 +91,7 @@ export async function recordWait(run: RunContext, path: string, since: number, o
     status: 'succeeded',
     queuedAt: since,
     startedAt: since,
-    endedAt: tx.now,
+    endedAt: Math.max(since, tx.now),
     output,
   };
   recordAttempt(run, { spanId: randomHex(16), task: await taskAt(run, path), record, output });

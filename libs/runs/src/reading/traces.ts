@@ -13,7 +13,15 @@ import {
 } from '@gearbox/contracts';
 import { isWait, isWithin, outputOf } from '@gearbox/graph';
 import type { FinishedSpan } from '@gearbox/platform';
-import { type AttemptRecord, field, type RunState, spendingOf, type TaskRecord, usageOf } from '../store/records';
+import {
+  type AttemptRecord,
+  field,
+  nodeOf,
+  type RunState,
+  spendingOf,
+  type TaskRecord,
+  usageOf,
+} from '../store/records';
 import type { RunStore } from '../store/run-store';
 import { attemptSpan, callSpan, taskSpan } from '../telemetry/spans';
 import { maySeeContents, readsAllRuns } from './access';
@@ -107,7 +115,8 @@ async function spansOf(contents: RunContents, node: string): Promise<Span[]> {
     const task = await contents.task(path);
     if (stepTraitsOf(task) || isWait(task)) continue;
     const outcome = await contents.outcome(path);
-    const holdsFailure = end?.error && isWithin(end.error.node ?? '', path);
+    // A task that speaks for a node, as a team's judge does, fails under that node's name.
+    const holdsFailure = end?.error && (isWithin(end.error.node ?? '', path) || nodeOf(path, task) === end.error.node);
     const isWaiting = waits.some((wait) => wait.showsWaiting && isWithin(wait.path, path));
     add(taskSpan(header, 0, path, task, outcome?.at ?? end?.at ?? Date.now()), path, {
       status: outcome?.status ?? (holdsFailure ? 'failed' : end ? 'cancelled' : isWaiting ? 'waiting' : 'running'),

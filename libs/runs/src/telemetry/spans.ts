@@ -38,7 +38,8 @@ export function taskSpan(
     name,
     kind: 'INTERNAL',
     startedAt: task.at,
-    endedAt,
+    // Another process may have ended it, by a time that it read earlier or from a clock that is behind.
+    endedAt: Math.max(task.at, endedAt),
     error,
   };
 }
