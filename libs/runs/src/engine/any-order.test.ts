@@ -1,5 +1,6 @@
 import { type Caller, OPERATOR_ID } from '@gearbox/catalog';
 import type { Graph, GraphNode, Json } from '@gearbox/contracts';
+import { isWithin } from '@gearbox/graph';
 import { openSteps } from '@gearbox/steps';
 import fc from 'fast-check';
 import { ModelServer } from '../../../../test/doubles/model-server';
@@ -12,6 +13,7 @@ import { LiveRun } from '../execution/live-run';
 import { StepRunner } from '../execution/step-runner';
 import { openEngine } from '../open-engine';
 import { RunView } from '../reading/run-view';
+import { retryRun } from '../retry';
 import { graphPlanner } from '../run-plan';
 
 interface Spec {
@@ -86,8 +88,8 @@ function toNodes(level: Spec[], prefix: string, outer: string[]): GraphNode[] {
   });
 }
 
-/** One node after another, with no queue and no storage. Throws when a failure is not handled. */
-function reference(nodes: GraphNode[], around: Record<string, Json>) {
+/** One node after another, with no queue and no storage. A failure that nothing handles is given the output 'E' by hand. */
+function reference(nodes: GraphNode[], around: Record<string, Json>, isCaught: boolean, byHand = { count: 0 }) {
   const values = { ...around };
   const skipped = new Set<string>();
   const render = (text: string, scope: Record<string, Json>) =>
@@ -101,7 +103,10 @@ function reference(nodes: GraphNode[], around: Record<string, Json>) {
     if (node.type === 'llm' && node.prompt.startsWith('llm')) return render(node.prompt, values);
     if (node.type !== 'loop') throw new Error('failed');
     const rounds = (node.each ? [0, 1, 2] : [0, 1]).map((index) =>
-      render(node.output as string, reference(node.nodes, { ...values, index })),
+      render(
+        node.output as string,
+        reference(node.nodes, { ...values, index }, isCaught || node.on_error === 'continue', byHand),
+      ),
     );
     return node.each ? rounds : rounds[1]!;
   }
@@ -122,7 +127,10 @@ function reference(nodes: GraphNode[], around: Record<string, Json>) {
       try {
         values[node.id] = evaluate(node);
       } catch (error) {
-        if (node.on_error !== 'continue') throw error;
+        if (node.on_error !== 'continue') {
+          if (isCaught) throw error;
+          byHand.count++;
+        }
         values[node.id] = 'E';
       }
     }
@@ -132,7 +140,7 @@ function reference(nodes: GraphNode[], around: Record<string, Json>) {
 
 const caller: Caller = { id: OPERATOR_ID, role: 'admin', tenant: 'test/dev' };
 
-test('random graphs, run in random order by two workers with repeated deliveries, equal a sequential reference', async () => {
+test('random graphs, run in random order by two workers with repeated deliveries and retries, equal a sequential reference', async () => {
   const [{ platform, stop }, model] = await Promise.all([startPlatform(), ModelServer.start()]);
   model.reply = ({ prompt }) => (prompt.startsWith('fail') ? { status: 400 } : prompt);
   const workers = await Promise.all(
@@ -153,7 +161,7 @@ test('random graphs, run in random order by two workers with repeated deliveries
   await changes.apply(caller, [
     { kind: 'providers', name: 'p', body: { protocol: 'openai', base_url: model.url, models: [{ name: 'm' }] } },
   ]);
-  const seen = { succeeded: 0, failed: 0, redelivered: 0 };
+  const seen = { neverFailed: 0, retried: 0, redelivered: 0 };
 
   const property = fc.asyncProperty(specs(2), fc.infiniteStream(fc.noBias(fc.nat(999))), async (spec, dice) => {
     const roll = (sides: number) => (dice.next().value as number) % sides;
@@ -168,61 +176,72 @@ test('random graphs, run in random order by two workers with repeated deliveries
     );
     const address = { tenant: caller.tenant, id };
 
-    const claims: { job: ClaimedJob; worker: (typeof workers)[number] }[] = [];
-    do {
-      await workers[roll(2)]!.slots.feeds[0]!.poll();
-      for (const worker of workers) {
-        for (const { job, feed } of worker.slots.arrivals.splice(0)) {
-          const { data, fields = [] } = job;
-          const run = worker.runs.get(data.run) ?? new LiveRun(worker.engine, data.run, data.epoch);
-          worker.runs.set(data.run, run);
-          run.cache.prime(fields);
-          worker.slots.release({ job, feed });
-          claims.push({ worker, job: { ...job, run } });
+    async function runToItsEnd() {
+      const claims: { job: ClaimedJob; worker: (typeof workers)[number] }[] = [];
+      do {
+        await workers[roll(2)]!.slots.feeds[0]!.poll();
+        for (const worker of workers) {
+          for (const { job, feed } of worker.slots.arrivals.splice(0)) {
+            const { data, fields = [] } = job;
+            const run = worker.runs.get(data.run + data.epoch) ?? new LiveRun(worker.engine, data.run, data.epoch);
+            worker.runs.set(data.run + data.epoch, run);
+            run.cache.prime(fields);
+            worker.slots.release({ job, feed });
+            claims.push({ worker, job: { ...job, run } });
+          }
         }
-      }
-      // As BullMQ does when a lock lapses. The first holder goes on regardless.
-      const { job: stalled } = claims[roll(claims.length || 1)] ?? {};
-      if (
-        stalled?.starts === 1 &&
-        roll(3) === 0 &&
-        (await platform.redis.hget(`gb:queue:llm:${stalled.lease.id}`, 'fence')) === stalled.lease.fence &&
-        (await platform.redis.lrem('gb:queue:llm:active', 1, stalled.lease.id))
-      ) {
-        await platform.redis.hset(`gb:queue:llm:${stalled.lease.id}`, 'processedOn', 0);
-        await platform.redis.hset('gb:contact', { at: Date.now(), graceEnds: 0 });
-        seen.redelivered += Math.sign(await platform.redis.rpush('gb:queue:llm:wait', stalled.lease.id));
-        continue;
-      }
-      const chosen = Array.from({ length: 1 + roll(4) }).flatMap(() => claims.splice(roll(claims.length || 1), 1));
-      await Promise.all(chosen.map(({ worker, job }) => worker.runner.run(job)));
-      // A step is given the floor by this count.
-      const { counters, state } = await RunView.read(engine.store, address);
-      const jobKeys = (await platform.redis.keys(`gb:queue:llm:${id}-*`)).filter((key) => !key.endsWith(':lock'));
-      const dropped = await Promise.all(jobKeys.map((key) => platform.redis.hexists(key, 'dropped')));
-      expect(counters.open).toBe(state.end ? 0 : dropped.filter((isDropped) => !isDropped).length);
-    } while (
-      claims.length > 0 ||
-      (await engine.store.queues.backlog()).llm > 0 ||
-      (await platform.redis.zcard('gb:queue:llm:delayed')) > 0
-    );
+        // As BullMQ does when a lock lapses. The first holder goes on regardless.
+        const { job: stalled } = claims[roll(claims.length || 1)] ?? {};
+        if (
+          stalled?.starts === 1 &&
+          !stalled.data.crashes &&
+          roll(3) === 0 &&
+          (await platform.redis.hget(`gb:queue:llm:${stalled.lease.id}`, 'fence')) === stalled.lease.fence &&
+          (await platform.redis.lrem('gb:queue:llm:active', 1, stalled.lease.id))
+        ) {
+          await platform.redis.hset(`gb:queue:llm:${stalled.lease.id}`, 'processedOn', 0);
+          await platform.redis.hset('gb:contact', { at: Date.now(), graceEnds: 0 });
+          seen.redelivered += Math.sign(await platform.redis.rpush('gb:queue:llm:wait', stalled.lease.id));
+          continue;
+        }
+        const chosen = Array.from({ length: 1 + roll(4) }).flatMap(() => claims.splice(roll(claims.length || 1), 1));
+        await Promise.all(chosen.map(({ worker, job }) => worker.runner.run(job)));
+        // A step is given the floor by this count.
+        const { counters, state } = await RunView.read(engine.store, address);
+        const jobKeys = (await platform.redis.keys(`gb:queue:llm:${id}-*`)).filter((key) => !key.endsWith(':lock'));
+        const dropped = await Promise.all(jobKeys.map((key) => platform.redis.hexists(key, 'dropped')));
+        expect(counters.open).toBe(state.end ? 0 : dropped.filter((isDropped) => !isDropped).length);
+      } while (
+        claims.length > 0 ||
+        // In this order, since a delayed job may be queued between the two reads.
+        (await platform.redis.zcard('gb:queue:llm:delayed')) > 0 ||
+        (await engine.store.queues.backlog()).llm > 0
+      );
 
-    const run = await (await RunView.read(engine.store, address)).whole();
-    let expected: object;
-    try {
-      expected = { status: 'succeeded', output: reference(nodes, {}) };
-    } catch {
-      expected = { status: 'failed', output: null };
+      return (await RunView.read(engine.store, address)).whole();
     }
-    expect({ status: run.status, output: run.output }).toEqual(expected);
-    seen[run.status as 'succeeded' | 'failed']++;
 
-    const lines = (await engine.store.entries(address, 0)).flatMap(([, text]) => text.split('\n'));
-    const finished = lines.filter((line) => line.startsWith('step.finished'));
-    const commits = (await Promise.all(finished.map((line) => engine.store.values.parse<Body>(line.slice(14))))).filter(
-      ({ status }) => status !== 'failed' || run.status !== 'failed',
-    );
-    expect(new Set(commits.map(({ node }) => node)).size).toBe(commits.length);
+    const byHand = { count: 0 };
+    const output = reference(nodes, {}, false, byHand);
+    let run = await runToItsEnd();
+    expect(run.status).toBe(byHand.count > 0 ? 'failed' : 'succeeded');
+    seen[byHand.count > 0 ? 'retried' : 'neverFailed']++;
+    for (let retries = 0; retries < byHand.count; retries++) {
+      const request = { node: run.error!.node!, output: 'E' };
+      await engine.change(address, (driver) => retryRun(engine, driver, caller, request, []));
+      run = await runToItsEnd();
+    }
+    expect({ status: run.status, output: run.output }).toEqual({ status: 'succeeded', output });
+
+    // In each try, a node finishes once, and after all that is inside it.
+    let finished: string[] = [];
+    for (const line of (await engine.store.entries(address, 0)).flatMap(([, text]) => text.split('\n'))) {
+      if (line.startsWith('run.finished')) finished = [];
+      if (!line.startsWith('step.finished')) continue;
+      const { node } = await engine.store.values.parse<Body>(line.slice(14));
+      expect(finished.filter((earlier) => isWithin(node, earlier))).toEqual([]);
+      finished.push(node);
+    }
   });
 
   try {
