@@ -85,7 +85,7 @@ describe('the tool loop', () => {
   });
 
   test('fails on a call of unknown outcome, and goes on from there once a person has settled it', async () => {
-    const shop = await serve({ pay: { handler: () => never } }, 'shop', { timeout_seconds: 0.3 });
+    const shop = await serve({ pay: { handler: () => never } }, 'shop', { timeout_seconds: 1 });
     model.reply = inTurns(call('pay'));
     const run = await api.runGraph(agent({ tools: ['pay'], on_error: 'continue' }), 'hi');
     expect(run.error).toMatchObject({ code: 'outcome_unknown', node: 'a/call-1-1' });
