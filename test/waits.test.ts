@@ -247,6 +247,16 @@ test('retries can keep a delay of their own', async () => {
   expect((await api.get(`/v1/runs/${atOnce.id}/steps`)).items).toHaveLength(4);
 });
 
+test('a timeout inside a node that a retry gave its output no longer fires', async () => {
+  const inner = each('[0]', [value('bad', '{{ item.missing }}')], { id: 'inner', timeout_seconds: 1 });
+  const { id } = await api.runGraph([
+    each('[0]', [inner], { id: 'outer' }),
+    wait('later', { seconds: 1.3, depends: ['outer'] }),
+  ]);
+  const retried = await api.post(`/v1/runs/${id}/retry?wait=30`, { node: 'outer', output: [] });
+  expect(retried).toMatchObject({ status: 'succeeded', error: null });
+});
+
 test('sleeps of one run that end together share their reads', async () => {
   const sleeps = 60;
   const reads = () =>

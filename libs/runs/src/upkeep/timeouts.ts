@@ -7,15 +7,17 @@ import { field } from '../store/records';
 
 const APPS_A_COMMIT = 200;
 
-/** Whether a timer of this task still means something. */
+/** Whether a timer of this task still means something. A task inside one that a retry gave its output has no outcome. */
 export async function isStillOpen(driver: Driver, path: string): Promise<boolean> {
-  return !driver.ending && !(await stateOf(driver)).end && !(await driver.tx.read(field.outcome(path)));
+  if (driver.ending || (await stateOf(driver)).end) return false;
+  return !(await driver.tx.load(pathsUpFrom(path).map(field.outcome))).some(Boolean);
 }
 
 /** What a task's end reads on its way up. */
 function fieldsAround(paths: string[]): Set<string> {
-  const fields = new Set(paths.map(field.outcome));
-  for (const around of paths.flatMap(pathsUpFrom)) fields.add(field.task(around)).add(field.compositeState(around));
+  const fields = new Set<string>();
+  for (const around of paths.flatMap(pathsUpFrom))
+    fields.add(field.outcome(around)).add(field.task(around)).add(field.compositeState(around));
   return fields;
 }
 
