@@ -121,6 +121,17 @@ test('a replay says that a recorded answer was cut off', async () => {
   expect(await api.post(`/v1/runs/${id}/replay?wait=30`)).toMatchObject({ stop_reason: 'max_tokens', warnings });
 });
 
+test('a call that timed out is replayed as its outcome is unknown, and then as it was settled', async () => {
+  const slow = await TestMcpServer.start({ tools: { pay: { handler: () => never } } });
+  await api.put('/v1/mcp-servers/shop', { transport: 'http', endpoint: slow.url });
+  const { id } = await api.runGraph([tool('pay', 'pay', [], { timeout_seconds: 1, on_error: 'continue' })], {});
+  await slow.stop();
+  const replayed = () => api.post(`/v1/runs/${id}/replay?wait=30`);
+  expect((await replayed()).error).toMatchObject({ code: 'outcome_unknown' });
+  await api.post(`/v1/runs/${id}/retry`, { node: 'pay', output: 'paid' });
+  expect((await replayed()).output).toBe('paid');
+});
+
 test('the queue board shows active jobs to the operator alone, and changes nothing', async () => {
   model.reset();
   model.reply = () => never;

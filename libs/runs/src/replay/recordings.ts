@@ -9,6 +9,9 @@ import type { RunAddress } from '../store/keys';
 import { type AttemptRecord, nodeOf, type Replay, type TaskRecord } from '../store/records';
 import type { RunStore } from '../store/run-store';
 
+/** An answer comes this long before its step's timeout at the latest, as the recording says what came of that. */
+const SPARE_MS = 50;
+
 interface RecordedStep {
   task: TaskRecord;
   lastAttempt: AttemptRecord;
@@ -69,7 +72,8 @@ export class Recordings {
       }
     }
 
-    await sleep(endedAt - startedAt, null, { signal: attempt.signal });
+    const delayMs = Math.min(endedAt - startedAt, attempt.deadline - SPARE_MS - Date.now());
+    await sleep(Math.max(0, delayMs), null, { signal: attempt.signal });
     if (!success)
       throw new GearboxError(error?.code ?? 'cancelled', error?.message ?? 'The recorded step was stopped.');
     const { output, warnings, stop_reason, files } = success;
