@@ -402,6 +402,17 @@ describe('failures', () => {
     expect((await settle(right)).body).toMatchObject({ status: 'succeeded', output: 'ran' });
   });
 
+  test.each([
+    ['a/turn-1', { id: 'a', type: 'agent', prompt: 'x' }],
+    ['a/answer', llm('a', 'x', [], { output_schema: { type: 'object' } })],
+  ])('retry refuses an output by hand for %s, and names the node that takes it', async (part, node) => {
+    model.reply = () => ({ status: 400 });
+    const { id } = await api.runGraph([node]);
+    const refused = await api.request('POST', `/v1/runs/${id}/retry`, { node: part, output: {} });
+    expect([refused.status, refused.body.detail]).toEqual([422, 'Give the output to the node "a" itself.']);
+    expect((await api.post(`/v1/runs/${id}/retry`, { node: 'a', output: {} })).status).toBe('succeeded');
+  });
+
   test('retry asks the model again when its answer did not fit the schema, or settles the node by hand', async () => {
     const nodes = [say('a', 'x', [], { output_schema: { type: 'object', required: ['n'] } }), llm('b', '{{ a.n }}')];
     const [first, second] = [await api.runGraph(nodes), await api.runGraph(nodes)];

@@ -128,8 +128,10 @@ export async function resume(driver: Driver, request: Resumption): Promise<void>
         'forbidden',
         'An approval, or a node that holds one, cannot be given an output. Retry without one, or name the step in it that failed.',
       );
-    if (isWait(named.task))
-      throw new GearboxError('invalid_request', `Give the output to the node "${parentPath(named.path)}" itself.`);
+    // A node reads its own parts in forms that only it knows.
+    const owner = isWait(named.task) ? parentPath(named.path) : named.task.streamsAs;
+    if (owner && !unknown.includes(named))
+      throw new GearboxError('invalid_request', `Give the output to the node "${owner}" itself.`);
     if (!maySettleAny && !unknown.includes(named))
       throw new GearboxError('forbidden', 'Only an admin may settle a node whose outcome is not unknown.');
     await checkOutput(driver, named.path, output);
