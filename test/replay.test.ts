@@ -132,6 +132,17 @@ test('a call that timed out is replayed as its outcome is unknown, and then as i
   expect((await replayed()).output).toBe('paid');
 });
 
+test('an approval that a failure beside it had stopped is not replayed as a no', async () => {
+  await api.addModels(model.url);
+  model.reply = () => ({ status: 400 });
+  const nodes = [{ id: 'ok', type: 'approval', prompt: 'Go?' }, say('a', 'x')];
+  const { id } = await api.start({
+    graph: { nodes: [{ id: 'each', type: 'loop', each: '[0]', max_failures: 1, nodes }] },
+  });
+  const { output } = (await api.events(id)).at(-1)!.data;
+  expect(await api.post(`/v1/runs/${id}/replay?wait=30`)).toMatchObject({ status: 'succeeded', output });
+});
+
 test('the queue board shows active jobs to the operator alone, and changes nothing', async () => {
   model.reset();
   model.reply = () => never;

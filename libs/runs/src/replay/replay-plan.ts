@@ -13,7 +13,7 @@ async function unfitSignal(original: RunContents, wait: string): Promise<Json | 
   return outcome?.status === 'succeeded' ? (outcome.output as WaitResult)?.body : undefined;
 }
 
-/** In a replay nobody is asked: a signal comes as it did, an approval is decided as it was, and one that the original never met is granted. */
+/** In a replay nobody is asked: a signal comes as it did, an approval is decided as it was, and one that was never decided is granted. */
 async function signalsOf(original: RunContents, { error }: RunEnd): Promise<Replay['signals']> {
   const signals: Replay['signals'] = {};
   for (const path of original.paths()) {
@@ -26,7 +26,9 @@ async function signalsOf(original: RunContents, { error }: RunEnd): Promise<Repl
       if (body !== undefined) signals[wait] = body;
       continue;
     }
-    const isRefused = outcome ? isRefusal(outcome) : error?.code === 'rejected' && isWithin(path, error.node ?? '');
+    const isRefused = outcome
+      ? outcome.status !== 'cancelled' && isRefusal(outcome)
+      : error?.code === 'rejected' && isWithin(path, error.node ?? '');
     const wait = childPath(path, DECISION);
     const decided = await original.outcome(wait);
     if (decided?.status === 'succeeded') signals[wait] = (decided.output as WaitResult)?.body ?? null;
