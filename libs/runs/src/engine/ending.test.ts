@@ -69,3 +69,17 @@ test("a round that an unanswered call kept open is not among its loop's failures
   await endTogether(run, { 'each/0/a': null, 'each/1/a': 'code_failed' });
   expect(run.result).toMatchObject({ status: 'succeeded', output: [1, { error: { node: 'each/1/a' } }] });
 });
+
+test('a retry sets nothing going in a round that fails in that retry', async () => {
+  const bad = { id: 'bad', type: 'value', value: '{{ first.missing }}' };
+  const nodes = [work('first'), bad, work('pay'), work('beside'), { id: 'ok', type: 'approval', prompt: 'Go?' }];
+  const run = await start([loop({ each: '[0]', nodes, max_failures: 1 }), { ...work('after'), depends: ['each'] }]);
+  await run.change(({ tx }) => tx.write(field.sent('each/0/pay'), 1));
+  await endTogether(run, { 'each/0/first': null });
+  expect(run.result?.error?.code).toBe('outcome_unknown');
+  run.events.length = 0;
+  await run.retry({ node: 'each/0/pay', output: 1 });
+  expect([run.queued, run.state.waits]).toEqual([['after'], undefined]);
+  expect(named(run, 'step.finished').filter((node) => node === 'each/0/pay')).toHaveLength(1);
+  expect(run.outcome('each/0/pay')).toMatchObject({ status: 'succeeded', output: 1 });
+});

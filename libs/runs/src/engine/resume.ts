@@ -155,10 +155,13 @@ export async function resume(driver: Driver, request: Resumption): Promise<void>
   for (const current of resumed)
     if (!answers.has(current.path)) resumed.push(...(await redoRefusedAnswers(driver, current)));
   announceResumed(driver, resumed, answers);
+  for (const { path } of resumed)
+    if (answers.has(path)) await driver.settle(path, { status: 'succeeded', output: answers.get(path) as Json });
   for (const current of resumed) {
     const { path, task } = current;
-    if (answers.has(path)) await driver.settle(path, { status: 'succeeded', output: answers.get(path) as Json });
-    else if (compositeOf(task)) {
+    // A node that cannot start fails again at once, and that may have stopped this one.
+    if (tx.known(field.outcome(path))) continue;
+    if (compositeOf(task)) {
       await renewLimits(driver, current, attempts);
       await driver.makePendingMoves(path);
     } else await driver.launch(path, task, tried.get(path));
