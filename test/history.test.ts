@@ -46,6 +46,17 @@ describe.each(['SQLite', 'PostgreSQL'])('the history in %s', (database) => {
   afterAll(() => stack.stop());
   beforeEach(() => (api = stack.workspace()).addModels(model.url));
 
+  test('a signal that is sent again after its run has left Redis is taken as a repeat', async () => {
+    const { id } = await api.runGraph([{ id: 'w', type: 'wait', signal: 'go' }]);
+    const send = async (key: string, body: object) =>
+      (await api.request('POST', `/v1/runs/${id}/signals/go`, body, { 'idempotency-key': key })).status;
+    expect(await send('k', { n: 1 })).toBe(202);
+    await emptied(stack);
+    expect([await send('k', { n: 1 }), await send('k', { n: 2 }), await send('other', { n: 1 })]).toEqual([
+      202, 409, 409,
+    ]);
+  });
+
   test('a run that has left Redis reads as it did, however large, and can be scored and retried', async () => {
     const wide = [
       { id: 'each', type: 'loop', each: 'input', nodes: [llm('a', '{{ item }}')], output: '{{ size(a) }}' },

@@ -2,6 +2,7 @@ import type { Graph, RunEvent } from '@gearbox/contracts';
 import { everyItem, Gearbox } from '@gearbox/sdk';
 import type { ChildProcess } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { inspect } from 'node:util';
 import { TestMcpServer } from '../doubles/mcp-server';
 import { ModelServer } from '../doubles/model-server';
 import { textsOf } from '../support/api';
@@ -199,7 +200,7 @@ export async function runChaos({ runs, seed, onCluster }: { runs: number; seed: 
         }
         await drive(`order-${started++}`).catch((error: Error) => {
           broken.lostRuns++;
-          process.stderr.write(`lost: ${error.message}\n`);
+          process.stderr.write(`lost: ${inspect(error)}\n`);
         });
       }
     });

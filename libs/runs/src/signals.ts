@@ -5,6 +5,7 @@ import { randomHex } from '@gearbox/platform';
 import type { Driver } from './engine/driver';
 import type { Engine } from './engine/engine';
 import { stateOf, taskAt } from './engine/tasks';
+import { RunView } from './reading/run-view';
 import { digest, type RunAddress } from './store/keys';
 import { field } from './store/records';
 
@@ -15,7 +16,11 @@ export interface Signal {
 }
 
 /** Resolves once the signal is stored: with the wait that took it, or for the next one. */
-export function sendSignal(engine: Engine, run: RunAddress, { name, body, idempotencyKey }: Signal): Promise<void> {
+export async function sendSignal(
+  engine: Engine,
+  run: RunAddress,
+  { name, body, idempotencyKey }: Signal,
+): Promise<void> {
   const signal = callerSignal(parseOrRefuse(signalNameSchema, name, "The signal's name"));
   // One without a key gets a receipt too, as a commit whose answer was lost is tried again.
   const receipt = field.receipt(digest(`${idempotencyKey ?? randomHex(32)} ${name}`));
@@ -33,5 +38,12 @@ export function sendSignal(engine: Engine, run: RunAddress, { name, body, idempo
     driver.tx.write(receipt, fingerprint);
     await driver.signal(signal, body);
   }
-  return engine.changeInOrder(run, deliver, { confirms: receipt });
+  try {
+    await engine.changeInOrder(run, deliver, { confirms: receipt });
+  } catch (error) {
+    if (!(error instanceof GearboxError && error.code === 'conflict')) throw error;
+    // A run that has left Redis has its receipts in its archive.
+    const [archived] = await (await RunView.read(engine.store, run)).load<string>([receipt]);
+    if (archived !== fingerprint) throw error;
+  }
 }
