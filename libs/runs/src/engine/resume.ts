@@ -47,8 +47,9 @@ async function renewLimits(driver: Driver, { path, task }: OpenTask, attempts: A
 
 /** A composite that is told the same answer again would fail the same way, so the model or the person is asked again. */
 async function redoRefusedAnswers(driver: Driver, { path, task }: OpenTask): Promise<OpenTask[]> {
+  if (!compositeOf(task)?.checksAnswers) return [];
   const [name, ...others] = await pendingMoves(driver, path);
-  if (!compositeOf(task)?.checksAnswers || typeof name !== 'string' || others.length > 0) return [];
+  if (typeof name !== 'string' || others.length > 0) return [];
   // Its script has not looked at it yet.
   if (await driver.tx.read(field.putOff(path))) return [];
   const child = { path: childPath(path, name), task: await taskAt(driver, childPath(path, name)) };

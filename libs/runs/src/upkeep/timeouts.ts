@@ -10,7 +10,9 @@ const APPS_A_COMMIT = 200;
 /** Whether a timer of this task still means something. A task inside one that a retry gave its output has no outcome. */
 export async function isStillOpen(driver: Driver, path: string): Promise<boolean> {
   if (driver.ending || (await stateOf(driver)).end) return false;
-  return !(await driver.tx.load(pathsUpFrom(path).map(field.outcome))).some(Boolean);
+  const outcomes = pathsUpFrom(path).map(field.outcome);
+  await driver.tx.prefetch(outcomes);
+  return !(await Promise.all(outcomes.map((name) => driver.tx.read(name)))).some(Boolean);
 }
 
 /** What a task's end reads on its way up. */
