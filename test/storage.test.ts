@@ -126,6 +126,7 @@ describe('on one machine', () => {
     const error = await until(async () => (await api.get('/v1/runs')).items[0].error);
     expect(error).toMatchObject({ node: 'n', message: expect.stringContaining('The blob store has lost') });
     renameSync(`${own}.lost`, own);
+    expect((await api.events(id)).at(-2)).toMatchObject({ event: 'step.finished', data: { node: 'n', error } });
     expect((await api.post(`/v1/runs/${id}/retry?wait=50`, {})).status).toBe('succeeded');
   });
 

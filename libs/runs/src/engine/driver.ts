@@ -126,8 +126,7 @@ export class Driver implements RunContext {
   /** Hands a failure to the nearest task whose parent handles it. If there is none, the run fails. */
   async fail(path: string, error: RunError): Promise<void> {
     const failed: Outcome = { status: 'failed', error };
-    const upward = pathsUpFrom(path);
-    for (const current of upward) {
+    for (const current of pathsUpFrom(path)) {
       if (this.hasFailed(current)) return;
       if (!(await this.isHandled(current, error))) continue;
       const unknown = await stopBelow(this, current, { path, failed });
@@ -135,9 +134,14 @@ export class Driver implements RunContext {
       if (compositeOf(await taskAt(this, parentPath(current)))?.tolerates) this.tx.add(failuresBeside(current), 1);
       return this.settle(current, { ...failed, tookEffect: await toolsThatTookEffect(this, current) });
     }
+    this.failRun(path, error);
+  }
+
+  /** Ends the run with a task's failure, unless this commit ends it already. */
+  failRun(path: string, error: RunError): void {
     if (this.ending) return;
     this.ending = { status: 'failed', error };
-    this.failure = { paths: upward, outcome: failed };
+    this.failure = { paths: pathsUpFrom(path), outcome: { status: 'failed', error } };
   }
 
   /** Whether this commit ends the run with a failure at or below the task. */

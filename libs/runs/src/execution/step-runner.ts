@@ -105,9 +105,8 @@ export class StepRunner {
 
   /** For a job whose task is lost, as after a restore of older blobs. Waiting would hide that until the run timed out. */
   private async failUnread({ run, data, lease }: ClaimedJob, error: unknown): Promise<undefined> {
-    const apply = (driver: Driver): void => {
-      driver.ending = { status: 'failed', error: runErrorOf(error, data.path, driver.header, driver.services.log) };
-    };
+    const apply = (driver: Driver): void =>
+      driver.failRun(data.path, runErrorOf(error, data.path, driver.header, driver.services.log));
     await run.report({ lease, ending: true, apply });
     return undefined;
   }
