@@ -7,6 +7,7 @@ import { never } from './support/gate';
 import { TestBase } from './support/knowledge';
 import { llm, say, tool } from './support/nodes';
 import { until } from './support/processes';
+import { call, inTurns } from './support/turns';
 
 let mcp: TestMcpServer;
 let ids: string[];
@@ -141,6 +142,22 @@ test('an approval that a failure beside it had stopped is not replayed as a no',
   });
   const { output } = (await api.events(id)).at(-1)!.data;
   expect(await api.post(`/v1/runs/${id}/replay?wait=30`)).toMatchObject({ status: 'succeeded', output });
+});
+
+test('an approval that a timeout around it had ended is replayed as a no', async () => {
+  await api.addModels(model.url);
+  const nodes = [
+    { id: 'ok', type: 'approval', prompt: 'Go?' },
+    { id: 'done', type: 'value', value: 1, depends: ['ok'] },
+  ];
+  await api.put('/v1/apps/guarded', { nodes: [{ id: 'l', type: 'loop', each: '[0]', timeout_seconds: 0.5, nodes }] });
+  model.reply = inTurns(call('agent_guarded'));
+  const agent = { id: 'a', type: 'agent', prompt: 'Go.', agents: ['guarded'] };
+  const { id } = await api.start({ graph: { nodes: [agent] } });
+  expect((await api.events(id)).at(-1)!.data).toMatchObject({ status: 'succeeded' });
+  const replay = await api.post(`/v1/runs/${id}/replay?wait=30`);
+  expect(replay.status).toBe('succeeded');
+  expect((await api.events(replay.id)).map(({ data }) => data.node)).not.toContain('a/call-1-1/l/0/done');
 });
 
 test('the queue board shows active jobs to the operator alone, and changes nothing', async () => {

@@ -1,7 +1,7 @@
 import type { Caller } from '@gearbox/catalog';
 import { AFTER_RETRY, approval, awaitSignal, DECISION } from '@gearbox/composites';
 import { GearboxError, type Json, type ReplayRun } from '@gearbox/contracts';
-import { childPath, type ConversationTurn, isRefusal, isWithin, type WaitResult } from '@gearbox/graph';
+import { childPath, type ConversationTurn, isRefusal, isWithin, pathsUpFrom, type WaitResult } from '@gearbox/graph';
 import type { Engine } from '../engine/engine';
 import type { RunContents } from '../reading/run-contents';
 import { graphPlanner, type Planner } from '../run-plan';
@@ -11,6 +11,13 @@ import { field, type Replay, type RunEnd, type RunState } from '../store/records
 async function unfitSignal(original: RunContents, wait: string): Promise<Json | undefined> {
   const outcome = await original.outcome(wait);
   return outcome?.status === 'succeeded' ? (outcome.output as WaitResult)?.body : undefined;
+}
+
+/** Whether the approval, or a node around it whose time ran out while it waited, failed as `rejected`. */
+async function isInRejected(original: RunContents, path: string, runError: RunEnd['error']): Promise<boolean> {
+  const around = await Promise.all(pathsUpFrom(path).map((outer) => original.outcome(outer)));
+  const errors = [runError, ...around.map((outcome) => (outcome?.status === 'failed' ? outcome.error : undefined))];
+  return errors.some((error) => error?.code === 'rejected' && isWithin(path, error.node ?? ''));
 }
 
 /** In a replay nobody is asked: a signal comes as it did, an approval is decided as it was, and one that was never decided is granted. */
@@ -26,9 +33,8 @@ async function signalsOf(original: RunContents, { error }: RunEnd): Promise<Repl
       if (body !== undefined) signals[wait] = body;
       continue;
     }
-    const isRefused = outcome
-      ? outcome.status !== 'cancelled' && isRefusal(outcome)
-      : error?.code === 'rejected' && isWithin(path, error.node ?? '');
+    const isRefused =
+      outcome && outcome.status !== 'cancelled' ? isRefusal(outcome) : await isInRejected(original, path, error);
     const wait = childPath(path, DECISION);
     const decided = await original.outcome(wait);
     if (decided?.status === 'succeeded') signals[wait] = (decided.output as WaitResult)?.body ?? null;
