@@ -108,7 +108,10 @@ scenario(
 
     const received = await events;
     expect(textsOf(received)).toEqual({ a: 'one', b: 'one two', c: 'one two three' });
-    expect(received.map(({ id }) => Number(id))).toEqual(received.map((_, index) => index + 1));
+    // Redis may die after it has set ids aside for the step and before it says so, and those are then skipped.
+    const ids = received.map(({ id }) => Number(id));
+    expect(ids).toEqual([...new Set(ids)].sort((a, b) => a - b));
+    expect(received.filter(({ event }) => event === 'step.finished')).toHaveLength(3);
     expect(prompts()).toEqual(['one', 'one two', 'one two three']);
     expect((await stack.run({ graph: chain })).status).toBe('succeeded');
   },
