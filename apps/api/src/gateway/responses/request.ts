@@ -89,11 +89,7 @@ export async function fromResponseRequest(body: ResponseRequest, answerOf: Answe
     tool_choice: typeof choice === 'string' ? choice : choice ? { name: choice.name } : undefined,
     parallel_tool_calls: body.parallel_tool_calls ?? undefined,
     output_schema:
-      format?.type === 'json_schema'
-        ? describedSchema(format)
-        : format?.type === 'json_object'
-          ? { type: 'object' }
-          : undefined,
+      !format || format.type === 'text' ? undefined : describedSchema(format.type === 'json_schema' ? format : {}),
     max_tokens: body.max_output_tokens ?? undefined,
     temperature: body.temperature ?? undefined,
     top_p: body.top_p ?? undefined,
