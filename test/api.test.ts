@@ -266,7 +266,7 @@ test('the open routes need no key, name no tenant, and every reference of the Op
   expect(references.filter((name) => !document.components.schemas[name])).toEqual([]);
 });
 
-test('the OpenAPI document declares each parameter of a path, and the statuses of a wait and a proposal', async () => {
+test('the OpenAPI document declares parameters of paths and headers, and the statuses of a wait and a proposal', async () => {
   const paths: Record<string, Record<string, Body>> = (await api.get('/openapi.json')).paths;
   for (const [path, operations] of Object.entries(paths)) {
     const named = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => name!).sort();
@@ -275,6 +275,16 @@ test('the OpenAPI document declares each parameter of a path, and the statuses o
       expect([path, declared.sort()]).toEqual([path, named]);
     }
   }
+
+  const headersOf = ({ parameters }: Body) =>
+    parameters.filter((one: Body) => one.in === 'header' && !one.required).map(({ name }: Body) => name);
+  expect(headersOf(paths['/v1/runs']!.post).sort()).toEqual([
+    'Gearbox-Environment',
+    'Gearbox-Workspace',
+    'Idempotency-Key',
+  ]);
+  expect(headersOf(paths['/v1/apps/{name}']!.put)).toContain('If-Match');
+  expect(headersOf(paths['/v1/runs/{id}/events']!.get)).toContain('Last-Event-ID');
 
   const waited = await api.request('POST', '/v1/runs?wait=50', { graph });
   expect(paths['/v1/runs']!.post.responses).toHaveProperty([waited.status, 'content']);

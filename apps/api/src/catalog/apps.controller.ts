@@ -56,7 +56,7 @@ export class AppsController {
     access: 'configure',
     summary: 'Make the canary, or else the draft, stable; in prod, propose it',
     body: releaseActionSchema,
-    otherStatus: 202,
+    mayPropose: true,
     response: savedSchema,
   })
   async promote(

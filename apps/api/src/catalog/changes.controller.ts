@@ -40,7 +40,7 @@ export class ChangesController {
     summary: 'Check and apply several changes together; in prod, propose them',
     body: changeRequestSchema,
     takesYaml: true,
-    otherStatus: 202,
+    mayPropose: true,
     response: changeResultSchema,
   })
   async apply(
@@ -55,7 +55,7 @@ export class ChangesController {
     access: 'configure',
     summary: "Copy objects from another of the workspace's environments",
     body: copyRequestSchema,
-    otherStatus: 202,
+    mayPropose: true,
     response: changeResultSchema,
   })
   async copy(@Who() caller: Caller, @Input() body: CopyRequest, @Res() reply: FastifyReply): Promise<void> {

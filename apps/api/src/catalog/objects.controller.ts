@@ -104,8 +104,9 @@ export function objectsController(kind: CatalogKind): Type {
       access: 'configure',
       summary: 'Save a version; in prod, propose it',
       query: kind === 'apps' ? putQuery : undefined,
+      headers: ['If-Match'],
       body: writtenSchema(kind),
-      otherStatus: 202,
+      mayPropose: true,
       response: savedSchema,
     })
     async put(
@@ -129,7 +130,8 @@ export function objectsController(kind: CatalogKind): Type {
       access: 'configure',
       summary: 'Delete it, unless it is in use',
       query: kind === 'knowledge-bases' ? deleteQuery : undefined,
-      otherStatus: 202,
+      headers: ['If-Match'],
+      mayPropose: true,
       response: savedSchema,
     })
     async remove(
@@ -146,7 +148,7 @@ export function objectsController(kind: CatalogKind): Type {
       access: 'configure',
       summary: 'Save an earlier version again',
       body: restoreRequestSchema,
-      otherStatus: 202,
+      mayPropose: true,
       response: savedSchema,
     })
     async restore(

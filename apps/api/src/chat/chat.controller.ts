@@ -19,6 +19,7 @@ export class ChatController {
     access: 'ask',
     takesUserToken: true,
     summary: "Chat with an app in the protocol of the AI SDK's useChat",
+    headers: ['Idempotency-Key'],
     body: uiChatSchema,
   })
   chat(

@@ -77,6 +77,7 @@ export class GatewayController {
     access: 'run',
     speaks: 'openai',
     summary: "Ask a model or an app in OpenAI's Chat Completions protocol",
+    headers: ['Idempotency-Key'],
     body: completionRequestSchema,
   })
   complete(@Req() request: ApiRequest, @Res() reply: FastifyReply): Promise<void> {
@@ -88,6 +89,7 @@ export class GatewayController {
     access: 'run',
     speaks: 'openai',
     summary: "Ask a model or an app in OpenAI's Responses protocol",
+    headers: ['Idempotency-Key'],
     body: responseRequestSchema,
   })
   async respond(@Req() request: ApiRequest, @Res() reply: FastifyReply): Promise<void> {
@@ -100,6 +102,7 @@ export class GatewayController {
     access: 'run',
     speaks: 'anthropic',
     summary: "Ask a model or an app in Anthropic's Messages protocol",
+    headers: ['Idempotency-Key'],
     body: messageRequestSchema,
   })
   message(@Req() request: ApiRequest, @Res() reply: FastifyReply): Promise<void> {
@@ -114,6 +117,7 @@ export class GatewayController {
     access: 'run',
     speaks: 'openai',
     summary: "Embed texts in OpenAI's protocol",
+    headers: ['Idempotency-Key'],
     body: embeddingRequestSchema,
     response: embeddingListSchema,
   })

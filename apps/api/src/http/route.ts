@@ -12,7 +12,7 @@ import {
   Put,
 } from '@nestjs/common';
 import { RouteConfig } from '@nestjs/platform-fastify';
-import { ApiBody, ApiExtension, ApiOperation, ApiParam, ApiQuery, ApiResponse } from '@nestjs/swagger';
+import { ApiBody, ApiExtension, ApiHeader, ApiOperation, ApiParam, ApiQuery, ApiResponse } from '@nestjs/swagger';
 import { z } from 'zod';
 import { decodeBody, decodeDefinitions } from './body';
 import { openApiSchema } from './openapi';
@@ -20,12 +20,22 @@ import { readQuery } from './query';
 import { ACCESS, type ApiRequest, type RouteRules, rulesOf } from './request';
 
 const METHODS = { GET: Get, POST: Post, PUT: Put, PATCH: Patch, DELETE: Delete };
+const HEADERS = {
+  'Gearbox-Workspace': "Where the operator's key acts",
+  'Gearbox-Environment': "Where the operator's key acts",
+  'Idempotency-Key': 'A request that repeats it takes effect once',
+  'If-Match': 'The version that must be serving, such as "3", or * for any',
+  'Last-Event-ID': 'The id of the last event that was received',
+};
+const PLACE_HEADERS = ['Gearbox-Workspace', 'Gearbox-Environment'] as const;
 
 export interface RouteSpec extends RouteRules {
   summary: string;
   status?: number;
-  /** It may give its response under this status too, as after `?wait=` or for a proposal in prod. */
-  otherStatus?: number;
+  /** In prod it answers 202, with a proposal. */
+  mayPropose?: boolean;
+  /** The optional headers that it reads, besides those that say where to act. */
+  headers?: readonly (keyof typeof HEADERS)[];
   response?: z.ZodType;
 }
 
@@ -33,11 +43,12 @@ export interface RouteSpec extends RouteRules {
 export function Route(
   method: keyof typeof METHODS,
   path: string,
-  { summary, status = 200, otherStatus, response, ...rules }: RouteSpec,
+  { summary, status = 200, mayPropose, headers = [], response, ...rules }: RouteSpec,
 ): MethodDecorator {
   const { query, body } = rules;
   const parameters = Object.entries<z.ZodType>(query?.shape ?? {});
-  const statuses = otherStatus ? [status, otherStatus] : [status];
+  // A run that comes to rest within `?wait=` is answered with 200.
+  const statuses = new Set([status, ...(query?.shape.wait ? [200] : []), ...(mayPropose ? [202] : [])]);
   // Nest's document calls the rest of a URL "path".
   const pathNames = path.replace('*', ':path').match(/(?<=:)\w+/g) ?? [];
   return applyDecorators(
@@ -47,7 +58,7 @@ export function Route(
     ApiOperation({ summary, security: rules.access === 'open' ? [] : [{ bearer: [] }] }),
     ApiExtension('x-roles', ACCESS[rules.access]),
     ApiExtension('x-user-token', rules.takesUserToken === true),
-    ...statuses.map((status) =>
+    ...[...statuses].map((status) =>
       ApiResponse({ status, description: summary, schema: response && openApiSchema(response) }),
     ),
     ApiResponse({
@@ -58,6 +69,9 @@ export function Route(
     ...pathNames.map((name) => ApiParam({ name, type: String })),
     ...parameters.map(([name, schema]) =>
       ApiQuery({ name, required: !schema.safeParse(undefined).success, schema: openApiSchema(schema) }),
+    ),
+    ...[...(rules.access === 'open' ? [] : PLACE_HEADERS), ...headers].map((name) =>
+      ApiHeader({ name, description: HEADERS[name], required: false }),
     ),
     ...(body ? [ApiBody({ schema: openApiSchema(body) })] : []),
   );

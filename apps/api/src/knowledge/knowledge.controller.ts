@@ -42,7 +42,7 @@ const uploadQuery = documentQuerySchema.extend(runQuery.shape);
 const STARTS_RUN = {
   access: 'configure',
   status: 202,
-  otherStatus: 200,
+  headers: ['Idempotency-Key'],
   response: runSchema,
   bodyBytes: LIMITS.uploadBytes,
 } as const;
@@ -139,7 +139,7 @@ export class KnowledgeController {
   @Route('POST', 'documents/:id/restore', {
     access: 'configure',
     status: 202,
-    otherStatus: 200,
+    headers: ['Idempotency-Key'],
     summary: 'Ingest a copy of an earlier version as a new one',
     query: runQuery,
     body: restoreRequestSchema,
@@ -209,7 +209,7 @@ export class KnowledgeController {
   @Route('POST', 'rebuild', {
     access: 'configure',
     status: 202,
-    otherStatus: 200,
+    headers: ['Idempotency-Key'],
     summary: 'Build a new index beside the live one',
     query: runQuery,
     response: runSchema,

@@ -65,7 +65,7 @@ export class RunsController {
     takesUserToken: true,
     summary: 'Start a run; with "Accept: text/event-stream", stream it',
     status: 202,
-    otherStatus: 200,
+    headers: ['Idempotency-Key'],
     query: waitQuery,
     body: startRunSchema,
     takesYaml: true,
@@ -109,6 +109,7 @@ export class RunsController {
     takesUserToken: true,
     summary: "Stream a run's events, from the start or after Last-Event-ID",
     query: eventsQuery,
+    headers: ['Last-Event-ID'],
   })
   events(@Req() request: ApiRequest, @Res() reply: FastifyReply, @Param('id') id: string): Promise<void> {
     return this.responder.events(request, reply, id);
@@ -153,7 +154,6 @@ export class RunsController {
     access: 'run',
     summary: 'Resume a failed run',
     status: 202,
-    otherStatus: 200,
     query: waitQuery,
     body: retryRunSchema,
     response: runSchema,
@@ -183,7 +183,7 @@ export class RunsController {
     access: 'configure',
     summary: 'Run a recorded run again, with no side effects',
     status: 202,
-    otherStatus: 200,
+    headers: ['Idempotency-Key'],
     query: waitQuery,
     body: replayRunSchema,
     response: runSchema,

@@ -5,7 +5,12 @@ import { decodeDelivery } from '../http/delivery';
 import { type ApiRequest, single } from '../http/request';
 import { Route } from '../http/route';
 
-const SIGNAL_ROUTE = { status: 202, body: jsonSchema, bodyBytes: LIMITS.signalBytes };
+const SIGNAL_ROUTE = {
+  status: 202,
+  headers: ['Idempotency-Key'],
+  body: jsonSchema,
+  bodyBytes: LIMITS.signalBytes,
+} as const;
 
 const signalOf = async (request: ApiRequest, name: string): Promise<Signal> => ({
   name,

@@ -67,7 +67,7 @@ export class TestsController {
     access: 'configure',
     summary: 'Run a test set against a version, or two, with no side effects',
     status: 202,
-    otherStatus: 200,
+    headers: ['Idempotency-Key'],
     query: waitQuery,
     body: startTestSchema,
     response: runSchema.extend({ output: testOutputSchema.nullable() }),
@@ -99,7 +99,7 @@ export class TestsController {
     access: 'configure',
     summary: 'Make a run a case, or add the cases of a CSV or JSON Lines body; in prod, propose it',
     body: addCaseSchema,
-    otherStatus: 202,
+    mayPropose: true,
     response: savedSchema,
   })
   async addCases(@Req() request: ApiRequest, @Res() reply: FastifyReply, @Param('name') name: string): Promise<void> {
