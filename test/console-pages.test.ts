@@ -52,6 +52,17 @@ test('an empty workspace gets a model, tests it, and runs an example', async () 
   await sees(page.getByRole('region', { name: 'Output' }), '"queue"');
 });
 
+test("a model's test shows the failure of a provider that a backup stood in for", async () => {
+  const backedUp = stack.workspace();
+  await backedUp.addModels(model.url, [{ name: 'm', id: 'retired' }], 'main');
+  await backedUp.addModels(model.url, [{ name: 'm' }], 'backup');
+  model.reply = ({ body }) => (body.model === 'retired' ? { status: 404 } : 'OK');
+  const page = await browser.open(backedUp, '/operate/providers');
+  await button(page, 'Test').click();
+  await sees(page, 'Answered in');
+  await sees(page, /main\/m: .*404/);
+});
+
 test('the first model stays the default beside a second, which says so and can take its place', async () => {
   const mistyped = stack.workspace();
   await mistyped.addModels(model.url, [{ name: 'lama' }]);
