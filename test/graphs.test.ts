@@ -545,6 +545,23 @@ test('an output that doubles each round fails its run long before it fills the m
   expect(run.error).toMatchObject({ code: 'limit_exceeded', message: expect.stringContaining('"output"') });
 });
 
+test('a failure that comes just after its step was stopped logs no error', async () => {
+  let round = 0;
+  model.reply = async ({ prompt }) => {
+    if (prompt === 'second') await sleep(round % 4);
+    return prompt === 'fine' ? prompt : { status: 400 };
+  };
+  const nodes = [
+    { id: 'l', type: 'loop', each: '[1]', on_error: 'continue', nodes: [say('a', 'first'), say('b', 'second')] },
+    { id: 'at_once', type: 'value', value: 1, depends: ['l'] },
+    say('slower', 'fine', ['at_once']),
+    say('join', 'fine', ['at_once', 'slower']),
+  ];
+  const before = stack.log.length;
+  for (; round < 30; round++) expect((await api.runGraph(nodes)).status).toBe('succeeded');
+  expect(stack.log.slice(before)).not.toContain('unexpected error');
+});
+
 test('the half answer of an agent that is stopped under on_error is taken back', async () => {
   model.reply = () => ({ text: thenSilence('Half of it') });
   const run = await api.runGraph([{ id: 'a', type: 'agent', prompt: 'p', timeout_seconds: 1, on_error: 'continue' }]);

@@ -4,7 +4,6 @@ import { type Composite, outputOf, type Task } from '@gearbox/graph';
 import { createLog } from '@gearbox/platform';
 import { CpuShares } from '../../libs/runs/src/engine/cpu-shares';
 import { Driver } from '../../libs/runs/src/engine/driver';
-import { runErrorOf } from '../../libs/runs/src/engine/errors';
 import { type Resumption, resume } from '../../libs/runs/src/engine/resume';
 import { startRun } from '../../libs/runs/src/engine/start-run';
 import { FieldCache } from '../../libs/runs/src/store/field-cache';
@@ -127,7 +126,7 @@ export class MemoryRun implements Backend {
       const output = (await answer({ kind, path, input })) as Json;
       await this.change((driver) => driver.settle(path, { status: 'succeeded', output }));
     } catch (error) {
-      await this.change((driver) => driver.fail(path, runErrorOf(error, path, this.header, services.log)));
+      await this.change((driver) => driver.fail(path, driver.errorOf(error, path)));
     }
   }
 

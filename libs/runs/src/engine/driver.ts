@@ -144,6 +144,13 @@ export class Driver implements RunContext {
     this.failure = { paths: pathsUpFrom(path), outcome: { status: 'failed', error } };
   }
 
+  /** It is logged only with the commit. One that is refused worked on a state that never was, which explains any error. */
+  errorOf(error: unknown, node: string): RunError {
+    return runErrorOf(error, node, this.header, (details, message) =>
+      this.tx.afterCommit(() => this.services.log.error(details, message)),
+    );
+  }
+
   /** Whether this commit ends the run with a failure at or below the task. */
   hasFailed(path: string): boolean {
     return this.failure?.paths.includes(path) ?? false;
@@ -285,7 +292,7 @@ export class Driver implements RunContext {
         return this.moveLater(path, child, STORAGE_WAIT_MS);
       if (error instanceof StorageError) throw error;
       await deferMove(this, path, child);
-      return this.fail(path, runErrorOf(error, nodeOf(path, task), this.header, this.services.log));
+      return this.fail(path, this.errorOf(error, nodeOf(path, task)));
     } finally {
       cpu.charge(this.tx.workspace, scope.meter.ms);
       this.bytes += scope.meter.bytes;

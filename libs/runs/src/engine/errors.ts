@@ -1,5 +1,4 @@
 import { GearboxError, type RunError } from '@gearbox/contracts';
-import type { Log } from '@gearbox/platform';
 import { nodeOf, type RunHeader, type TaskRecord } from '../store/records';
 
 /** What the caller may see of an error. One that we did not foresee goes to the log instead. */
@@ -7,12 +6,12 @@ export function runErrorOf(
   error: unknown,
   path: string,
   { traceId, id }: RunHeader,
-  log: Log,
+  log: (details: object, message: string) => void,
   mask = (text: string): string => text,
 ): RunError {
   const node = path || null;
   if (error instanceof GearboxError) return { code: error.code, message: mask(error.message), node };
-  log.error(
+  log(
     { trace_id: traceId, run_id: id, node, stack: mask(String((error as Error).stack ?? error)) },
     'unexpected error',
   );

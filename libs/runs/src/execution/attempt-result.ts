@@ -88,7 +88,7 @@ export function resultOfError(attempt: Attempt, cause: unknown): AttemptResult {
     thrown,
     node,
     attempt.header,
-    attempt.engine.services.log,
+    (details, message) => attempt.engine.services.log.error(details, message),
     (text) => attempt.mask?.text(text) ?? text,
   );
   if (!(thrown instanceof GearboxError))

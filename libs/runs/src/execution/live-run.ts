@@ -3,7 +3,6 @@ import { Batcher, StorageError } from '@gearbox/platform';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Driver } from '../engine/driver';
 import type { Engine } from '../engine/engine';
-import { runErrorOf } from '../engine/errors';
 import type { FieldCache } from '../store/field-cache';
 import type { RunAddress } from '../store/keys';
 import type { JobEnding, Lease } from '../store/protocol';
@@ -126,7 +125,9 @@ export class LiveRun {
     } catch (error) {
       // Trying again would fail again, as with a value too deep to store, and the run would never end.
       await this.transact(this.epoch, (driver) => {
-        driver.ending = { status: 'failed', error: runErrorOf(error, '', driver.header, driver.services.log) };
+        // A report that turns out to be late must not fail the run.
+        for (const { lease } of reports) driver.tx.hold(lease);
+        driver.ending = { status: 'failed', error: driver.errorOf(error, '') };
       });
       return undefined;
     }

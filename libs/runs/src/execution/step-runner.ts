@@ -3,7 +3,7 @@ import { sizeOf, type Step, type Steps } from '@gearbox/graph';
 import { randomHex, StorageError, TransientMap } from '@gearbox/platform';
 import { type Driver, UNKNOWN_KIND_MS } from '../engine/driver';
 import type { Engine } from '../engine/engine';
-import { runErrorOf, unknownOutcome } from '../engine/errors';
+import { unknownOutcome } from '../engine/errors';
 import { recordAttempt } from '../engine/tasks';
 import { Recordings } from '../replay/recordings';
 import type { JobData } from '../store/job-data';
@@ -105,8 +105,7 @@ export class StepRunner {
 
   /** For a job whose task is lost, as after a restore of older blobs. Waiting would hide that until the run timed out. */
   private async failUnread({ run, data, lease }: ClaimedJob, error: unknown): Promise<undefined> {
-    const apply = (driver: Driver): void =>
-      driver.failRun(data.path, runErrorOf(error, data.path, driver.header, driver.services.log));
+    const apply = (driver: Driver): void => driver.failRun(data.path, driver.errorOf(error, data.path));
     await run.report({ lease, ending: true, apply });
     return undefined;
   }
