@@ -244,6 +244,16 @@ describe('versions and deletes', () => {
     await base.define();
     expect([await base.find('pump'), (await api.get(`${base.path}/documents`)).items]).toEqual([[], []]);
   });
+
+  it("does not let a deleted base's upload be retried on the new base's upload of the same number", async () => {
+    const { id } = await base.upload('open.txt', '');
+    await base.remove();
+    await base.define();
+    await base.upload('pay.txt', 'Salary bands.', 'groups=hr');
+    await api.post(`/v1/runs/${id}/retry`);
+    const { error } = await api.wait(id);
+    expect([await base.find('salary'), error?.message]).toEqual([['pay.txt'], expect.stringContaining('was deleted')]);
+  });
 });
 
 describe('an ingestion that stops', () => {

@@ -2,6 +2,8 @@ import type { JsonObject } from './json';
 
 export interface UploadRef {
   knowledge_base: string;
+  /** The revision that created the base, since a later base of the same name uses the same numbers. Absent in release 0.1. */
+  since?: number;
   /** Numbers the upload within its base. It is the version of every document in it. */
   version: number;
 }

@@ -7,7 +7,7 @@ import { type Indexes, type IndexRecipe, isFormatChangeOnly } from './store/inde
 
 export interface KnowledgeBase {
   name: string;
-  definition: KnowledgeBaseDefinition;
+  definition: KnowledgeBaseDefinition & { since: number };
   store: BaseStore;
 }
 

@@ -39,13 +39,13 @@ export class KnowledgeService {
   ingestionPlanner(upload: Upload, bytes: Buffer): Planner {
     const versions = new Map<string, number>();
     return async (snapshot, runId) => {
-      const { store } = this.knowledge.base(snapshot, upload.knowledge_base);
+      const { definition, store } = this.knowledge.base(snapshot, upload.knowledge_base);
       const { document, restores } = upload;
       const restored = document && restores ? await findVersion(store, document.id, restores) : undefined;
       await this.upkeep.align(snapshot, upload.knowledge_base);
       const version = versions.get(store.id) ?? (await store.receive(bytes));
       versions.set(store.id, version);
-      const input = { ...upload, version };
+      const input = { ...upload, since: definition.since, version };
       const records = document ? await inheritFields(store, [newRecord(document, input, runId)], [document]) : [];
       if (document) await store.registry.request(version, records);
       else await store.registry.setUnread(version, true);

@@ -4,7 +4,7 @@ import { inTurn } from './in-turn';
 
 /** Parses, reads pictures, chunks, embeds and indexes one upload. */
 export const ingestion = script<UploadInput, IngestionResult>('ingestion', async (upload, flow) => {
-  const ref = { knowledge_base: upload.knowledge_base, version: upload.version };
+  const ref = { knowledge_base: upload.knowledge_base, since: upload.since, version: upload.version };
   const parsed = await flow.result('parse', step('parse_upload', upload));
   let { output: chunked, warnings } = parsed;
   if ('images' in chunked) {

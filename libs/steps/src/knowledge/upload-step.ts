@@ -1,4 +1,4 @@
-import type { UploadRef } from '@gearbox/contracts';
+import { GearboxError, type UploadRef } from '@gearbox/contracts';
 import type { StepContext } from '@gearbox/graph';
 import type { BaseStore, Knowledge, KnowledgeBase, UploadFiles } from '@gearbox/knowledge';
 
@@ -22,12 +22,18 @@ export async function whileWanted<Result>(
   return outcome.value;
 }
 
-export function onUpload<Result>(
+export async function onUpload<Result>(
   knowledge: Knowledge,
-  { knowledge_base, version }: UploadRef,
+  { knowledge_base, since, version }: UploadRef,
   context: StepContext,
   work: (upload: Upload) => Promise<Result>,
 ): Promise<Result | undefined> {
   const base = knowledge.base(context.snapshot, knowledge_base);
+  // A retry takes today's catalog.
+  if (since !== undefined && since !== base.definition.since)
+    throw new GearboxError(
+      'not_found',
+      `The knowledge base "${knowledge_base}" was deleted with this upload. Upload it again.`,
+    );
   return whileWanted(base.store, version, (files) => work({ ...base, files }));
 }
