@@ -287,6 +287,15 @@ describe('an ingestion that stops', () => {
     });
   });
 
+  it('holds up no later upload, if it is lines that were cancelled before they were read', async () => {
+    await stopProcess(stack.workers.find(({ spawnargs }) => spawnargs.includes('ingest'))!);
+    const lines = await base.uploadLines([{ id: 'a', text: 'Unwanted.' }], 0);
+    const later = await base.send('b.txt', 'Wanted.');
+    await api.post(`/v1/runs/${lines.id}/cancel`);
+    await stack.startWorker('ingest');
+    expect((await api.wait(later.id)).status).toBe('succeeded');
+  });
+
   it('resumes after its worker is killed, without doing finished batches again', async () => {
     const hold = holdEmbedding('topic299');
     const { id } = await base.send('a.md', sections(300));

@@ -76,6 +76,7 @@ export class ToolBench {
       markRepeatable: async () => {},
       reserve: undefined,
       files: { find: unused, keep: unused, tidy: unused },
+      statusOf: unused,
       load: unused,
       recordTest: unused,
       log: unused,

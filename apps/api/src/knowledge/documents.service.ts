@@ -18,13 +18,11 @@ import {
   isImageName,
   Knowledge,
   LOST_TEXT,
+  RUN_START_MS,
 } from '@gearbox/knowledge';
 import { assertMayRunApp, Engine, RunView } from '@gearbox/runs';
 import { Injectable } from '@nestjs/common';
 import { offsetOf } from '../http/page';
-
-/** A document is listed just before its run is stored. */
-const RUN_START_MS = 30_000;
 
 type Progress = Pick<KnowledgeDocument, 'status' | 'error'>;
 

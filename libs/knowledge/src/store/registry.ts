@@ -1,4 +1,4 @@
-import { type Page, parseJson, stringifyJson } from '@gearbox/contracts';
+import { isFinal, type Page, parseJson, type RunStatus, stringifyJson } from '@gearbox/contracts';
 import { LuaScript, type RedisClient } from '@gearbox/platform';
 import { slicesOf } from '../slices';
 import type { DocumentRecord } from './upload-files';
@@ -27,8 +27,8 @@ const KEYS = [
 const PLAIN_KEYS = ['sequence', 'unread', 'lost'] as const;
 /** Keeps Redis, which every run shares, busy for a few milliseconds at most. */
 const RECORDS_PER_CALL = 256;
-/** How long later uploads wait for one that is not being read, as when its run was cancelled. */
-const UNREAD_MS = 60_000;
+/** An upload is registered just before its run is stored. */
+export const RUN_START_MS = 30_000;
 
 /** What is known of a document. It has at least one of the two. */
 export interface DocumentState {
@@ -87,15 +87,27 @@ export class Registry {
   }
 
   /** An NDJSON upload may restrict any document, and nobody knows which until it is read. */
-  async setUnread(version: number, isUnread: boolean): Promise<void> {
-    if (isUnread) await this.redis.zadd(this.key('unread'), Date.now() + UNREAD_MS, version);
-    else await this.redis.zrem(this.key('unread'), version);
-    await this.redis.zremrangebyscore(this.key('unread'), 0, Date.now());
+  async markUnread(version: number, runId: string): Promise<void> {
+    await this.redis.zadd(this.key('unread'), Date.now(), `${version} ${runId}`);
   }
 
-  async hasUnreadBefore(version: number): Promise<boolean> {
-    const unread = await this.redis.zrangebyscore(this.key('unread'), Date.now(), '+inf');
-    return unread.some((other) => Number(other) < version);
+  async markRead(version: number, runId: string): Promise<void> {
+    await this.redis.zrem(this.key('unread'), `${version} ${runId}`);
+  }
+
+  /** Forgets the uploads whose runs ended without reading them. */
+  async hasUnreadBefore(
+    version: number,
+    statusOf: (runId: string) => Promise<RunStatus | undefined>,
+  ): Promise<boolean> {
+    for (const [member, markedAt] of slicesOf(await this.redis.zrange(this.key('unread'), 0, -1, 'WITHSCORES'), 2)) {
+      const [other, runId] = member!.split(' ');
+      if (Number(other) >= version) continue;
+      const status = await statusOf(runId!);
+      if (status ? !isFinal(status) : Date.now() - Number(markedAt) < RUN_START_MS) return true;
+      await this.markRead(Number(other), runId!);
+    }
+    return false;
   }
 
   /** The sizes of each upload's batches, by version. */

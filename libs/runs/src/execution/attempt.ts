@@ -5,6 +5,7 @@ import {
   LIMITS,
   type ModelCall,
   Postponed,
+  type RunStatus,
   type Snapshot,
   type StepTraits,
   stringifyJson,
@@ -19,6 +20,7 @@ import type { Engine } from '../engine/engine';
 import { noteKeyedCall } from '../engine/effects';
 import { noteUnsafeCall } from '../engine/unsafe-calls';
 import { AttemptFiles } from '../files/step-files';
+import { RunView } from '../reading/run-view';
 import { loadNotes } from '../store/notes';
 import type { TakenJob } from '../store/protocol';
 import { field, nodeOf, type RunHeader, type TaskRecord } from '../store/records';
@@ -145,6 +147,10 @@ export class Attempt implements StepContext {
   liveSnapshot(options?: { exact: boolean }): Promise<Snapshot> {
     const catalog = this.engine.catalog.of(this.tenant);
     return options?.exact ? catalog.latest() : catalog.live();
+  }
+
+  async statusOf(id: string): Promise<RunStatus | undefined> {
+    return (await RunView.find(this.engine.store, { tenant: this.tenant, id }))?.status;
   }
 
   async secret(alias: string): Promise<string> {

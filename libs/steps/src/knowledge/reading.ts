@@ -101,8 +101,8 @@ export function readingSteps({
       const result = await onUpload(knowledge, input, context, async (upload) => {
         const { version, document } = input;
         const { store, files } = upload;
-        if (!document) await store.registry.setUnread(version, true);
-        if (!document?.groups && (await store.registry.hasUnreadBefore(version)))
+        if (!document) await store.registry.markUnread(version, context.runId);
+        if (!document?.groups && (await store.registry.hasUnreadBefore(version, (id) => context.statusOf(id))))
           throw new Postponed(UNREAD_POLL_MS, 'An earlier upload, which may restrict this document, is not read yet.');
         if (document) {
           // The API lists the document too, but may have died first.
@@ -114,14 +114,11 @@ export function readingSteps({
           await store.removeUnusedUploads();
           return parse(input, upload, context);
         }
-        try {
-          const parsed = (await alreadyRegistered(upload, version)) ?? (await parse(input, upload, context));
-          // Its documents are deleted one by one, and only their batches can be rewritten without them.
-          await files.removeOriginal();
-          return parsed;
-        } finally {
-          await store.registry.setUnread(version, false);
-        }
+        const parsed = (await alreadyRegistered(upload, version)) ?? (await parse(input, upload, context));
+        // Its documents are deleted one by one, and only their batches can be rewritten without them.
+        await files.removeOriginal();
+        await store.registry.markRead(version, context.runId);
+        return parsed;
       });
       return result ?? overtaken(context);
     },
