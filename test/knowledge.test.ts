@@ -416,6 +416,17 @@ describe('search with models', () => {
     ]);
   });
 
+  it('shows a rebuild as cancelled, and still finds later documents by meaning', async () => {
+    const embed = model.embed;
+    model.embed = (request) => (request.body.input.length > 1 ? never : embed(request));
+    const { id } = await api.post(`${base.path}/rebuild`);
+    await api.post(`/v1/runs/${id}/cancel`);
+    await base.upload('new.txt', 'A new automobile.');
+    expect(await base.find('car')).toContain('new.txt');
+    expect(embedded().filter((text) => text.includes('A new automobile.'))).toHaveLength(1);
+    expect((await api.get(`${base.path}/index`)).rebuild).toMatchObject({ run_id: id, status: 'cancelled' });
+  });
+
   it('does not fail an upload for an index that was replaced under it', async () => {
     const [asked, switched] = [gate(), gate()];
     model.embed = async ({ body }) => {
@@ -449,7 +460,11 @@ describe('search with models', () => {
       warnings: [expect.stringContaining('64 dimensions')],
     });
     expect((await base.upload('a.txt', 'More.')).error?.message).toContain('Rebuild');
-    expect((await api.post(`${base.path}/rebuild?wait=50`)).status).toBe('succeeded');
+    const hold = holdEmbedding('tickets');
+    const { id } = await api.post(`${base.path}/rebuild`);
+    expect((await base.upload('b.txt', 'Meanwhile.')).status).toBe('succeeded');
+    hold.open();
+    expect((await api.wait(id)).status).toBe('succeeded');
     expect((await base.search('tickets')).warnings).toBeUndefined();
   });
 });

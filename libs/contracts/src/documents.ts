@@ -150,11 +150,3 @@ export const chunkSchema = locationSchema.extend({
   images: z.array(z.string()),
 });
 export type DocumentChunk = z.infer<typeof chunkSchema>;
-
-const indexSchema = z.object({ store: z.enum(['sqlite', 'qdrant']), embedding_model: z.string().nullable() });
-
-export const indexStatusSchema = indexSchema.extend({
-  /** The index being built beside the live one, and the run that builds it. */
-  rebuild: indexSchema.extend({ run_id: z.string().nullable() }).nullable(),
-});
-export type IndexStatus = z.infer<typeof indexStatusSchema>;

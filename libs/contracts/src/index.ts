@@ -19,6 +19,7 @@ export * from './fair-share';
 export * from './files';
 export * from './front-matter';
 export * from './graph';
+export * from './index-status';
 export * from './ingestion';
 export * from './iso-time';
 export * from './jobs';

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { digestOf } from './digest';
 import { type IndexEntry, searchableText, type SearchIndex } from './search/search-index';
 import type { BaseStore } from './store/base-store';
@@ -59,7 +60,7 @@ async function withVectors(
 /**
  * Writes chunks to the base's indexes, or to the one named. They stay unseen until their documents are published.
  *
- * While an index is being replaced, the outgoing one gets the text alone: its model may be gone for good.
+ * While an index is being replaced, nothing is embedded for the outgoing one: its model may be gone for good.
  */
 export async function indexParts(
   store: BaseStore,
@@ -71,6 +72,7 @@ export async function indexParts(
   const entries = parts.filter(({ document }, at) => document.version >= floors[at]!).flatMap(entriesOf);
   if (entries.length === 0) return;
   const written = new Map<string, SearchIndex>();
+  let embedded: { model: EmbeddingModel; entries: IndexEntry[] } | undefined;
   // A rebuild that begins meanwhile may not know of these chunks, so the plan is read again after each write.
   for (;;) {
     const indexes = await store.writableIndexes();
@@ -81,12 +83,22 @@ export async function indexParts(
       for (const [id, index] of written) if (!kept.some((other) => other.id === id)) await index.drop();
       return;
     }
-    const model = target === indexes.at(-1) ? target.recipe.model : null;
-    await store.writeTo(target, async (index) =>
-      index.put(
-        model ? await withVectors(entries, await vectorSources(store, index, target.id), model, embed) : entries,
-      ),
-    );
+    const { model } = target.recipe;
+    await store.writeTo(target, async (index) => {
+      if (model && target === indexes.at(-1)) {
+        embedded = {
+          model,
+          entries: await withVectors(entries, await vectorSources(store, index, target.id), model, embed),
+        };
+        return index.put(embedded.entries);
+      }
+      if (!embedded || !isDeepStrictEqual(embedded.model, model)) return index.put(entries);
+      // The rebuild may never end. But it may also be for a model whose vectors have changed size.
+      return index.put(embedded.entries).catch((error: unknown) => {
+        if (!(error instanceof RangeError)) throw error;
+        return index.put(entries);
+      });
+    });
     written.set(target.id, store.indexes.open(target));
   }
 }

@@ -11,7 +11,7 @@ import {
 } from '@gearbox/contracts';
 import { step } from '@gearbox/graph';
 import { findVersion, type IndexRef, inheritFields, Knowledge, newRecord } from '@gearbox/knowledge';
-import { assertMayRunApp, type Planner, Runs, type StartOptions } from '@gearbox/runs';
+import { assertMayRunApp, Engine, type Planner, Runs, RunView, type StartOptions } from '@gearbox/runs';
 import { Injectable } from '@nestjs/common';
 import { INDEXING_SECONDS, IndexUpkeep } from './index-upkeep';
 
@@ -33,6 +33,7 @@ export class KnowledgeService {
     private readonly knowledge: Knowledge,
     private readonly upkeep: IndexUpkeep,
     private readonly runs: Runs,
+    private readonly engine: Engine,
   ) {}
 
   /** The upload is stored only when the plan is asked for, so a repeated idempotency key stores nothing. */
@@ -84,6 +85,8 @@ export class KnowledgeService {
 
   async indexStatus({ tenant }: Caller, name: string): Promise<IndexStatus> {
     const { live, next } = await this.knowledge.align(await this.catalog.of(tenant).latest(), name);
-    return { ...describe(live), rebuild: next ? { ...describe(next), run_id: next.runId ?? null } : null };
+    const run = next?.runId ? await RunView.find(this.engine.store, { tenant, id: next.runId }) : undefined;
+    const progress = { run_id: next?.runId ?? null, status: run?.status ?? null };
+    return { ...describe(live), rebuild: next ? { ...describe(next), ...progress } : null };
   }
 }
