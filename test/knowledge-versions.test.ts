@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pictureOf } from './support/documents';
 import { api, stack, useStack } from './support/fixtures';
 import { isOnDisk, TestBase } from './support/knowledge';
+import { until } from './support/processes';
 
 let base: TestBase;
 
@@ -143,6 +144,18 @@ it('erases every version of a deleted document from shared uploads and from the 
   await restore('kept', 1);
   await api.post(`${base.path}/rebuild?wait=50`);
   expect(await textsOf('pump')).toEqual(['pump private-kept-one']);
+});
+
+it('deletes a document on a full Redis, which makes room', async () => {
+  await base.upload('a.txt', 'pump on-a-full-redis');
+  stack.redis.command('CONFIG', 'SET', 'maxmemory', '1');
+  try {
+    await api.call('DELETE', base.documentPath('a.txt'));
+    expect([(await api.get(`${base.path}/documents`)).items, isOnDisk(stack, 'on-a-full-redis')]).toEqual([[], false]);
+  } finally {
+    stack.redis.command('CONFIG', 'SET', 'maxmemory', '0');
+  }
+  await until(async () => (await stack.request('GET', '/readyz')).status === 200);
 });
 
 it('rebuilds from the blobs that are there, and names the documents that are not', async () => {

@@ -5,4 +5,4 @@
   KEYS[1]  its key
   ARGV     its name, and then its arguments after the key
 ]]
-redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))
+return redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))

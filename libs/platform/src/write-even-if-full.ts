@@ -4,11 +4,11 @@ import type { RedisClient } from './redis';
 const script = new LuaScript(__dirname, 'write-even-if-full.lua');
 
 /** For a few bytes that must not fail for want of memory, such as those without which a process cannot start and make room. */
-export async function writeEvenIfFull(
+export function writeEvenIfFull<Reply = unknown>(
   redis: RedisClient,
-  command: 'SET' | 'HSET' | 'HSETNX',
+  command: 'SET' | 'HSET' | 'HSETNX' | 'INCR',
   key: string,
   ...args: (string | number)[]
-): Promise<void> {
-  await script.run(redis, [key], [command, ...args]);
+): Promise<Reply> {
+  return script.run(redis, [key], [command, ...args]);
 }

@@ -1,12 +1,12 @@
 import { isFinal, type Page, parseJson, type RunStatus, stringifyJson } from '@gearbox/contracts';
-import { LuaScript, type RedisClient } from '@gearbox/platform';
+import { LuaScript, type RedisClient, writeEvenIfFull } from '@gearbox/platform';
 import { slicesOf } from '../slices';
 import type { DocumentRecord } from './upload-files';
 
 const script = (file: string): LuaScript => new LuaScript(__dirname, 'keys.lua', file);
 const SCRIPTS = {
   request: script('request.lua'),
-  raise: script('raise.lua'),
+  raise: new LuaScript(__dirname, 'even-if-full.lua', 'keys.lua', 'raise.lua'),
   seal: script('seal.lua'),
   review: script('review.lua'),
   held: script('held.lua'),
@@ -68,7 +68,7 @@ export class Registry {
 
   /** A resent command skips a number, which does no harm. */
   nextVersion(): Promise<number> {
-    return this.redis.incr(this.key('sequence'));
+    return writeEvenIfFull(this.redis, 'INCR', this.key('sequence'));
   }
 
   /** An upload that no document comes to hold is removed after `keepMs`. */
