@@ -65,6 +65,14 @@ async function search(store: BaseStore, text: string, limit = 10) {
   return matches.map((match) => match.text);
 }
 
+it('frees an upload that landed after its base was deleted and purged', async () => {
+  const { tenant, store } = await newBase();
+  await knowledge.sweep(catalog(tenant, 2));
+  const version = await store.receive(Buffer.from('late'));
+  await knowledge.sweep(catalog(tenant, 2));
+  await expect(store.files(version).original()).rejects.toThrow('does not hold');
+});
+
 it('serves the old version until the switch, however many new chunks outrank it', async () => {
   const { store } = await newBase();
   await (await upload(store, 'a', ['pump of the old kind'])).finish();

@@ -1,8 +1,8 @@
 import { GearboxError, type KnowledgeBaseDefinition, modelsOf, type Snapshot, type Tenant } from '@gearbox/contracts';
-import { type Platform, tenantPrefix } from '@gearbox/platform';
+import type { Platform } from '@gearbox/platform';
 import { IndexStores } from './search/index-stores';
 import { INDEX_FORMAT } from './search/search-index';
-import { BaseStore } from './store/base-store';
+import { BaseStore, storedBasesKey } from './store/base-store';
 import { type Indexes, type IndexRecipe, isFormatChangeOnly } from './store/index-plan';
 
 export interface KnowledgeBase {
@@ -20,7 +20,6 @@ export function embeddingModelOf(snapshot: Snapshot, name: string | undefined): 
   return { name: model.name, id: (model.id ?? model.name) + prefix };
 }
 
-const storedBasesKey = (tenant: Tenant): string => `${tenantPrefix(tenant)}knowledge`;
 const TENANTS_KEY = 'gb:knowledge:tenants';
 
 /** A base that only looks deleted, because a part of the catalog is lost, must keep its documents. */
@@ -50,7 +49,7 @@ export class Knowledge {
     const { redis, primaries } = this.platform;
     // Only upkeep reads it, so a cluster's other primaries need not wait for it.
     await primaries.of(TENANTS_KEY).whileAnswering(redis.sadd(TENANTS_KEY, snapshot.tenant));
-    await redis.sadd(storedBasesKey(snapshot.tenant), store.id);
+    await store.enlist();
     const wanted = definition.embedding_model ?? snapshot.embeddingModel;
     const current = await store.plan.read();
     // A model that has left the catalog is an outage, not a reason to throw its vectors away.

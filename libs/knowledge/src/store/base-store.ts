@@ -7,6 +7,8 @@ import { IndexPlan, type IndexRef, inUse } from './index-plan';
 import { Registry } from './registry';
 import { type BatchPart, type DocumentRecord, UploadFiles } from './upload-files';
 
+export const storedBasesKey = (tenant: Tenant): string => `${tenantPrefix(tenant)}knowledge`;
+
 /** Everything stored for one knowledge base: its registry, its blobs and its indexes. */
 export class BaseStore {
   readonly registry: Registry;
@@ -17,7 +19,7 @@ export class BaseStore {
   constructor(
     private readonly platform: Platform,
     readonly indexes: IndexStores,
-    tenant: Tenant,
+    private readonly tenant: Tenant,
     readonly id: string,
   ) {
     const name = digestOf(tenant, id);
@@ -31,6 +33,11 @@ export class BaseStore {
     return new UploadFiles(this.platform.blobs, `${this.folder}/${version}`);
   }
 
+  /** Lists the base for upkeep, which frees what it holds once it is deleted. */
+  async enlist(): Promise<void> {
+    await this.platform.redis.sadd(storedBasesKey(this.tenant), this.id);
+  }
+
   /** Numbers an upload and stores its bytes. */
   async receive(bytes: Uint8Array): Promise<number> {
     const version = await this.registry.nextVersion();
@@ -38,6 +45,8 @@ export class BaseStore {
     // After a restore, the blob store may hold a later upload that had this number.
     await this.files(version).remove();
     await this.files(version).putOriginal(bytes);
+    // The base may have been deleted and purged meanwhile.
+    await this.enlist();
     return version;
   }
 
