@@ -71,18 +71,13 @@ export async function indexParts(
   const floors = await store.registry.floors(parts.map(({ document }) => document.id));
   const entries = parts.filter(({ document }, at) => document.version >= floors[at]!).flatMap(entriesOf);
   if (entries.length === 0) return;
-  const written = new Map<string, SearchIndex>();
+  const written = new Set<string>();
   let embedded: { model: EmbeddingModel; entries: IndexEntry[] } | undefined;
   // A rebuild that begins meanwhile may not know of these chunks, so the plan is read again after each write.
   for (;;) {
     const indexes = await store.writableIndexes();
     const target = indexes.findLast(({ id }) => !written.has(id) && id === (onlyIndex ?? id));
-    if (!target) {
-      // A write that came after its index was dropped has made it again.
-      const kept = (await store.plan.read())?.retired.concat(indexes) ?? [];
-      for (const [id, index] of written) if (!kept.some((other) => other.id === id)) await index.drop();
-      return;
-    }
+    if (!target) return;
     const { model } = target.recipe;
     await store.writeTo(target, async (index) => {
       if (model && target === indexes.at(-1)) {
@@ -99,6 +94,6 @@ export async function indexParts(
         return index.put(entries);
       });
     });
-    written.set(target.id, store.indexes.open(target));
+    written.add(target.id);
   }
 }

@@ -127,6 +127,21 @@ it('puts a document into an index that was planned while it was being embedded',
   expect(await search(store, 'found by meaning alone')).toEqual(['pump']);
 });
 
+it('leaves no replaced index behind when a write to it is followed by a failure', async () => {
+  const { store, tenant } = await newBase('small');
+  const replaced = store.indexes.open((await store.plan.read())!.live);
+  const pending = await upload(store, 'a', ['pump']);
+  const indexing = pending.index(async (model, texts) => {
+    if (model.name !== 'small') throw new Error('down');
+    const { next } = await knowledge.align(catalog(tenant, 2, { embedding_model: 'large' }), 'kb');
+    await store.plan.switchTo(next!.id);
+    await store.dropRetired();
+    return embed(model, texts);
+  });
+  await expect(indexing).rejects.toThrow('down');
+  expect(await replaced.exists()).toBe(false);
+});
+
 it('does not let an older catalog undo a change of model, or purge a newer base', async () => {
   const { store, tenant } = await newBase('small');
   await knowledge.align(catalog(tenant, 3, { embedding_model: 'large' }), 'kb');

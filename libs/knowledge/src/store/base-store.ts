@@ -125,11 +125,11 @@ export class BaseStore {
 
   /** An index may be replaced and dropped in the middle of a write, and then nothing is lost if the write fails. */
   async writeTo(index: IndexRef, write: (opened: SearchIndex) => Promise<void>): Promise<void> {
-    try {
-      await write(this.indexes.open(index));
-    } catch (error) {
-      if (inUse(await this.plan.read()).some(({ id }) => id === index.id)) throw error;
-    }
+    const opened = this.indexes.open(index);
+    const [outcome] = await Promise.allSettled([write(opened)]);
+    // A write that came after the drop has made the index again.
+    if (!inUse(await this.plan.read()).some(({ id }) => id === index.id)) await opened.drop();
+    else if (outcome.status === 'rejected') throw outcome.reason;
   }
 
   removeUnusedUploads(): Promise<void> {
