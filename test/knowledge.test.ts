@@ -287,13 +287,16 @@ describe('an ingestion that stops', () => {
     });
   });
 
-  it('holds up no later upload, if it is lines that were cancelled before they were read', async () => {
+  it('holds up no later upload and can be erased, if it was cancelled before it was read', async () => {
     await stopProcess(stack.workers.find(({ spawnargs }) => spawnargs.includes('ingest'))!);
     const lines = await base.uploadLines([{ id: 'a', text: 'Unwanted.' }], 0);
     const later = await base.send('b.txt', 'Wanted.');
-    await api.post(`/v1/runs/${lines.id}/cancel`);
+    const mistake = await base.send('c.txt', 'sent-by-mistake');
+    for (const { id } of [lines, mistake]) await api.post(`/v1/runs/${id}/cancel`);
     await stack.startWorker('ingest');
     expect((await api.wait(later.id)).status).toBe('succeeded');
+    await api.call('DELETE', base.documentPath('c.txt'));
+    expect(storedAnywhere('sent-by-mistake')).toBe(false);
   });
 
   it('resumes after its worker is killed, without doing finished batches again', async () => {

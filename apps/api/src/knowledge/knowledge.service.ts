@@ -48,8 +48,11 @@ export class KnowledgeService {
       versions.set(store.id, version);
       const input = { ...upload, since: definition.since, version };
       const records = document ? await inheritFields(store, [newRecord(document, input, runId)], [document]) : [];
-      if (document) await store.registry.request(version, records);
-      else await store.registry.markUnread(version, runId);
+      if (document) {
+        await store.registry.request(version, records);
+        // Its run may be cancelled before any step, and a delete must erase it all the same.
+        await store.registry.seal(version, []);
+      } else await store.registry.markUnread(version, runId);
       // The run shows the document's id and title, so it is restricted as the document is.
       const restrictions = [...records, restored].flatMap((record) => (record?.groups.length ? [record.groups] : []));
       return { kind: 'ingestion', root: ingestion.task(input), input, restrictions, timeout_seconds: INDEXING_SECONDS };

@@ -6,5 +6,6 @@
 
   Returns nothing.
 ]]
-if ARGV[2] ~= '[]' and redis.call('HEXISTS', uploads, ARGV[1]) == 1 then redis.call('HSET', uploads, ARGV[1], ARGV[2]) end
+if redis.call('HEXISTS', uploads, ARGV[1]) == 0 then return end
+if ARGV[2] ~= '[]' then redis.call('HSET', uploads, ARGV[1], ARGV[2]) end
 redis.call('ZADD', reviews, 0, ARGV[1])

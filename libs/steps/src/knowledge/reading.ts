@@ -101,7 +101,8 @@ export function readingSteps({
       const result = await onUpload(knowledge, input, context, async (upload) => {
         const { version, document } = input;
         const { store, files } = upload;
-        if (!document) await store.registry.markUnread(version, context.runId);
+        if (!document && (await store.registry.hasUpload(version)))
+          await store.registry.markUnread(version, context.runId);
         if (!document?.groups && (await store.registry.hasUnreadBefore(version, (id) => context.statusOf(id))))
           throw new Postponed(UNREAD_POLL_MS, 'An earlier upload, which may restrict this document, is not read yet.');
         if (document) {
