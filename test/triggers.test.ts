@@ -63,6 +63,34 @@ describe('a schedule', () => {
     expect(gaps(await fired(2))).toEqual([1000]);
   });
 
+  test('knows of a run that started while the trigger was being changed', async () => {
+    let [cron, isChanging] = [EVERY_SECOND, true];
+    const changing = [1, 2].map(async () => {
+      while (isChanging) await save({ app: 'held', cron, input: randomUUID() });
+    });
+    await fired(1);
+    [cron, isChanging] = ['*/1 * * * * *', false];
+    await Promise.all([save({ app: 'held', cron }), ...changing]);
+    expect((await fired(2))[1]).toMatchObject({ run_id: null, skipped: expect.stringContaining('overlap') });
+  });
+
+  test.each([
+    ['disabled', () => save({ cron: EVERY_SECOND, enabled: false })],
+    ['deleted', () => api.call('DELETE', '/v1/triggers/t')],
+  ])('drops its queued ticks when it is %s, although no worker saw it so', async (_how, stop) => {
+    await save({ app: 'held', cron: EVERY_SECOND, overlap: 'queue' });
+    const [first] = await fired(1);
+    await until(() => Date.now() > Date.parse(first.at) + 1000);
+    for (const worker of stack.workers) worker.kill('SIGSTOP');
+    await stop();
+    const stoppedAt = Date.now();
+    await save({ cron: EVERY_SECOND, overlap: 'queue' });
+    for (const worker of stack.workers) worker.kill('SIGCONT');
+    await api.post(`/v1/runs/${first.run_id}/signals/go`);
+    const next = await until(async () => (await firings()).find(({ at }) => at !== first.at));
+    expect(Date.parse(next.at)).toBeGreaterThan(stoppedAt);
+  });
+
   test('queues one tick for each outage, however many come while its run goes on', async () => {
     await save({ app: 'held', cron: EVERY_SECOND, overlap: 'queue' });
     const [first] = await fired(1);

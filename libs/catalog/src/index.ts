@@ -19,5 +19,5 @@ export { readTestSet } from './testing/test-sets';
 export * from './user-tokens';
 export * from './vault';
 export { type Schedule, scheduleOf } from './schedule';
-export { triggerInput } from './triggers';
+export { isScheduled, triggerInput, turnedOnAt } from './triggers';
 export * from './due-triggers';

@@ -1,6 +1,8 @@
 import { type Finding, GearboxError, type Json, messageOf, type TriggerDefinition } from '@gearbox/contracts';
 import { compileExpression, compileTemplate, evaluateCondition, type Variables } from '@gearbox/graph';
+import { nullIfLost } from './catalog-blobs';
 import { scheduleOf } from './schedule';
+import type { TenantCatalog } from './tenant-catalog';
 
 function checkSchedule(trigger: TriggerDefinition & { cron: string }): void {
   const { cron, timezone } = trigger;
@@ -47,4 +49,17 @@ export function triggerInput({ input, when, webhook }: TriggerDefinition, values
   if (when !== undefined && !evaluateCondition(compileExpression(when, inScope), values)) return undefined;
   if (input !== undefined) return compileTemplate(input, inScope).render(values);
   return webhook ? (values.body ?? null) : values;
+}
+
+export const isScheduled = (trigger: TriggerDefinition | null): boolean =>
+  trigger?.cron !== undefined && trigger.enabled !== false;
+
+/** When the trigger was last turned on, if not before `since`. It may have been off, or gone, between two looks at it. */
+export async function turnedOnAt(catalog: TenantCatalog, name: string, since: number): Promise<number | undefined> {
+  const versions = catalog.log.versions('triggers', name);
+  for (const { version, entry } of versions.filter((saved) => Date.parse(saved.entry.at) >= since).reverse()) {
+    const earlier = await catalog.bodyOf(catalog.log.version('triggers', name, version - 1) ?? {}).catch(nullIfLost);
+    if (!isScheduled(earlier as TriggerDefinition | null)) return Date.parse(entry.at);
+  }
+  return undefined;
 }

@@ -82,6 +82,11 @@ export class TriggerStore {
     await recordFiring.run(this.redis, [keys.firings(tenant, name)], args);
   }
 
+  async firingBefore({ tenant, name }: TriggerAddress, time: number): Promise<Firing | undefined> {
+    const [json] = await this.redis.zrevrangebyscore(keys.firings(tenant, name), `(${time}`, '-inf', 'LIMIT', 0, 1);
+    return json === undefined ? undefined : (parseJson(json) as Firing);
+  }
+
   /** Newest first. */
   async firings({ tenant, name }: TriggerAddress): Promise<Firing[]> {
     return (await this.redis.zrevrange(keys.firings(tenant, name), 0, -1)).map((json) => parseJson(json) as Firing);

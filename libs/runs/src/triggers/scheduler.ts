@@ -1,4 +1,4 @@
-import { type Schedule, scheduleOf } from '@gearbox/catalog';
+import { isScheduled, type Schedule, scheduleOf, turnedOnAt } from '@gearbox/catalog';
 import { GearboxError, httpStatusOf, type TriggerDefinition } from '@gearbox/contracts';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Engine } from '../engine/engine';
@@ -51,18 +51,20 @@ export class Scheduler {
     if (!saved) return store.release(lease, 'deleted');
     if (!trigger) throw new Error('Its definition cannot be read.');
     const before = await store.progressOf(lease);
-    if (trigger.cron === undefined || trigger.enabled === false)
-      return store.release(lease, 'idle', { lastRun: before.lastRun });
+    if (!isScheduled(trigger)) return store.release(lease, 'idle', { lastRun: before.lastRun });
 
     const schedule = scheduleOf(trigger);
     const next = (before.schedule === schedule.id && before.next) || schedule.after(Date.parse(saved.entry.at));
-    const tick = tickToFire(schedule, next, lease.outages);
+    const resumedAt = await turnedOnAt(catalog, lease.name, next);
+    const tick = tickToFire(schedule, resumedAt ? schedule.after(resumedAt) : next, lease.outages);
     const progress: Progress = { schedule: schedule.id, next: tick, lastRun: before.lastRun };
     if (tick > Date.now()) return store.release(lease, tick, progress);
-    const fired = await this.fire(lease, trigger, tick, before.lastRun);
+    // A change to the trigger ends its lease, so the progress may lack the run that was being started.
+    progress.lastRun = (await store.firingBefore(lease, tick))?.run_id ?? before.lastRun;
+    const fired = await this.fire(lease, trigger, tick, progress.lastRun);
     if (fired === 'held') return store.release(lease, Date.now() + HELD_MS, progress);
     const later = schedule.after(tick);
-    return store.release(lease, later, { ...progress, next: later, lastRun: fired.runId ?? before.lastRun });
+    return store.release(lease, later, { ...progress, next: later, lastRun: fired.runId ?? progress.lastRun });
   }
 
   private async fire(

@@ -1,4 +1,4 @@
-import { type Caller, scheduleOf, triggerInput, TRIGGERS_PREFIX } from '@gearbox/catalog';
+import { type Caller, isScheduled, scheduleOf, triggerInput, TRIGGERS_PREFIX } from '@gearbox/catalog';
 import { type Firing, GearboxError, type TriggerDefinition, triggerKeyId } from '@gearbox/contracts';
 import type { Variables } from '@gearbox/graph';
 import { type Platform, tenantPrefix } from '@gearbox/platform';
@@ -48,7 +48,7 @@ export class Triggers {
       this.store.firings(address),
       this.store.progressOf(address),
     ]);
-    if (trigger.cron === undefined || trigger.enabled === false) return { all, nextAt: null };
+    if (!isScheduled(trigger)) return { all, nextAt: null };
     const schedule = scheduleOf(trigger);
     const nextAt = followed === schedule.id && next > Date.now() ? next : schedule.after(Date.now());
     return { all, nextAt: new Date(nextAt).toISOString() };
