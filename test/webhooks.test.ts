@@ -1,6 +1,6 @@
 import { Webhook } from 'standardwebhooks';
 import { sendJson, startWireServer, type WireRequest, type WireServer } from './doubles/wire-server';
-import type { Body } from './support/api';
+import type { Api, Body } from './support/api';
 import { api, useStack } from './support/fixtures';
 import { llm, say } from './support/nodes';
 import { until } from './support/processes';
@@ -99,4 +99,30 @@ test('only the operator gives an app a webhook on a private network', async () =
   expect((await admin.request('PUT', '/v1/apps/a', { webhook: receiver.origin, nodes: [say('a', 'x')] })).status).toBe(
     403,
   );
+});
+
+test('a viewer is shown no webhook’s URL, which is often a secret', async () => {
+  const url = `${receiver.origin}/T0/hunter2`;
+  const nodes = [say('a', 'x')];
+  await api.put('/v1/apps/a', { webhook: url, nodes });
+  await api.put('/v1/apps/a', { webhook: { url, body: 'output' }, nodes });
+  await api.put('/v1/apps/a?draft=true', { webhook: `${url}/next`, nodes });
+  await api.put('/v1/apps/gone', { webhook: url, nodes });
+  await api.call('DELETE', '/v1/apps/gone');
+  const runs = [await api.run({ app: 'a', version: 1 }), await api.run({ graph: { webhook: url, nodes } })];
+  const viewer = await api.withKey({ role: 'viewer' });
+  const shows = async (reader: Api, path: string) => [path, JSON.stringify(await reader.get(path)).includes('hunter2')];
+  for (const path of ['apps', 'apps/a', 'apps/a/versions', 'apps?drafts=true', 'apps?deleted=true', 'changes']) {
+    expect(await shows(api, `/v1/${path}`)).toEqual([`/v1/${path}`, true]);
+    expect(await shows(viewer, `/v1/${path}`)).toEqual([`/v1/${path}`, false]);
+  }
+  for (const { id } of runs) {
+    await deliveryOf(id, 'delivered');
+    for (const path of [`/v1/runs/${id}`, `/v1/runs/${id}/steps`, `/v1/traces/${id}`])
+      expect(await shows(viewer, path)).toEqual([path, false]);
+  }
+
+  const { body } = await viewer.get('/v1/apps/a');
+  expect(body.webhook).toEqual({ url: 'https://hidden.invalid/', body: 'output' });
+  expect((await api.request('PUT', '/v1/apps/a', body)).body.detail).toContain("with an admin's key");
 });

@@ -66,7 +66,7 @@ describe('large things stay out of Redis', () => {
     await new Changes(other, platform.outbound).approve({ ...prod, id: 'second' }, change_id!);
     expect(await bytesInRedis(prod.tenant)).toBeLessThan(2000);
     expect((await catalog.of(prod.tenant).latest()).apps.size).toBe(300);
-    const [change] = await listChanges(other.of(prod.tenant));
+    const [change] = await listChanges(other.of(prod.tenant), 'admin');
     expect((await change!()).items[0]!.diff).toContain('y'.repeat(100_000));
   });
 
@@ -79,7 +79,7 @@ describe('large things stay out of Redis', () => {
       await platform.redis.rpush(logKey(admin.tenant), JSON.stringify({ id: `${version}`, author: 'operator', items }));
     }
     const read = async () =>
-      Promise.all((await listChanges((await open()).of(admin.tenant))).map((change) => change()));
+      Promise.all((await listChanges((await open()).of(admin.tenant), 'admin')).map((change) => change()));
     const before = await read();
     for (const _twice of [1, 2]) {
       await platform.redis.hset(META_KEY, { format: 1, migrations: 0 });
@@ -199,8 +199,8 @@ test('a credential that an earlier release let into a definition is not shown', 
   const entry = { id: 'e', at: '', author: 'operator', items: [{ kind: 'providers', name: 'p', version: 1, body }] };
   await platform.redis.rpush(logKey(admin.tenant), JSON.stringify(entry));
   const tenant = catalog.of(admin.tenant);
-  expect((await readObject(tenant, 'providers', 'p')).body).toEqual({ ...body, key_alias: '[secret]' });
-  expect(JSON.stringify(await (await listChanges(tenant))[0]!())).not.toContain('gsk_');
+  expect((await readObject(tenant, 'admin', 'providers', 'p')).body).toEqual({ ...body, key_alias: '[secret]' });
+  expect(JSON.stringify(await (await listChanges(tenant, 'admin'))[0]!())).not.toContain('gsk_');
   const shown = { protocol: 'openai', models: [{ name: 'm', extra_body: { api_key: '[secret]' } }] };
   await expect(changes.apply(admin, [{ kind: 'providers', name: 'p', body: shown }])).rejects.toThrow(/extra_body/);
 });

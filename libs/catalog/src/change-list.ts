@@ -1,11 +1,15 @@
-import type { Change } from '@gearbox/contracts';
+import type { Change, Role } from '@gearbox/contracts';
 import { readAuthorNames } from './authors';
 import { describeItems } from './diffs';
 import type { Lazy } from './objects';
 import type { TenantCatalog } from './tenant-catalog';
 
 /** Newest first. */
-export async function listChanges(catalog: TenantCatalog, wanted?: Change['status']): Promise<Lazy<Change>[]> {
+export async function listChanges(
+  catalog: TenantCatalog,
+  role: Role,
+  wanted?: Change['status'],
+): Promise<Lazy<Change>[]> {
   const nameOf = await readAuthorNames(catalog);
   const { log } = catalog;
   const changes = log.entries.flatMap((entry, position): Lazy<Change> | [] => {
@@ -22,7 +26,7 @@ export async function listChanges(catalog: TenantCatalog, wanted?: Change['statu
       created_at: at,
       decided_by: outcome?.author ?? null,
       decided_by_name: nameOf(outcome),
-      items: await describeItems(catalog, items, position),
+      items: await describeItems(catalog, role, items, position),
       warnings,
     });
   });

@@ -85,7 +85,7 @@ async function resultOf(
   catalog: TenantCatalog,
 ): Promise<ChangeResult> {
   const changed = new Map(
-    (await describeItems(catalog, plan.items)).map((item) => [`${item.kind}/${item.name}`, item]),
+    (await describeItems(catalog, 'admin', plan.items)).map((item) => [`${item.kind}/${item.name}`, item]),
   );
   const items = [...plan.versions].map(([id, version]): ChangedItem => {
     const [kind, name] = id.split('/') as [string, string];

@@ -1,10 +1,12 @@
 import {
   type ApiDefinition,
   GearboxError,
+  type Graph,
   isJsonObject,
   type Json,
   type McpServerDefinition,
   type ProviderDefinition,
+  webhookOptionsOf,
 } from '@gearbox/contracts';
 import type { StoredApi } from './apis/stored-api';
 
@@ -18,6 +20,8 @@ export const addressesOf = ({ imported, base_url = imported?.base_url, endpoint,
 type IsSecretName = (name: string) => boolean;
 
 const MASK = '[secret]';
+/** A URL, so that the graph stays valid, of a domain that never resolves. */
+const HIDDEN_URL = 'https://hidden.invalid/';
 /** An API's document is its maker's text, whose examples often look like keys. */
 const FOREIGN_FIELDS = ['openapi', 'imported'];
 const CREDENTIAL_NAME = /(^|[_-])(api[_-]?key|key|token|secret|password|passwd|credentials?|authorization)$/i;
@@ -97,6 +101,12 @@ export function refuseCredentials(kind: string, name: string, body: Json, isSecr
       'invalid_request',
       'The name of this secret looks like a credential. Give it a name, and send the credential as "value".',
     );
+  const { webhook } = body as Graph;
+  if (kind === 'apps' && webhook && webhookOptionsOf(webhook).url === HIDDEN_URL)
+    throw new GearboxError(
+      'invalid_request',
+      `apps/${name} was read with a viewer's key, which hides its webhook's URL. Read it with an admin's key.`,
+    );
   const place = isConnection(kind) || kind === 'triggers' ? placeOfCredential(body, isSecretName) : undefined;
   if (place)
     throw new GearboxError(
@@ -109,4 +119,10 @@ export function refuseCredentials(kind: string, name: string, body: Json, isSecr
 export function maskCredentials(kind: string, body: Json, isSecretName: IsSecretName): Json {
   if (!isConnection(kind)) return body;
   return mapStrings(body, (text, path) => (isPastedKey(text, path, isSecretName) ? MASK : text));
+}
+
+/** Many receivers ask for nothing but their URL, and any part of it may be the secret. */
+export function hideWebhookUrl(kind: string, body: Json): Json {
+  if (kind !== 'apps' || !isJsonObject(body) || body.webhook === undefined) return body;
+  return { ...body, webhook: isJsonObject(body.webhook) ? { ...body.webhook, url: HIDDEN_URL } : HIDDEN_URL };
 }

@@ -1,9 +1,9 @@
-import { type ChangedItem, type Json, stringifyJson } from '@gearbox/contracts';
+import { type ChangedItem, type Json, type Role, stringifyJson } from '@gearbox/contracts';
 import { createPatch, OMIT_HEADERS } from 'diff';
 import { stringify } from 'yaml';
 import { mapInBatches, nullIfLost } from './catalog-blobs';
 import type { StoredBody, StoredItem, StoredKind } from './catalog-log';
-import { maskCredentials } from './credentials';
+import { hideWebhookUrl, maskCredentials } from './credentials';
 import { writtenForm } from './definitions';
 import type { TenantCatalog } from './tenant-catalog';
 import { transitionsOf } from './transitions';
@@ -12,15 +12,17 @@ const MOST_EDITS = 2000;
 /** Writing YAML takes 50 ms a megabyte, in which the API answers nobody. Larger bodies are compared as JSON. */
 const MOST_YAML_CHARACTERS = 100_000;
 
-/** A body as readers get it, or null if it is lost. `secrets` are the names that its own change brings. */
+/** A body as this role gets it, or null if it is lost. `secrets` are the names that its own change brings. */
 export async function shownBody(
   catalog: TenantCatalog,
+  role: Role,
   kind: string,
   stored: StoredBody = {},
   secrets: ReadonlySet<string> = new Set(),
 ): Promise<Json> {
   const isSecretName = (name: string): boolean => secrets.has(name) || catalog.log.versions('secrets', name).length > 0;
-  return maskCredentials(kind, writtenForm(kind, await catalog.bodyOf(stored).catch(nullIfLost)), isSecretName);
+  const body = maskCredentials(kind, writtenForm(kind, await catalog.bodyOf(stored).catch(nullIfLost)), isSecretName);
+  return role === 'admin' ? body : hideWebhookUrl(kind, body);
 }
 
 export function diffOf(kind: string, before: Json, after: Json): string {
@@ -35,7 +37,12 @@ export function diffOf(kind: string, before: Json, after: Json): string {
 }
 
 /** Stored items as a reviewer wants them: against what served at `revision`, which need not be the version before. */
-export function describeItems(catalog: TenantCatalog, items: StoredItem[], revision?: number): Promise<ChangedItem[]> {
+export function describeItems(
+  catalog: TenantCatalog,
+  role: Role,
+  items: StoredItem[],
+  revision?: number,
+): Promise<ChangedItem[]> {
   const { log } = catalog;
   const added = new Map(items.map((item) => [`${item.kind}/${item.name}`, item]));
   const secrets = new Set(items.filter(({ kind }) => kind === 'secrets').map(({ name }) => name));
@@ -45,7 +52,7 @@ export function describeItems(catalog: TenantCatalog, items: StoredItem[], revis
     async function bodyAt(version: number | null): Promise<Json> {
       if (version === null) return kind === 'apps' ? ((catalog.builtInApp(name) as Json | undefined) ?? null) : null;
       const stored = own?.version === version ? own : log.version(kind as StoredKind, name, version);
-      return shownBody(catalog, kind, stored, secrets);
+      return shownBody(catalog, role, kind, stored, secrets);
     }
     const diff = diffOf(kind, await bodyAt(from_version), await bodyAt(to_version));
     return { ...transition, version: to_version ?? (own as StoredItem).version, diff };

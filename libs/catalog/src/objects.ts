@@ -1,4 +1,4 @@
-import { type CatalogKind, type CatalogObject, GearboxError, type Json } from '@gearbox/contracts';
+import { type CatalogKind, type CatalogObject, GearboxError, type Json, type Role } from '@gearbox/contracts';
 import { type AuthorNames, readAuthorNames } from './authors';
 import type { CatalogLog, ObjectVersion } from './catalog-log';
 import { diffOf, shownBody } from './diffs';
@@ -9,7 +9,12 @@ export type Lazy<Value> = () => Promise<Value>;
 
 const byName = (a: ObjectVersion, b: ObjectVersion): number => (a.name < b.name ? -1 : 1);
 
-async function present(catalog: TenantCatalog, stored: ObjectVersion, nameOf: AuthorNames): Promise<CatalogObject> {
+async function present(
+  catalog: TenantCatalog,
+  role: Role,
+  stored: ObjectVersion,
+  nameOf: AuthorNames,
+): Promise<CatalogObject> {
   const { kind, name, version, entry } = stored;
   // In prod the entry that stores a version is its approval, and the author is whoever proposed it.
   const authored = (entry.decides && catalog.log.entry(entry.decides)) || entry;
@@ -19,11 +24,15 @@ async function present(catalog: TenantCatalog, stored: ObjectVersion, nameOf: Au
     author: authored.author,
     author_name: nameOf(authored),
     created_at: entry.at,
-    body: kind === 'secrets' ? undefined : await shownBody(catalog, kind, stored),
+    body: kind === 'secrets' ? undefined : await shownBody(catalog, role, kind, stored),
   };
 }
 
-async function servingObjects(catalog: TenantCatalog, kind: CatalogKind): Promise<Map<string, Lazy<CatalogObject>>> {
+async function servingObjects(
+  catalog: TenantCatalog,
+  role: Role,
+  kind: CatalogKind,
+): Promise<Map<string, Lazy<CatalogObject>>> {
   const nameOf = await readAuthorNames(catalog);
   const { log } = catalog;
   const objects = new Map<string, Lazy<CatalogObject>>();
@@ -33,33 +42,41 @@ async function servingObjects(catalog: TenantCatalog, kind: CatalogKind): Promis
   }
   for (const { name } of log.all(kind)) {
     const serving = log.serving(kind, name);
-    if (serving) objects.set(name, () => present(catalog, serving, nameOf));
+    if (serving) objects.set(name, () => present(catalog, role, serving, nameOf));
   }
   return objects;
 }
 
 /** The objects of one kind that serve now, by name. */
-export async function listObjects(catalog: TenantCatalog, kind: CatalogKind): Promise<Lazy<CatalogObject>[]> {
-  return [...(await servingObjects(catalog, kind))].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, read]) => read);
+export async function listObjects(
+  catalog: TenantCatalog,
+  role: Role,
+  kind: CatalogKind,
+): Promise<Lazy<CatalogObject>[]> {
+  return [...(await servingObjects(catalog, role, kind))].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, read]) => read);
 }
 
 /** Each as it was before its deletion, by name. */
-export async function listDeleted(catalog: TenantCatalog, kind: CatalogKind): Promise<Lazy<CatalogObject>[]> {
+export async function listDeleted(
+  catalog: TenantCatalog,
+  role: Role,
+  kind: CatalogKind,
+): Promise<Lazy<CatalogObject>[]> {
   const nameOf = await readAuthorNames(catalog);
   return catalog.log
     .deleted(kind)
     .sort(byName)
-    .map((version) => () => present(catalog, version, nameOf));
+    .map((version) => () => present(catalog, role, version, nameOf));
 }
 
 /** The apps' newest versions that get no traffic, by name. */
-export async function listDrafts(catalog: TenantCatalog): Promise<Lazy<CatalogObject>[]> {
+export async function listDrafts(catalog: TenantCatalog, role: Role): Promise<Lazy<CatalogObject>[]> {
   const nameOf = await readAuthorNames(catalog);
   return catalog.log
     .all('apps')
     .flatMap(({ name }) => catalog.log.draft(name) ?? [])
     .sort(byName)
-    .map((version) => () => present(catalog, version, nameOf));
+    .map((version) => () => present(catalog, role, version, nameOf));
 }
 
 export function nothingServes(log: CatalogLog, kind: CatalogKind, name: string): GearboxError {
@@ -72,8 +89,13 @@ export function nothingServes(log: CatalogLog, kind: CatalogKind, name: string):
   );
 }
 
-export async function readObject(catalog: TenantCatalog, kind: CatalogKind, name: string): Promise<CatalogObject> {
-  const read = (await servingObjects(catalog, kind)).get(name);
+export async function readObject(
+  catalog: TenantCatalog,
+  role: Role,
+  kind: CatalogKind,
+  name: string,
+): Promise<CatalogObject> {
+  const read = (await servingObjects(catalog, role, kind)).get(name);
   const lost = (await catalog.at(catalog.log.revision)).lost?.get(`${kind}/${name}`);
   if (lost) throw lost;
   if (!read) throw nothingServes(catalog.log, kind, name);
@@ -83,6 +105,7 @@ export async function readObject(catalog: TenantCatalog, kind: CatalogKind, name
 /** Newest first, each with its diff from the version before. */
 export async function listVersions(
   catalog: TenantCatalog,
+  role: Role,
   kind: CatalogKind,
   name: string,
 ): Promise<Lazy<CatalogObject>[]> {
@@ -91,10 +114,10 @@ export async function listVersions(
   if (versions.length === 0) throw new GearboxError('not_found', `There is no ${kind}/${name}.`);
   return versions
     .map((version, index) => async () => {
-      const object = await present(catalog, version, nameOf);
+      const object = await present(catalog, role, version, nameOf);
       return {
         ...object,
-        diff: diffOf(kind, await shownBody(catalog, kind, versions[index - 1]), object.body ?? null),
+        diff: diffOf(kind, await shownBody(catalog, role, kind, versions[index - 1]), object.body ?? null),
       };
     })
     .reverse();

@@ -79,7 +79,7 @@ export class ChangesController {
     response: listOf(changeSchema),
   })
   async list(@Who() caller: Caller, @Filter() query: z.infer<typeof changesQuery>): Promise<Page<Change>> {
-    return lazyPageOf(await listChanges(this.catalog.of(caller.tenant), query.status), query);
+    return lazyPageOf(await listChanges(this.catalog.of(caller.tenant), caller.role, query.status), query);
   }
 
   @Route('POST', 'changes/:id/approve', {

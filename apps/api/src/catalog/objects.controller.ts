@@ -75,14 +75,21 @@ export function objectsController(kind: CatalogKind): Type {
       query: kind === 'apps' ? appsQuery : listQuery,
       response: listOf(catalogObjectSchema),
     })
-    async list(@Who() { tenant }: Caller, @Filter() query: z.infer<typeof appsQuery>): Promise<Page<CatalogObject>> {
+    async list(
+      @Who() { tenant, role }: Caller,
+      @Filter() query: z.infer<typeof appsQuery>,
+    ): Promise<Page<CatalogObject>> {
       const list = query.deleted ? listDeleted : query.drafts ? listDrafts : listObjects;
-      return lazyPageOf(await list(this.catalog.of(tenant), kind), query);
+      return lazyPageOf(await list(this.catalog.of(tenant), role, kind), query);
     }
 
     @Route('GET', ':name', { access: reading, summary: 'Read the version that serves', response: catalogObjectSchema })
-    async read(@Who() { tenant }: Caller, @Param('name') name: string, @Res() reply: FastifyReply): Promise<void> {
-      const object = await readObject(this.catalog.of(tenant), kind, name);
+    async read(
+      @Who() { tenant, role }: Caller,
+      @Param('name') name: string,
+      @Res() reply: FastifyReply,
+    ): Promise<void> {
+      const object = await readObject(this.catalog.of(tenant), role, kind, name);
       void reply.header('etag', `"${object.version}"`).send(object);
     }
 
@@ -93,11 +100,11 @@ export function objectsController(kind: CatalogKind): Type {
       response: listOf(catalogObjectSchema),
     })
     async versions(
-      @Who() { tenant }: Caller,
+      @Who() { tenant, role }: Caller,
       @Param('name') name: string,
       @Filter() query: PageQuery,
     ): Promise<Page<CatalogObject>> {
-      return lazyPageOf(await listVersions(this.catalog.of(tenant), kind, name), query);
+      return lazyPageOf(await listVersions(this.catalog.of(tenant), role, kind, name), query);
     }
 
     @Route('PUT', ':name', {
