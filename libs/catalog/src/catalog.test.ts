@@ -1,5 +1,5 @@
 import type { AuditEntry, Tenant } from '@gearbox/contracts';
-import { META_KEY, migrate, type Platform, tenantPrefix } from '@gearbox/platform';
+import { META_KEY, migrate, Outbound, type Platform, tenantPrefix } from '@gearbox/platform';
 import { gate } from '../../../test/support/gate';
 import { until } from '../../../test/support/processes';
 import { startPlatform } from '../../../test/support/redis';
@@ -257,19 +257,30 @@ describe('decisions on approvals', () => {
   });
 });
 
-test("what an admin wrote does not gain the operator's reach by being copied or restored", async () => {
-  const provider = (name: string) => ({
-    kind: 'providers' as const,
-    name: 'p',
-    body: { protocol: 'openai', models: [{ name }] },
-  });
-  const isTrusted = async ({ tenant }: Caller) => (await catalog.of(tenant).latest()).providers.get('p')?.trusted;
+test.each([
+  ['providers', (name: string) => ({ protocol: 'openai', models: [{ name }] })],
+  ['apps', (name: string) => ({ ...app(name), webhook: 'http://127.0.0.1/hook' })],
+] as const)(
+  "%s that an admin wrote do not gain the operator's reach by being copied or restored",
+  async (kind, body) => {
+    const isTrusted = ({ tenant }: Caller) => catalog.of(tenant).log.serving(kind, 'p')?.trusted;
+    const staging: Caller = { ...admin, tenant: `w${workspaces}/staging` };
+    const lenient = new Changes(catalog, new Outbound(['127.0.0.1']));
+    await lenient.apply({ ...admin, id: 'key_1' }, [{ kind, name: 'p', body: body('theirs') }]);
+    await changes.copy(staging, { from: 'dev' });
+    expect(isTrusted(staging)).toBe(false);
+    await changes.apply(admin, [{ kind, name: 'p', body: body('ours') }]);
+    await changes.copy(staging, { from: 'dev' });
+    await changes.restore(admin, kind, 'p', 1);
+    expect([isTrusted(staging), isTrusted(admin)]).toEqual([true, false]);
+  },
+);
+
+test('a trigger that is turned off while it is being copied stays off', async () => {
   const staging: Caller = { ...admin, tenant: `w${workspaces}/staging` };
-  await changes.apply({ ...admin, id: 'key_1' }, [provider('theirs')]);
-  await changes.copy(staging, { from: 'dev' });
-  expect(await isTrusted(staging)).toBe(false);
-  await changes.apply(admin, [provider('ours')]);
-  await changes.copy(staging, { from: 'dev' });
-  await changes.restore(admin, 'providers', 'p', 1);
-  expect([await isTrusted(staging), await isTrusted(admin)]).toEqual([true, false]);
+  const saveTrigger = (as: Caller, body: object) =>
+    changes.apply(as, [{ kind: 'triggers', name: 't', body: { app: 'a', cron: '@daily', ...body } }]);
+  for (const as of [admin, staging]) await save('a', 'x', as).then(() => saveTrigger(as, { input: as.tenant }));
+  await Promise.all([saveTrigger(staging, { enabled: false }), changes.copy(staging, { from: 'dev' })]);
+  expect((await catalog.of(staging.tenant).latest()).triggers.get('t')?.enabled).toBe(false);
 });

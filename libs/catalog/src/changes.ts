@@ -13,6 +13,7 @@ import {
   parseJson,
   type ProposedItem,
   type Saved,
+  type Snapshot,
   stringifyJson,
   type TestCase,
   withNothingKept,
@@ -24,7 +25,6 @@ import type { Catalog } from './catalog';
 import { mapInBatches } from './catalog-blobs';
 import type { CatalogLog, LogEntry, ObjectVersion, Proposal, ProposalEntry, Release, StoredItem } from './catalog-log';
 import { ChangePlan } from './change-plan';
-import { isConnection } from './credentials';
 import { checkUntrusted, writtenForm } from './definitions';
 import { describeItems } from './diffs';
 import { nothingServes } from './objects';
@@ -44,7 +44,7 @@ type Intent = Pick<LogEntry, 'action' | 'restoredVersion' | 'copiedFrom'>;
 type Requested = Partial<Omit<Proposal, 'trusted'>>;
 
 const untrustedAmong = (versions: StoredItem[]): string[] =>
-  versions.filter(({ kind, trusted }) => isConnection(kind) && !trusted).map(({ kind, name }) => `${kind}/${name}`);
+  versions.filter(({ trusted }) => !trusted).map(({ kind, name }) => `${kind}/${name}`);
 
 function copyableIn(catalog: TenantCatalog): (ObjectVersion & { kind: CatalogKind })[] {
   const { log } = catalog;
@@ -57,6 +57,14 @@ function copyableIn(catalog: TenantCatalog): (ObjectVersion & { kind: CatalogKin
       return serving && !isAhead ? { ...serving, kind } : [];
     }),
   );
+}
+
+/** Whether a trigger fires is each environment's own choice. */
+function enabledAsIn({ triggers }: Snapshot, item: ChangeItem): ChangeItem {
+  if (item.kind !== 'triggers') return item;
+  const { enabled } = triggers.get(item.name) ?? { enabled: false };
+  const { enabled: _theirs, ...rest } = item.body as JsonObject;
+  return { ...item, body: enabled === undefined ? rest : { ...rest, enabled } };
 }
 
 function releaseOf(log: CatalogLog, app: string): Release {
@@ -150,15 +158,14 @@ export class Changes {
       if (version !== undefined && version !== found.version)
         throw new GearboxError('conflict', `In ${from}, ${id} is now at version ${found.version}, not ${version}.`);
       sources.set(id, found);
-      const body = writtenForm(kind, await source.bodyOf(found));
-      if (kind !== 'triggers') return { kind, name, if_version, body };
-      // Whether a trigger fires is each environment's own choice.
-      const { enabled } = (await this.catalog.of(caller.tenant).latest()).triggers.get(name) ?? { enabled: false };
-      const { enabled: _theirs, ...rest } = body as JsonObject;
-      return { kind, name, if_version, body: enabled === undefined ? rest : { ...rest, enabled } };
+      return { kind, name, if_version, body: writtenForm(kind, await source.bodyOf(found)) };
     });
-    const request = { items, isCopy: true, untrusted: untrustedAmong([...sources.values()]) };
-    const result = await this.submit(caller, { action: 'copied', copiedFrom: from }, () => request, dry_run);
+    const untrusted = untrustedAmong([...sources.values()]);
+    const request = async (target: TenantCatalog): Promise<Requested> => {
+      const snapshot = await target.at(target.log.revision);
+      return { items: items.map((item) => enabledAsIn(snapshot, item)), isCopy: true, untrusted };
+    };
+    const result = await this.submit(caller, { action: 'copied', copiedFrom: from }, request, dry_run);
     for (const item of result.items) item.source_version = sources.get(`${item.kind}/${item.name}`)?.version;
     return result;
   }
