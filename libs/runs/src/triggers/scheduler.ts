@@ -45,12 +45,13 @@ export class Scheduler {
 
   private async attend(lease: TriggerLease): Promise<void> {
     const { store } = this.triggers;
+    // Read first, since the progress of a later version would send this one back to its first tick.
+    const before = await store.progressOf(lease);
     const catalog = this.engine.catalog.of(lease.tenant);
     const trigger = (await catalog.latest()).triggers.get(lease.name);
     const saved = catalog.log.current('triggers', lease.name);
     if (!saved) return store.release(lease, 'deleted');
     if (!trigger) throw new Error('Its definition cannot be read.');
-    const before = await store.progressOf(lease);
     if (!isScheduled(trigger)) return store.release(lease, 'idle', { lastRun: before.lastRun });
 
     const schedule = scheduleOf(trigger);
