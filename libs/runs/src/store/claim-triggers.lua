@@ -3,7 +3,7 @@
   Leases the triggers that are due, and notes the times for which no process looked at them.
 
   KEYS[1]  triggers (sorted set by due time)
-  KEYS[2]  the watch (hash)
+  KEYS[2]  the watch (hash), which also holds the end of each trigger's lease
   ARGV[1]  now
   ARGV[2]  the due time that they get meanwhile
   ARGV[3]  how many to take at most
@@ -28,7 +28,13 @@ for _, member in ipairs(due) do
   -- A reminder has a third word, and stands for its trigger.
   local trigger = string.match(member, '^%S+ %S+')
   if trigger ~= member then redis.call('ZREM', KEYS[1], member) end
-  redis.call('ZADD', KEYS[1], ARGV[2], trigger)
-  table.insert(leased, trigger)
+  if ARGV[1] - (redis.call('HGET', KEYS[2], trigger) or 0) < 0 then
+    -- A change has made it due while its holder may be starting a run, which the next must know of.
+    redis.call('ZADD', KEYS[1], ARGV[1], trigger)
+  else
+    redis.call('HSET', KEYS[2], trigger, ARGV[2])
+    redis.call('ZADD', KEYS[1], ARGV[2], trigger)
+    table.insert(leased, trigger)
+  end
 end
 return { leased, unpack(redis.call('HMGET', KEYS[2], 'outages', 'apiAddress')) }

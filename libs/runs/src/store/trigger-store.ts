@@ -71,7 +71,7 @@ export class TriggerStore {
   ): Promise<void> {
     await releaseTrigger.run(
       this.redis,
-      [DUE_TRIGGERS_KEY, keys.trigger(tenant, name), keys.firings(tenant, name)],
+      [DUE_TRIGGERS_KEY, keys.trigger(tenant, name), keys.firings(tenant, name), WATCH_KEY],
       [dueTrigger(tenant, name), until, next, stringifyJson(progress)],
     );
   }
@@ -80,11 +80,6 @@ export class TriggerStore {
   async record({ tenant, name }: TriggerAddress, firing: Firing, { replaces = false } = {}): Promise<void> {
     const args = [Date.parse(firing.at), stringifyJson(firing), FIRINGS_KEPT, String(replaces)];
     await recordFiring.run(this.redis, [keys.firings(tenant, name)], args);
-  }
-
-  async firingBefore({ tenant, name }: TriggerAddress, time: number): Promise<Firing | undefined> {
-    const [json] = await this.redis.zrevrangebyscore(keys.firings(tenant, name), `(${time}`, '-inf', 'LIMIT', 0, 1);
-    return json === undefined ? undefined : (parseJson(json) as Firing);
   }
 
   /** Newest first. */

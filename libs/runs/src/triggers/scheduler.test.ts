@@ -6,6 +6,7 @@ import { until } from '../../../../test/support/processes';
 import { Scheduler } from './scheduler';
 
 useEngine();
+afterEach(() => jest.restoreAllMocks());
 
 test('a look at a trigger that a change overtakes does not go back to its first tick', async () => {
   const { engine, platform, triggers } = opened;
@@ -28,6 +29,9 @@ test('a look at a trigger that a change overtakes does not go back to its first 
   });
   await reached.opened;
   await save('triggers', { ...trigger, enabled: false });
+  // So slow that its lease lapses.
+  const now = Date.now;
+  jest.spyOn(Date, 'now').mockImplementation(() => now() + 5000);
   await until(() => release.mock.calls.some(([, next]) => next === 'idle'));
   scheduler.close();
   await running;

@@ -60,12 +60,10 @@ export class Scheduler {
     const tick = tickToFire(schedule, resumedAt ? schedule.after(resumedAt) : next, lease.outages);
     const progress: Progress = { schedule: schedule.id, next: tick, lastRun: before.lastRun };
     if (tick > Date.now()) return store.release(lease, tick, progress);
-    // A change to the trigger ends its lease, so the progress may lack the run that was being started.
-    progress.lastRun = (await store.firingBefore(lease, tick))?.run_id ?? before.lastRun;
-    const fired = await this.fire(lease, trigger, tick, progress.lastRun);
+    const fired = await this.fire(lease, trigger, tick, before.lastRun);
     if (fired === 'held') return store.release(lease, Date.now() + HELD_MS, progress);
     const later = schedule.after(tick);
-    return store.release(lease, later, { ...progress, next: later, lastRun: fired.runId ?? progress.lastRun });
+    return store.release(lease, later, { ...progress, next: later, lastRun: fired.runId ?? before.lastRun });
   }
 
   private async fire(
