@@ -144,6 +144,22 @@ test('a retry with a larger budget counts what the run has spent', async () => {
   expect(model.requests.map(({ body }) => body.max_tokens)).toEqual([OUTPUT, 30]);
 });
 
+test('a call that is still open when its run is retried counts against the budget', async () => {
+  model.reply = (request) => (model.requests.length === 1 ? never : writes(1)(request));
+  const nodes = [call('a', { max_tokens: 1_000_000 }), { id: 'ok', type: 'approval', prompt: '?' }];
+  const { id } = await api.runGraph(nodes, null, { budget: { tokens: 1000 } });
+  await until(() => model.requests[0]);
+  for (const worker of stack.workers) worker.kill('SIGSTOP');
+  try {
+    await api.post(`/v1/runs/${id}/approvals/ok`, { approved: false });
+    await api.post(`/v1/runs/${id}/retry`);
+  } finally {
+    for (const worker of stack.workers) worker.kill('SIGCONT');
+  }
+  await until(() => model.requests[1]);
+  expect(model.requests[1]!.body.max_tokens).toBe(1000 - INPUT - RESERVED_INPUT);
+});
+
 test("a change to a key's budget holds for the runs that it has begun, and for their retries", async () => {
   const key = await keyWith({});
   const { id } = await key.runGraph([{ id: 'ok', type: 'approval', prompt: '?' }, call('a', { depends: ['ok'] })]);

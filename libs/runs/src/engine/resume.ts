@@ -32,7 +32,7 @@ async function reopen(driver: Driver, { header, snapshot }: Resumption): Promise
   for (const observer of driver.services.observers) observer.runReopened?.(driver, end);
   // The limit is checked again even if no new step comes of this.
   tx.countSteps(0);
-  if (header.budget) tx.resetLedger('', await tx.counters());
+  if (header.budget) tx.openLedger('', await tx.counters());
 }
 
 /** A task's time, and an inner app's steps, start afresh. What that app has spent still counts against its budget. */
@@ -42,7 +42,7 @@ async function renewLimits(driver: Driver, { path, task }: OpenTask, attempts: A
   if (maxSteps) driver.tx.write(stepCounter(path), undefined);
   if (!budget) return;
   const calls = attempts.flatMap((attempt) => (isWithin(attempt.path, path) ? (attempt.calls ?? []) : []));
-  driver.tx.resetLedger(path, spendingOf(calls));
+  driver.tx.openLedger(path, spendingOf(calls));
 }
 
 /** A composite that is told the same answer again would fail the same way, so the model or the person is asked again. */

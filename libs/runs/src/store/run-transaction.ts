@@ -89,11 +89,14 @@ export class RunTransaction extends Transaction {
     total.estimatedCalls += spending.estimatedCalls;
   }
 
-  /** Starts the budget of the run, or of the inner app at `path`, afresh from what has been spent. */
-  resetLedger(path: string, { inputTokens, outputTokens, nanoUsd }: Spending): void {
+  /**
+   * Opens the budget of the run, or of the inner app at `path`, with what has been spent. A ledger that is still there
+   * stays as it is, since it alone knows of the calls that have not been reported yet.
+   */
+  openLedger(path: string, { inputTokens, outputTokens, nanoUsd }: Spending): void {
     const key = keys.runLedger(this.address, path);
-    this.command('DEL', key);
-    this.command('HSET', key, 'spentTokens', inputTokens + outputTokens, 'spentUsd', nanoUsd);
+    this.command('HSETNX', key, 'spentTokens', inputTokens + outputTokens);
+    this.command('HSETNX', key, 'spentUsd', nanoUsd);
   }
 
   /** From just before an unsafe call is sent. */
