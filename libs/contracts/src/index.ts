@@ -34,6 +34,7 @@ export * from './names';
 export * from './parse';
 export * from './providers';
 export * from './reports';
+export * from './reservation';
 export * from './runs';
 export * from './skill';
 export * from './skill-model';

@@ -1,10 +1,4 @@
-import type { ModelCall, Snapshot } from '@gearbox/contracts';
-
-export interface Reservation {
-  outputTokens: number;
-  loweredBy?: string;
-  settle(call: ModelCall): Promise<void>;
-}
+import type { ModelCall, Reservation, ReservationRequest, Snapshot } from '@gearbox/contracts';
 
 /** The part of a step's context that a model call needs. `StepContext` says what each member means. */
 export interface ModelContext {
@@ -15,14 +9,7 @@ export interface ModelContext {
   readonly isBatch: boolean;
   readonly idempotencyKey: string;
   readonly traceparent: string;
-  readonly reserve:
-    | ((request: {
-        model: string;
-        inputTokens: number;
-        outputTokens: number;
-        usdPerMillion?: { input: number; output?: number };
-      }) => Promise<Reservation>)
-    | undefined;
+  readonly reserve: ((request: ReservationRequest) => Promise<Reservation>) | undefined;
   onAbort(listener: () => void): () => void;
   secret(alias: string): Promise<string>;
   spend(call: ModelCall): void;

@@ -1,6 +1,6 @@
-import { GearboxError, type ModelCall } from '@gearbox/contracts';
+import { GearboxError, type ModelCall, type Reservation } from '@gearbox/contracts';
 import { cacheWritePrice } from '../billing';
-import type { ModelContext, Reservation } from '../context';
+import type { ModelContext } from '../context';
 import type { Candidate } from './candidates';
 import { Miss, type Operation } from './operation';
 

@@ -6,6 +6,8 @@ import {
   type ModelCall,
   Postponed,
   type RunStatus,
+  type Reservation,
+  type ReservationRequest,
   type Snapshot,
   type StepTraits,
   stringifyJson,
@@ -13,7 +15,7 @@ import {
   TEST_KIND,
   type TestRecord,
 } from '@gearbox/contracts';
-import type { Reservation, ReservationRequest, StepContext } from '@gearbox/graph';
+import type { StepContext } from '@gearbox/graph';
 import { randomHex, SecretMask, StorageError } from '@gearbox/platform';
 import { hash } from 'node:crypto';
 import type { Engine } from '../engine/engine';

@@ -1,5 +1,13 @@
-import { type Budget, GearboxError, type ModelCall, parseJson, Postponed, stringifyJson } from '@gearbox/contracts';
-import type { Reservation, ReservationRequest } from '@gearbox/graph';
+import {
+  type Budget,
+  GearboxError,
+  type ModelCall,
+  parseJson,
+  Postponed,
+  type Reservation,
+  type ReservationRequest,
+  stringifyJson,
+} from '@gearbox/contracts';
 import { randomHex } from '@gearbox/platform';
 import { USER_BUDGET_NAME } from '../run-limits';
 import { dayOf, keys, userKey } from '../store/keys';
