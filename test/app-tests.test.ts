@@ -356,3 +356,24 @@ test('a run becomes a case only if each of its signals had one body', async () =
   await caseFrom('yes', 'yes');
   expect((await start()).output).toMatchObject({ score: 1, cases: [{ passed: true }] });
 });
+
+test('a case made from a run gives a no to the approvals that got one, and a yes to the others', async () => {
+  await api.put('/v1/apps/bot', {
+    nodes: [
+      {
+        id: 'all',
+        type: 'loop',
+        each: '[1, 2]',
+        nodes: [{ id: 'ok', type: 'approval', prompt: '?', else: [] }],
+      },
+    ],
+    output: "{{ all.map(ok, ok.approved ? 'yes' : ok.comment) }}",
+  });
+  await saveSet([], [EQUAL]);
+  const { id } = await api.run({ app: 'bot' });
+  await api.post(`/v1/runs/${id}/approvals/all/0/ok`, { approved: true });
+  await api.post(`/v1/runs/${id}/approvals/all/1/ok`, { approved: false, comment: 'Too old' });
+  await api.post('/v1/test-sets/set/cases', { run_id: id, expected: ['yes', 'Too old'] });
+  expect((await api.get('/v1/test-sets/set')).body.cases[0].rejections).toEqual({ 'all/1/ok': 'Too old' });
+  expect((await start()).output.cases).toMatchObject([{ passed: true, output: ['yes', 'Too old'] }]);
+});

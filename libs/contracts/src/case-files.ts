@@ -11,7 +11,7 @@ export type CaseFormat = 'csv' | 'jsonl';
 const TEXT_COLUMNS = ['id', 'user', 'from_run'];
 const JSON_COLUMNS = ['tool_calls', 'history', 'earlier_inputs'];
 /** These may be spread over columns such as `input.message`. */
-const NESTED_COLUMNS = ['input', 'expected', 'tools', 'signals'];
+const NESTED_COLUMNS = ['input', 'expected', 'tools', 'signals', 'rejections'];
 const COLUMNS = [...TEXT_COLUMNS, ...NESTED_COLUMNS, ...JSON_COLUMNS];
 const DELIMITERS = [',', ';', '\t', '|'];
 /** The parser builds an error for each row of another width than the header, so even blank ones cost time. */

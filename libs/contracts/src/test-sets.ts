@@ -38,6 +38,8 @@ export const testCaseSchema = z.strictObject({
   tool_calls: z.array(toolAnswerSchema).optional(),
   /** The body of each signal that the app waits for, by name. */
   signals: jsonObjectSchema.optional(),
+  /** The approvals that get a no, by path, each with its comment. */
+  rejections: z.record(z.string(), z.string().nullable()).optional(),
   /** Turns that the conversation has had already. */
   history: z.array(z.strictObject({ question: z.string(), answer: z.string() })).optional(),
   /** Turns that the app answers, in order, before `input`. */

@@ -13,7 +13,7 @@ export interface Rehearsal {
 }
 
 /** What stands in for the world during a turn. */
-export interface Stage extends Pick<TestCase, 'tools' | 'tool_calls' | 'signals'> {
+export interface Stage extends Pick<TestCase, 'tools' | 'tool_calls' | 'signals' | 'rejections'> {
   /** What the earlier turns have asked their conversation to remember. */
   memory?: JsonObject;
 }

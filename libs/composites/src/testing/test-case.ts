@@ -71,7 +71,7 @@ interface PlannedTurn {
 
 /** Plays the turns until one fails. Gives the last outcome, and what each turn did. */
 async function playTurns(flow: Flow, given: CaseInput, side: Side): Promise<[Outcome, Rehearsed[]]> {
-  const { input = null, earlier_inputs = [], history = [], tools, tool_calls, signals } = given.case;
+  const { input = null, earlier_inputs = [], history = [], tools, tool_calls, signals, rejections } = given.case;
   const inputs = [...earlier_inputs, input];
   const converses = history.length + earlier_inputs.length > 0;
   history.forEach((turn, number) => keepTurn(flow, number, turn));
@@ -81,7 +81,7 @@ async function playTurns(flow: Flow, given: CaseInput, side: Side): Promise<[Out
     const name = `turn-${index + 1}`;
     const path = childPath(flow.scope.path, name);
     const turn = { name, input: inputs[index] ?? null, number: converses ? history.length + index : undefined };
-    flow.once.keep(stageNote(path), { tools, tool_calls, signals, memory } satisfies Stage);
+    flow.once.keep(stageNote(path), { tools, tool_calls, signals, rejections, memory } satisfies Stage);
     const [outcome] = (await flow.all([turnChild(flow, given, side, turn)])) as [Outcome];
     const rehearsed = await flow.scope.rehearsed(path);
     played.push(rehearsed);

@@ -1,6 +1,7 @@
-import { callerSignal } from '@gearbox/composites';
+import { callerSignal, decisionSignal } from '@gearbox/composites';
 import type { Json, JsonObject } from '@gearbox/contracts';
 import {
+  childPath,
   type Conversation,
   type ConversationTurn,
   type Outcome,
@@ -98,9 +99,11 @@ export function rehearsedConversation(tx: Transaction, rehearsal: Rehearsal): Co
   };
 }
 
-/** Nothing is waited for: an approval says yes, a signal is the case's own, and any other wait's time is up. */
+/** Nothing is waited for: an approval says yes unless the case rejects it, a signal is the case's own, and any other wait's time is up. */
 export async function rehearsedWait(tx: Transaction, rehearsal: Rehearsal, input: WaitInput): Promise<WaitResult> {
-  const { signals = {} } = await stageOf(tx, rehearsal);
+  const { signals = {}, rejections = {} } = await stageOf(tx, rehearsal);
+  for (const [node, comment] of Object.entries(rejections))
+    if (decisionSignal(childPath(rehearsal.path, node)) === input.signal) return { body: { approved: false, comment } };
   const [, body = input.inReplay] =
     Object.entries<Json>(signals).find(([name]) => callerSignal(name) === input.signal) ?? [];
   return body === undefined ? null : { body };

@@ -21,7 +21,7 @@ async function isInRejected(original: RunContents, path: string, runError: RunEn
 }
 
 /** In a replay nobody is asked: a signal comes as it did, an approval is decided as it was, and one that was never decided is granted. */
-async function signalsOf(original: RunContents, { error }: RunEnd): Promise<Replay['signals']> {
+export async function signalsOf(original: RunContents, { error }: RunEnd): Promise<Replay['signals']> {
   const signals: Replay['signals'] = {};
   for (const path of original.paths()) {
     const { kind } = await original.task(path);

@@ -1,6 +1,7 @@
-import { awaitSignal } from '@gearbox/composites';
+import { awaitSignal, DECISION } from '@gearbox/composites';
 import {
   type AddCase,
+  type DecisionRecord,
   GearboxError,
   inKeyOrder,
   type Json,
@@ -11,11 +12,12 @@ import {
   type ToolAnswer,
   type ToolCallInput,
 } from '@gearbox/contracts';
-import type { ConversationTurn } from '@gearbox/graph';
+import { type ConversationTurn, lastSegment, parentPath } from '@gearbox/graph';
 import { isDeepStrictEqual } from 'node:util';
 import type { RunContents } from '../reading/run-contents';
+import { signalsOf } from '../replay/replay-plan';
 import { loadTurns } from '../store/notes';
-import { field, type RunState } from '../store/records';
+import { field, type RunEnd, type RunState } from '../store/records';
 import type { RunStore } from '../store/run-store';
 import { toolCalledBy } from './staged-answers';
 
@@ -62,6 +64,14 @@ async function signalsIn(run: RunContents): Promise<JsonObject | undefined> {
   return signals.size > 0 ? Object.fromEntries(signals) : undefined;
 }
 
+async function rejectionsIn(run: RunContents, end: RunEnd): Promise<TestCase['rejections']> {
+  const rejections = Object.entries(await signalsOf(run, end)).flatMap(([wait, body]) => {
+    const { approved, comment = null } = (body ?? {}) as Partial<DecisionRecord>;
+    return lastSegment(wait) === DECISION && !approved ? [[parentPath(wait), comment] as const] : [];
+  });
+  return rejections.length > 0 ? Object.fromEntries(rejections) : undefined;
+}
+
 async function historyOf(store: RunStore, run: RunContents): Promise<ConversationTurn[] | undefined> {
   const { header } = run;
   const length = header.givenTurns ?? (await run.value<{ value?: number }>(field.seen('length')))?.value ?? 0;
@@ -75,10 +85,11 @@ async function historyOf(store: RunStore, run: RunContents): Promise<Conversatio
     .map(([, { question, answer }]) => ({ question, answer }));
 }
 
-/** A real run as a case: its input, the turns that it saw, and what its tools and signals gave it. */
+/** A real run as a case: its input, the turns that it saw, and what its tools, signals and approvers gave it. */
 export async function caseOfRun(store: RunStore, run: RunContents, { id, expected }: AddCase): Promise<TestCase> {
   const { header } = run;
-  if (!(await run.value<RunState>(field.state))?.end || header.app === undefined || header.kind === TEST_KIND)
+  const end = (await run.value<RunState>(field.state))?.end;
+  if (!end || header.app === undefined || header.kind === TEST_KIND)
     throw new GearboxError('conflict', "Only an app's run that has ended can become a case.");
   if (header.attachments)
     throw new GearboxError('conflict', 'This run has attachments, which a case cannot hold. Write the case by hand.');
@@ -95,6 +106,7 @@ export async function caseOfRun(store: RunStore, run: RunContents, { id, expecte
     expected,
     ...answers,
     signals: await signalsIn(run),
+    rejections: await rejectionsIn(run, end),
     history,
     user: header.user,
     from_run: header.id,
