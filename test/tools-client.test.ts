@@ -251,6 +251,18 @@ test('the rate limit holds across clients and postpones the call', async () => {
   await other.client.close();
 });
 
+test('a call that cannot wait for the rate limit within its timeout gives up its place', async () => {
+  await serve({ tools: { echo } }, { rate_limit_per_minute: 1 }, 'scarce');
+  await bench.call('scarce.echo');
+  for (const [idempotencyKey, seconds] of Object.entries({ hasty: 10, patient: 100 })) {
+    const call = bench.call('scarce.echo', {}, { idempotencyKey, deadline: Date.now() + seconds * 1000 });
+    await expect(call).rejects.toBeInstanceOf(Postponed);
+  }
+  const { redis } = system.platform;
+  const [queue = ''] = await redis.keys('*throttle:queue:tools/scarce');
+  expect(await redis.zrange(queue, 0, -1)).toEqual(['patient']);
+});
+
 test('steps share a session, tenants never do, and a changed secret opens a new one', async () => {
   bench.secrets.set('token', 'one');
   const mcp = await serve({ tools: { echo } }, { auth: { type: 'bearer', key_alias: 'token' } });

@@ -68,6 +68,14 @@ local function expire_old(scope)
   for _, waiter in ipairs(redis.call('ZRANGEBYSCORE', scope.due, '-inf', now - OVERDUE_MS)) do leave(scope, waiter) end
 end
 
+-- Calls that may burst keep no pace, so one is due when an earlier call has left the window for it and each ahead of it.
+local function longest_queue_wait(scope, rank)
+  if call.isBatch or not call.mayBurst or not scope.requests then return MAX_QUEUE_WAIT_MS end
+  local index = math.max(0, redis.call('ZCARD', scope.window) + rank - scope.requests)
+  local called_at = redis.call('ZRANGE', scope.window, index, index, 'WITHSCORES')[2] or now
+  return math.min(called_at + WINDOW_MS - now, MAX_QUEUE_WAIT_MS)
+end
+
 -- How long a call with `rank` others ahead of it should wait for this scope, or 0.
 local function wait_for(scope, rank)
   local is_blocked = call.isBatch and redis.call('ZCOUNT', scope.queue, 0, BATCH_RANKS_FROM) > 0
@@ -97,7 +105,7 @@ local function wait_for(scope, rank)
   end
   if not is_blocked then return 0 end
   -- Back at half the likely time, so that a wrong guess costs another look and not an idle vendor.
-  return math.ceil(math.max(MIN_WAIT_MS, wait, math.min(wait + rank * ms_a_call / 2, MAX_QUEUE_WAIT_MS)))
+  return math.ceil(math.max(MIN_WAIT_MS, wait, math.min(wait + rank * ms_a_call / 2, longest_queue_wait(scope, rank))))
 end
 
 local function admit(scopes)

@@ -92,6 +92,24 @@ test('neither a waiter that was cancelled nor a worker that died keeps a place',
   for (const held of [lost, permit as Permit]) held.release(0);
 });
 
+test('calls that may burst are due when their places are, so cancelled ones hold a batch up no longer', async () => {
+  const { throttle, batch } = throttleOf({ rate_limit_per_minute: 10 });
+  const bursting = () =>
+    throttle.admit(platform.redis, {
+      waiter: randomUUID(),
+      isBatch: false,
+      mayBurst: true,
+      tokens: 0,
+      likelyTokens: 0,
+    });
+  expect(await admittedOf(10, bursting)).toHaveLength(10);
+  await skipAhead(50_000);
+  const waits = (await Promise.all(Array.from({ length: 10 }, bursting))) as number[];
+  expect(Math.max(...waits)).toBeLessThanOrEqual(11_000);
+  await skipAhead(14_000);
+  expect(isAdmitted(await batch())).toBe(true);
+});
+
 test('tokens are reserved, corrected to what was used, and freed after a minute', async () => {
   const { interactive } = throttleOf({ tokens_per_minute: 1000 });
   const permit = (await interactive('a', 900)) as Permit;

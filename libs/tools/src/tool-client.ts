@@ -204,12 +204,14 @@ export class ToolClient {
     return tool;
   }
 
-  private async takeSlot({ tenant, server, caller }: Access<ToolSource>, kind = 'MCP server'): Promise<void> {
+  private async takeSlot({ tenant, server, caller, deadline }: Access<ToolSource>, kind = 'MCP server'): Promise<void> {
     const { name, rate_limit_per_minute } = server;
     if (!rate_limit_per_minute) return;
     const throttle = new Throttle(tenant, [{ name: `tools/${name}`, limits: { rate_limit_per_minute } }]);
     const answer = await throttle.admit(this.platform.redis, { ...caller, mayBurst: true, tokens: 0, likelyTokens: 0 });
-    if (typeof answer === 'number')
-      throw new Postponed(answer, `${kind} ${name} allows ${rate_limit_per_minute} calls a minute.`, true);
+    if (typeof answer !== 'number') return;
+    // Its step fails instead of waiting, and its place would hold up those behind it.
+    if (Date.now() + answer >= deadline) throttle.leave(this.platform.redis, caller.waiter);
+    throw new Postponed(answer, `${kind} ${name} allows ${rate_limit_per_minute} calls a minute.`, true);
   }
 }
