@@ -377,3 +377,15 @@ test('a case made from a run gives a no to the approvals that got one, and a yes
   expect((await api.get('/v1/test-sets/set')).body.cases[0].rejections).toEqual({ 'all/1/ok': 'Too old' });
   expect((await start()).output.cases).toMatchObject([{ passed: true, output: ['yes', 'Too old'] }]);
 });
+
+test.each([
+  ["the test's budget", {}, { budget: { tokens: 1000 } }],
+  ["a model's limit", { max_concurrency: 1 }, {}],
+])('a case that waits for %s keeps its time, and the one that holds it up does not', async (_cause, limit, request) => {
+  await api.addModels(model.url, [{ name: 'm', ...limit }]);
+  await api.put('/v1/apps/bot', { ...ECHO, timeout_seconds: 2 });
+  await saveSet(['a', 'b'].map((id) => ({ id, input: id })));
+  model.reply = () => (model.requests.length === 1 ? never : 'done');
+  const { output } = await start(request, '?wait=20');
+  expect(output?.cases.map(({ error }: Body) => error?.code ?? 'none').sort()).toEqual(['none', 'timeout']);
+});

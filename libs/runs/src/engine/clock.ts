@@ -1,4 +1,4 @@
-import { field, type RunState } from '../store/records';
+import { field, type RunState, type TaskRecord } from '../store/records';
 import type { RunContext } from './run-context';
 
 /** A run's state, with its time as what is left of it. */
@@ -36,15 +36,31 @@ export async function stopAppClock(run: RunContext, path: string): Promise<void>
   writeClock(run, { ...clock, appClocks });
 }
 
-/** Gives back the time that a step is to wait for a rate limit. Steps that wait together count once. */
-export async function allowForThrottling(run: RunContext, delayMs: number): Promise<void> {
+/**
+ * Gives back the time that a step waits for a rate limit, to its run and to the apps that it is in, but not to those
+ * beside it. Steps that wait together count once.
+ */
+export async function allowForThrottling(
+  run: RunContext,
+  { appLimits = [] }: TaskRecord,
+  { since, delayMs }: { since: number; delayMs: number },
+): Promise<void> {
   const { tx } = run;
-  const from = Math.max(tx.now, tx.guessNumber(field.throttledUntil));
   // In whole seconds, so that many steps that wait seldom write the clock.
   const until = Math.ceil((tx.now + delayMs) / 1000) * 1000;
-  if (until <= from) return;
-  const clock = await readClock(run);
-  if (clock.waits?.length) return;
-  tx.write(field.throttledUntil, until);
-  writeClock(run, { ...clock, remainingMs: clock.remainingMs + until - from });
+  const gains = new Map<string, number>();
+  for (const path of ['', ...appLimits.filter(({ timeoutMs }) => timeoutMs).map((app) => app.path)]) {
+    const gain = until - Math.max(since, tx.guessNumber(field.throttledUntil(path)));
+    if (gain > 0) gains.set(path, gain);
+  }
+  if (gains.size === 0) return;
+  const { remainingMs, waits, appClocks } = await readClock(run);
+  if (waits?.length) return;
+  for (const path of gains.keys()) tx.write(field.throttledUntil(path), until);
+  const gainOf = (path: string): number => gains.get(path) ?? 0;
+  // An app is due when this much is left of the run's time, so the run's gain alone would put every app off.
+  const moved = Object.entries(appClocks ?? {}).map(
+    ([path, dueAt]) => [path, dueAt + gainOf('') - gainOf(path)] as const,
+  );
+  writeClock(run, { remainingMs: remainingMs + gainOf(''), appClocks: appClocks && Object.fromEntries(moved) });
 }

@@ -73,7 +73,8 @@ export function resultOfError(attempt: Attempt, cause: unknown): AttemptResult {
       status: 'postponed',
       again: {
         delayMs: thrown.delayMs,
-        isThrottled: thrown.isThrottled,
+        // What holds a case's step back is mostly the other cases, which says nothing of its app.
+        isThrottled: thrown.isThrottled || attempt.isTest,
         data: nextData(attempt, { attempts: job.data.attempts + job.starts - 1, deadline }),
       },
     };

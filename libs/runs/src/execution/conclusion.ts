@@ -81,7 +81,15 @@ export class Conclusion implements Report {
       driver.tx.markAnswered(path);
       if (wasTurnedDown === false) driver.tx.write(field.keyed(path), spanId);
     }
-    if (again) return again.isThrottled ? allowForThrottling(driver, again.delayMs) : undefined;
+    if (again?.isThrottled) {
+      const { calls, startedAt, endedAt } = this.record;
+      // A call that is nearly due has waited in its slot before it was put off.
+      return allowForThrottling(driver, this.attempt.task, {
+        since: calls ? endedAt : startedAt,
+        delayMs: again.delayMs,
+      });
+    }
+    if (again) return undefined;
     return error
       ? driver.fail(path, error)
       : driver.settle(path, { status: 'succeeded', output, warnings, stop_reason, files: files.kept });
