@@ -37,8 +37,10 @@ test('apply and export round-trip a folder, as people save one', async () => {
     'skills/polite/SKILL.md': '---\r\nname: polite\r\ndescription: Answers: politely\r\n---\r\nBe polite.\r\n',
     'skills/polite/references/tone.md': 'Warm.',
     'apps/odd.json': JSON.stringify({
-      nodes: [{ id: 'v', type: 'value', value: { '<<': ' \n', mail: `${'Hello. '.repeat(9)}\r\n \nBye.` } }],
-    }),
+      nodes: [
+        { id: 'v', type: 'value', value: { '<<': ' \n', large: 'LARGE', mail: `${'Hello. '.repeat(9)}\r\n \nBye.` } },
+      ],
+    }).replace('"LARGE"', '7.3e18'),
     'README.md': 'Not a definition.',
   });
   expect((await gearbox('apply', folder, '--dry-run')).stdout).toMatch(

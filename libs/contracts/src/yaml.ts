@@ -42,6 +42,8 @@ export function stringifyYaml(value: unknown): string {
       // Bare, the first would merge maps. As a block, lines of only spaces would lose them.
       if (scalar.value === '<<' || (typeof scalar.value === 'string' && scalar.value.trim() === ''))
         scalar.type = 'QUOTE_DOUBLE';
+      // Written out, it would be read as an exact integer.
+      if (typeof scalar.value === 'number' && Math.abs(scalar.value) > Number.MAX_SAFE_INTEGER) scalar.format = 'EXP';
     },
   });
   // Spread over lines, a quoted text gains a backslash for a line that is one space.

@@ -106,7 +106,9 @@ function refusal(source: string, error: unknown): GearboxError {
   const reason =
     error instanceof EvaluationError && error.code === 'unsupported_type'
       ? 'an expression cannot read an object that has a field named "constructor"'
-      : withWrittenNames(messageOf(error)).split('\n')[0];
+      : withWrittenNames(messageOf(error))
+          .split('\n')[0]
+          ?.replace(/>= size undefined$/, '>= size 0');
   return new GearboxError('invalid_expression', `In "${source.trim().slice(0, 200)}": ${reason}`);
 }
 

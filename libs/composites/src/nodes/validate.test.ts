@@ -201,6 +201,10 @@ describe('expressions', () => {
       expect(() => compileExpression(source, inScope).evaluate(values)).toThrow(/No such key/);
   });
 
+  test('the first item of an empty list is refused with its size', () => {
+    expect(() => compileExpression('input[0]', inScope).evaluate({ input: [] })).toThrow(/index 0 >= size 0$/);
+  });
+
   test('a template says when it is not closed, and can hold literal braces', () => {
     expect(() => compileTemplate('{{ input.n', inScope)).toThrow(/never closed/);
     expect(compileTemplate("{{ '{{' }} x {{ '}}' }}", inScope).render(values)).toBe('{{ x }}');
