@@ -275,6 +275,32 @@ test('an OpenAPI document gives parameters, bodies and cycles, and warns of the 
   expect(service.last.body).toContain('name="about"\r\nContent-Type: application/json\r\n\r\n{"pages":2}');
 });
 
+test('a schema that its own variants extend can be checked', async () => {
+  const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` });
+  const schema = { properties: { animal: ref('Animal'), cat: ref('Cat') } };
+  await importing({
+    openapi: '3.0.3',
+    paths: {
+      '/homes': { post: { operationId: 'adopt', requestBody: { content: { 'application/json': { schema } } } } },
+    },
+    components: {
+      schemas: {
+        Animal: { required: ['kind'], oneOf: [ref('Pet')], discriminator: { propertyName: 'kind' } },
+        Pet: { allOf: [ref('Animal')], oneOf: [ref('Cat'), ref('Dog')] },
+        Cat: { allOf: [ref('Pet'), { required: ['lives'] }] },
+        Dog: { allOf: [ref('Pet'), { required: ['tricks'] }] },
+      },
+    },
+  });
+  const home = { animal: { kind: 'Dog', tricks: 2 }, cat: { kind: 'Cat', lives: 9 } };
+  expect((await call('adopt', home)).error).toBeNull();
+  expect(JSON.parse(service.last.body)).toEqual(home);
+  expect((await call('adopt', { cat: { lives: 9 } })).error.message).toContain(
+    "cat must have required property 'kind'",
+  );
+  expect((await call('adopt', { animal: { kind: 'Dog' } })).error.message).toContain("'tricks'");
+});
+
 test('a file goes as its bytes, and under its name, where the service takes a file', async () => {
   const taking = (operationId: string, content: object) => ({ post: { operationId, requestBody: { content } } });
   const file = { type: 'string', format: 'binary' };

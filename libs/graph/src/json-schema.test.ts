@@ -29,3 +29,6 @@ test.each(['constructor', 'toString'])('an object has a field "%s" only if it is
 
 test('a number too large for a double is no number', () =>
   expect(schemaMismatch({ type: 'number' }, parseJson('1e999') as Json)).toBe('must be number'));
+
+test('a schema that is a part of itself is refused', () =>
+  expect(() => schemaMismatch({ allOf: [{ $ref: '#' }] }, 1)).toThrow('refers to itself without end'));

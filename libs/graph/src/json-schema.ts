@@ -63,7 +63,17 @@ function check(schema: JsonObject, original: Json, data: Json, useDefaults: bool
   const key = `${useDefaults}${isExact}${stringifyJson(schema)}`;
   const validate = validators.get(key) ?? compile(schema, useDefaults, isExact || rounded(schema) !== schema);
   validators.set(key, validate);
-  const run = (): boolean => validate.call({ original }, data);
+  function run(): boolean {
+    try {
+      return validate.call({ original }, data);
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      throw new GearboxError(
+        'invalid_request',
+        'The JSON Schema refers to itself without end, or the value is nested too deeply.',
+      );
+    }
+  }
   const isValid = COSTLY.test(key) ? withinTimeLimit('Checking a value against its schema', run) : run();
   return isValid ? [] : (validate.errors ?? []);
 }

@@ -3,6 +3,8 @@ import { isJsonObject, type Json, type JsonObject } from '@gearbox/contracts';
 const MOST_HOPS = 32;
 const MOST_PARTS = 32;
 const DEFINITIONS = '#/$defs/';
+/** Ends a reference to a schema without its variants. */
+const BASE = ' base';
 const ONE_SCHEMA = ['items', 'additionalProperties', 'not', 'contains', 'propertyNames', 'if', 'then', 'else'];
 const SCHEMA_LISTS = ['anyOf', 'oneOf', 'prefixItems'];
 const SCHEMA_MAPS = ['properties', 'patternProperties'];
@@ -49,6 +51,7 @@ export class OpenApiDocument {
   /** By the `$ref` that `schema` writes for each. */
   private readonly references = new Map<string, string>();
   private readonly readOnly = new Map<Json | undefined, boolean>();
+  private readonly extendedByVariants = new Map<JsonObject, boolean>();
 
   constructor(readonly root: JsonObject) {}
 
@@ -93,7 +96,9 @@ export class OpenApiDocument {
         schema.$ref = DEFINITIONS + this.nameOf(value);
       } else if (ONE_SCHEMA.includes(keyword)) schema[keyword] = inner(value);
       else if (keyword === 'allOf' && listOr(value).length > 0)
-        schema.allOf = listOr(value).map((part) => (isJsonObject(part) ? this.schema(part, whole) : inner(part)));
+        schema.allOf = listOr(value).map((part) =>
+          isJsonObject(part) ? this.schema(this.inherited(part), whole) : inner(part),
+        );
       else if (SCHEMA_LISTS.includes(keyword) && listOr(value).length > 0)
         // The variants of a `oneOf` often overlap, and are told apart by a discriminator that only the server applies.
         schema[keyword === 'oneOf' ? 'anyOf' : keyword] = listOr(value).map((variant) =>
@@ -147,6 +152,17 @@ export class OpenApiDocument {
     return Object.fromEntries(schemas);
   }
 
+  /** A parent often lists the schemas that extend it. They inherit it without that list, or a check would go round for ever. */
+  private inherited(part: JsonObject): JsonObject {
+    const parent = this.referredBy(part);
+    if (!isJsonObject(parent)) return part;
+    const isExtended =
+      this.extendedByVariants.get(parent) ??
+      [...listOr(parent.oneOf), ...listOr(parent.anyOf)].some((variant) => this.partsOf(variant).includes(parent));
+    this.extendedByVariants.set(parent, isExtended);
+    return isExtended ? { ...part, $ref: `${part.$ref as string}${BASE}` } : part;
+  }
+
   /** A schema, and the nearest of the others that its values must fit. */
   private partsOf(schema: Json | undefined): JsonObject[] {
     const parts = new Set(isJsonObject(schema) ? [schema] : []);
@@ -167,6 +183,10 @@ export class OpenApiDocument {
   }
 
   private target(reference: string): Json {
+    if (reference.endsWith(BASE)) {
+      const { oneOf: _oneOf, anyOf: _anyOf, ...base } = objectOr(this.target(reference.slice(0, -BASE.length)));
+      return base;
+    }
     if (!reference.startsWith('#/')) throw new Error(`the $ref "${reference}" is outside the document`);
     let found: Json = this.root;
     for (const part of reference.slice(2).split('/')) {
