@@ -379,6 +379,21 @@ test('a case made from a run gives a no to the approvals that got one, and a yes
 });
 
 test.each([
+  [{ type: 'approval', prompt: '{{ found }}' }, 'approvals/ok', { approved: false, comment: 'Bands are secret.' }],
+  [{ type: 'wait', signal: 'edit' }, 'signals/edit', { text: 'Bands are secret.' }],
+])('a run that read a restricted document is no case if a person may have quoted it: %j', async (node, path, body) => {
+  await api.put('/v1/knowledge-bases/kb', {});
+  await api.put('/v1/knowledge-bases/kb/documents/pay.txt?groups=hr&wait=30', 'Bands are secret.');
+  const found = { id: 'found', type: 'retrieve', query: 'bands' };
+  await api.put('/v1/apps/bot', { nodes: [found, { id: 'ok', depends: ['found'], ...node }] });
+  await saveSet([]);
+  const { id } = await api.run({ app: 'bot' });
+  await api.post(`/v1/runs/${id}/${path}`, body);
+  await api.wait(id);
+  await expect(api.post('/v1/test-sets/set/cases', { run_id: id })).rejects.toThrow('restricted document');
+});
+
+test.each([
   ["the test's budget", {}, { budget: { tokens: 1000 } }],
   ["a model's limit", { max_concurrency: 1 }, {}],
 ])('a case that waits for %s keeps its time, and the one that holds it up does not', async (_cause, limit, request) => {

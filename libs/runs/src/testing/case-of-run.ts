@@ -94,19 +94,21 @@ export async function caseOfRun(store: RunStore, run: RunContents, { id, expecte
   if (header.attachments)
     throw new GearboxError('conflict', 'This run has attachments, which a case cannot hold. Write the case by hand.');
   const [answers, history] = [await answersIn(run), await historyOf(store, run)];
+  const [signals, rejections] = [await signalsIn(run), await rejectionsIn(run, end)];
+  const comment = Object.values(rejections ?? {}).find(Boolean);
   // Every viewer can read a test set, whatever its groups.
-  if ((await run.value(field.restrictions)) && (history ?? answers.tools ?? answers.tool_calls))
+  if ((await run.value(field.restrictions)) && (history ?? answers.tools ?? answers.tool_calls ?? signals ?? comment))
     throw new GearboxError(
       'conflict',
-      'This run has read a restricted document, which its earlier turns or its calls may quote. Write the case by hand.',
+      'This run has read a restricted document, which its earlier turns, calls, signals or comments may quote. Write the case by hand.',
     );
   return {
     id: id ?? header.id,
     input: (await run.value<Json>(field.input)) ?? null,
     expected,
     ...answers,
-    signals: await signalsIn(run),
-    rejections: await rejectionsIn(run, end),
+    signals,
+    rejections,
     history,
     user: header.user,
     from_run: header.id,
