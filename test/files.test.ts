@@ -1,6 +1,8 @@
 import { openDatabase } from '@gearbox/platform';
 import { createCanvas, loadImage } from '@napi-rs/canvas';
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
@@ -214,6 +216,20 @@ test('an image goes as an image and a document as its text, and both stay in the
   expect((await ask([], { conversation: 'c' })).status).toBe('succeeded');
   expect(imagesOf()).toEqual([]);
   expect(textOf()).toMatch(/"kettle.png".* It is not available/);
+});
+
+test('a file that is deleted while a step reads is treated as one that was gone before', async () => {
+  const [slow, gone] = [await upload('First.'), await upload('Second.')];
+  // A pipe holds the reader at the first file.
+  const pipe = join(blobsOf(slow.id), 'original');
+  rmSync(pipe);
+  execFileSync('mkfifo', [pipe]);
+  const running = ask([slow.id, gone.id]);
+  const writer = await open(pipe, 'w');
+  await api.call('DELETE', `/v1/files/${gone.id}`);
+  await writer.writeFile('First.').finally(() => writer.close());
+  const { status, error } = await running;
+  expect([status, error?.message]).toEqual(['failed', `There is no file "${gone.id}" that this run may read.`]);
 });
 
 test('attachments reach the answer and each member of a team, and not a node that only prepares', async () => {

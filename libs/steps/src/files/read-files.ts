@@ -8,6 +8,14 @@ import { labelOf, textFor } from './file-text';
 const isFaultOfFile = (error: unknown): error is GearboxError =>
   error instanceof GearboxError && (error.code === 'invalid_document' || error.code === 'limit_exceeded');
 
+/** A file may be deleted between finding it and reading it. */
+function unlessDeleted(error: unknown): undefined {
+  if (!(error instanceof GearboxError && error.code === 'not_found')) throw error;
+}
+
+const noSuchFile = (id: string): GearboxError =>
+  new GearboxError('not_found', `There is no file "${id}" that this run may read.`);
+
 function warningsFor(
   { name }: StoredFile,
   { picture, text, fault, warnings = [] }: FileReading,
@@ -40,12 +48,14 @@ export function readFilesStep(blobStore: BlobStore, readers: Readers): Step<'rea
   return async ({ ids, required = [], quoted = [], model }, context) => {
     const found = new Map((await context.files.find(ids)).map((file) => [file.id, file]));
     const missing = required.find((id) => !found.has(id));
-    if (missing) throw new GearboxError('not_found', `There is no file "${missing}" that this run may read.`);
+    if (missing) throw noSuchFile(missing);
     const canSee = sightOf(candidatesFor(context.snapshot, 'chat', model)) !== 'no';
     const read: ReadFile[] = [];
     for (const file of ids.flatMap((id) => found.get(id) ?? [])) {
       const { id, name } = file;
-      const reading = await readingOf(file, !canSee, context);
+      const reading = await readingOf(file, !canSee, context).catch(unlessDeleted);
+      if (!reading && required.includes(id)) throw noSuchFile(id);
+      if (!reading) continue;
       for (const warning of warningsFor(file, reading, canSee)) context.warn(warning);
       const text = reading.picture && canSee ? undefined : textFor(id, name, reading);
       const tokens = Buffer.byteLength(text ?? labelOf(id, name)) + (text === undefined ? TOKENS_PER_IMAGE : 0);
