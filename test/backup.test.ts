@@ -1,3 +1,5 @@
+import { Redis } from 'ioredis';
+import { execFileSync } from 'node:child_process';
 import {
   cpSync,
   existsSync,
@@ -10,7 +12,9 @@ import {
   truncateSync,
   writeFileSync,
 } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { localRedisUrl } from '../apps/cli/src/supervise/local-redis';
 import { ModelServer, textOf } from './doubles/model-server';
 import { Api, type Body } from './support/api';
 import { never } from './support/gate';
@@ -165,6 +169,33 @@ test('a stopped Gearbox is backed up too, and a restore names what its backup la
   expect(readdirSync(scratch.path('none'))).toEqual([]);
   rmSync(scratch.path('damaged', 'backup.json'));
   await expect(gearbox('none', ['restore', 'damaged'])).rejects.toThrow('never finished');
+});
+
+test('a backup holds lines that arrive while it is taken, and are erased just after its moment', async () => {
+  const { base, stop } = await up('reading', { GEARBOX_POOLS: 'retrieve' });
+  await base.define();
+  // A pipe holds the first pass over the blobs, and a slow snapshot the second.
+  const pipe = scratch.path('reading/blobs/pipe');
+  execFileSync('mkfifo', [pipe]);
+  const redis = new Redis(localRedisUrl(scratch.path('reading'))!);
+  await redis.config('SET', 'rdb-key-save-delay', 20_000);
+  const taking = gearbox('reading', ['backup', 'with-lines']);
+  await until(() => existsSync(scratch.path('with-lines/blobs/marks')));
+  const { id } = await base.uploadLines([{ id: 'a', text: 'Oil the pump.' }], 0);
+  await writeFile(pipe, '');
+  rmSync(pipe);
+  await until(async () => /rdb_bgsave_in_progress:1|rdb_saves:1/.test(await redis.info('persistence')));
+  // A reader erases the lines after a write to Redis, which waits for the moment to be fixed.
+  await redis.del('nothing');
+  redis.disconnect();
+  rmSync(scratch.path('reading/blobs/knowledge'), { recursive: true });
+  await taking;
+  await stop();
+
+  await gearbox('read', ['restore', 'with-lines']);
+  const restored = await up('read');
+  expect(await restored.api.wait(id)).toMatchObject({ error: null, output: { documents: 1 } });
+  await restored.stop();
 });
 
 test('once the master key is rotated, a backup does not pass the old one off as its key', async () => {

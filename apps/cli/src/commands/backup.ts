@@ -1,8 +1,9 @@
 import { stringifyJson } from '@gearbox/sdk';
 import { Redis } from 'ioredis';
 import { chmodSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { realpath, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { join, resolve, sep } from 'node:path';
+import { BlobCopy } from '../backup/blob-copy';
 import {
   assertEmpty,
   type Contents,
@@ -37,26 +38,10 @@ function withRedis<Result>(data: string, use: (redis: Redis) => Promise<Result>)
   });
 }
 
-/** Brings the copy of the blobs up to date, but for folders made after `until`, which nothing in the backup names. */
-function blobCopier(data: string, target: string): (until?: number) => Promise<void> {
-  const copied = new Map<string, number>();
-  const ownFiles = withoutLinks(target) + sep;
-  return (until = Infinity) =>
-    forEachFile(filesIn(data, 'blobs', until), async (file) => {
-      const changedAt = (await stat(join(data, file)).catch(unlessGone))?.mtimeMs;
-      const known = copied.get(file);
-      if (changedAt === undefined || changedAt === known || (known !== undefined && changedAt > until)) return;
-      // The backup would copy its own copies without end.
-      if ((await realpath(join(data, file)).catch(unlessGone))?.startsWith(ownFiles))
-        throw new Error('Name a folder outside the data folder, and outside the folders that it links to.');
-      await copyDurably(join(data, file), join(target, file)).then(() => copied.set(file, changedAt), unlessGone);
-    });
-}
-
 async function take(data: string, target: string): Promise<Contents> {
-  const copyBlobs = blobCopier(data, target);
+  const blobs = new BlobCopy(data, target);
   // Once before the snapshot too, since a blob that it names may be erased a moment after it.
-  await copyBlobs();
+  await blobs.update();
   mkdirSync(join(target, 'indexes'));
   const { takenAt, databases, keyFiles } = await withRedis(data, async (redis) => {
     // Release 0.1 kept no history.
@@ -65,13 +50,16 @@ async function take(data: string, target: string): Promise<Contents> {
       throw new Error(`${data} has no ${HISTORY_FILE}. For a DATABASE_URL, see "Backup and restore" in the manual.`);
     const isMasterKeyGiven = (await redis.hget('gb:meta', 'master-key')) === 'given';
     const keyFiles = isMasterKeyGiven ? ['admin.key'] : ['admin.key', 'master.key'];
+    // Twice, so that little is left to copy while writes wait.
+    await blobs.addNewUploads();
     return saveRedis(redis, async () => {
+      await blobs.addNewUploads();
       for await (const file of filesIn(data, 'indexes')) if (file.endsWith('.sqlite')) files.push(file);
       const snapshots = files.map((file) => new SqliteSnapshot(join(data, file), join(target, file)));
       return { databases: snapshots, keyFiles, takenAt: Date.now() + 1 };
     });
   });
-  await copyBlobs(takenAt);
+  await blobs.update(takenAt);
   for (const database of databases) database.write();
   const dump = join(data, 'redis', 'dump.rdb');
   await copyDurably(dump, join(target, REDIS_FILE)).finally(() => rmSync(dump));
