@@ -287,6 +287,23 @@ describe('an ingestion that stops', () => {
     });
   });
 
+  it('fails no rebuild with text that the vendor refuses, and is whole after a later retry', async () => {
+    const hold = gate();
+    model.embed = ({ body }) =>
+      body.input.some((text) => text.includes('topic299')) ? hold.opened.then(() => ({ status: 400 })) : undefined;
+    const { id } = await base.send('a.md', sections(300));
+    await until(async () => (await api.get(`/v1/runs/${id}/steps?node=index/0`)).items[0]?.status === 'succeeded');
+    hold.open();
+    expect((await api.wait(id)).status).toBe('failed');
+    expect((await base.upload('b.txt', 'Only topic299.')).status).toBe('failed');
+    expect((await api.post(`${base.path}/rebuild?wait=50`)).status).toBe('succeeded');
+
+    model.reset();
+    await api.post(`/v1/runs/${id}/retry`);
+    await api.wait(id);
+    for (const topic of ['topic7', 'topic299']) expect((await base.search(topic)).hits[0]?.text).toContain(topic);
+  });
+
   it('holds up no later upload and can be erased, if it was cancelled before it was read', async () => {
     await stopProcess(stack.workers.find(({ spawnargs }) => spawnargs.includes('ingest'))!);
     const lines = await base.uploadLines([{ id: 'a', text: 'Unwanted.' }], 0);

@@ -1,5 +1,8 @@
 import type { JsonObject } from './json';
 
+/** The task of an ingestion that has a step for each batch, named by its number. */
+export const INDEX_TASK = 'index';
+
 export interface UploadRef {
   knowledge_base: string;
   /** The revision that created the base, since a later base of the same name uses the same numbers. Absent in release 0.1. */

@@ -49,8 +49,8 @@ export interface StepContext {
 
   /** Today's catalog, at most a second old; with `exact`, as of this call, for one trip to Redis. */
   liveSnapshot(options?: { exact: boolean }): Promise<Snapshot>;
-  /** Of another run of this tenant. Undefined if there is none. */
-  statusOf(runId: string): Promise<RunStatus | undefined>;
+  /** Of another run of this tenant, or `succeeded` if its task at `path` has. Undefined if there is no such run. */
+  statusOf(runId: string, path?: string): Promise<RunStatus | undefined>;
   /** A secret's value. The engine masks it in whatever error or result the step ends with. */
   secret(alias: string): Promise<string>;
   /** Has the engine mask a value that was made from a secret, such as a token. */

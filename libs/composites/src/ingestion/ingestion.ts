@@ -1,4 +1,4 @@
-import type { IngestionResult, RebuildInput, UploadInput } from '@gearbox/contracts';
+import { INDEX_TASK, type IngestionResult, type RebuildInput, type UploadInput } from '@gearbox/contracts';
 import { script, step } from '@gearbox/graph';
 import { inTurn } from './in-turn';
 
@@ -20,7 +20,7 @@ export const ingestion = script<UploadInput, IngestionResult>('ingestion', async
     ({ output: chunked, warnings } = await flow.result('chunk', step('chunk_upload', upload)));
   }
   const tasks = Array.from({ length: chunked.batches }, (_, batch) => step('index_batch', { ...ref, batch }));
-  await flow.run('index', inTurn.task({ tasks }));
+  await flow.run(INDEX_TASK, inTurn.task({ tasks }));
   if (chunked.long_documents.length > 0)
     await flow.run('publish', step('publish_documents', { ...ref, batches: chunked.long_documents }));
   return {

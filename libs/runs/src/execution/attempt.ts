@@ -25,7 +25,7 @@ import { AttemptFiles } from '../files/step-files';
 import { RunView } from '../reading/run-view';
 import { loadNotes } from '../store/notes';
 import type { TakenJob } from '../store/protocol';
-import { field, nodeOf, type RunHeader, type TaskRecord } from '../store/records';
+import { field, nodeOf, type RunHeader, type StoredOutcome, type TaskRecord } from '../store/records';
 import { StepBudget } from './budget';
 import type { LiveRun, Report } from './live-run';
 import { OutputBuffer } from './output-buffer';
@@ -151,8 +151,10 @@ export class Attempt implements StepContext {
     return options?.exact ? catalog.latest() : catalog.live();
   }
 
-  async statusOf(id: string): Promise<RunStatus | undefined> {
-    return (await RunView.find(this.engine.store, { tenant: this.tenant, id }))?.status;
+  async statusOf(id: string, path?: string): Promise<RunStatus | undefined> {
+    const view = await RunView.find(this.engine.store, { tenant: this.tenant, id });
+    const outcomes = path ? await view?.load<StoredOutcome>([field.outcome(path)]) : undefined;
+    return outcomes?.[0]?.status === 'succeeded' ? 'succeeded' : view?.status;
   }
 
   async secret(alias: string): Promise<string> {

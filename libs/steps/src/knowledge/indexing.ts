@@ -1,5 +1,5 @@
-import { type BatchRef, GearboxError } from '@gearbox/contracts';
-import type { StepContext, Steps } from '@gearbox/graph';
+import { type BatchRef, GearboxError, INDEX_TASK } from '@gearbox/contracts';
+import { childPath, type StepContext, type Steps } from '@gearbox/graph';
 import {
   BATCH_CHUNKS,
   type BaseStore,
@@ -29,6 +29,20 @@ function packBatches(uploads: Map<number, number[]>): BatchRef[][] {
     });
   }
   return lists;
+}
+
+/** What an upload failed to index is left to its retry, since the vendor may refuse that text every time. */
+async function partsToRebuild(
+  store: BaseStore,
+  [version, batch]: BatchRef,
+  context: StepContext,
+): Promise<BatchPart[]> {
+  const parts = (await whileWanted(store, version, () => store.keptParts(version, batch))) ?? [];
+  const floors = await store.registry.floors(idsOf(parts));
+  const published = parts.filter((_, at) => floors[at]! >= version);
+  if (published.length === parts.length) return parts;
+  const status = await context.statusOf(parts[0]!.document.runId, childPath(INDEX_TASK, String(batch)));
+  return !status || status === 'failed' || status === 'cancelled' ? published : parts;
 }
 
 /** Any viewer may read a rebuild's run, so restricted documents are only counted. */
@@ -106,8 +120,7 @@ export function indexingSteps({
     async rebuild_batches({ knowledge_base, index: indexId, batches }, context) {
       const { store } = knowledge.base(context.snapshot, knowledge_base);
       const parts: BatchPart[] = [];
-      for (const [version, batch] of batches)
-        parts.push(...((await whileWanted(store, version, () => store.keptParts(version, batch))) ?? []));
+      for (const batch of batches) parts.push(...(await partsToRebuild(store, batch, context)));
       await index(store, parts, context, indexId);
       await store.tidy(idsOf(parts));
       return null;
