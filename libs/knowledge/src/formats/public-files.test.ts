@@ -87,6 +87,12 @@ describeWithSharedData('public files', () => {
     }
   });
 
+  it("reads an old Word file's optional and non-breaking hyphens", async () => {
+    const bytes = readFileSync(join(SHARED_DATA, 'more-documents', 'simple.doc'));
+    bytes.write('best\x1elo\x1fved', bytes.indexOf('my favorite', 0, 'utf16le'), 'utf16le');
+    expect((await read('a.doc', bytes)).text).toContain('a few of best-loved things');
+  });
+
   it('takes no sideways stamp for a heading', async () => {
     const { chunks, text } = await open('multi-column-2p.pdf');
     expect(text).toContain('arXiv:2004.04906v3');

@@ -9,6 +9,10 @@ import { tableBlock } from '../tables';
 const PLAIN_ONLY =
   'Only the plain text of an old Word file is read: automatic numbers, superscripts, strikes and pictures are lost. Save it as .docx to keep them.';
 
+/** The library writes the word "undefined" for an optional hyphen, and leaves Word's code for a non-breaking one. */
+const withHyphens = (text: string): string =>
+  text.replace(/(?<=\p{L})undefined(?=\p{L})/gu, '').replaceAll('\x1e', '-');
+
 /** The library ends each cell with a tab, and each row with a new line. */
 function blocksOf(text: string): Block[] {
   return (text.match(/(?:.*\t\n){2,}|.+/g) ?? []).flatMap((part): Block | [] => {
@@ -30,7 +34,7 @@ export const parseDoc: Parser = async (source) => {
   if (actual) return source.parseAttachment({ id: `${id}.${actual}`, contentType: '', bytes });
   if (!isCompoundFile(bytes)) throw refusal('The file is not a Word document.');
   const document = await new WordExtractor().extract(bytes).catch((error: unknown) => {
-    throw refusal(`The Word file is encrypted, truncated or damaged: ${messageOf(error)}`, error);
+    throw refusal(`The Word file is encrypted, damaged or older than Word 97: ${messageOf(error)}`, error);
   });
   source.warn(PLAIN_ONLY);
   const parts = [
@@ -40,5 +44,5 @@ export const parseDoc: Parser = async (source) => {
     document.getFootnotes(),
     document.getEndnotes(),
   ];
-  return { blocks: parts.flatMap(blocksOf) };
+  return { blocks: parts.map(withHyphens).flatMap(blocksOf) };
 };
