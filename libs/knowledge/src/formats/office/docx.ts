@@ -1,5 +1,5 @@
 import { messageOf } from '@gearbox/contracts';
-import { type Document, Element, Text } from 'domhandler';
+import { type Document, Element, isText, Text } from 'domhandler';
 import { strToU8, zipSync } from 'fflate';
 import { DomUtils } from 'htmlparser2';
 import mammoth from 'mammoth';
@@ -10,6 +10,7 @@ import { readHtml } from '../html';
 import type { Parser, Source } from '../parser';
 import { refusal } from '../refusal';
 import { childAt, childrenOf, descendantsOf, textOf } from '../xml';
+import { shownIn } from './symbol-fonts';
 import { valueAt, WordStyles } from './word-styles';
 
 const TEXT_PART = /^word\/(document\d*|footnotes|endnotes)\.xml$/;
@@ -44,7 +45,7 @@ function writeLabel(paragraph: Element, styles: WordStyles): void {
   if (label && descendantsOf(paragraph, 'w:r').length > 0) DomUtils.append(properties, runOf(`${label} `));
 }
 
-/** Mammoth reads only a run's own formatting, and only single strikes. */
+/** Mammoth reads only a run's own formatting, only single strikes, and no font. */
 function writeFormatting(run: Element, styles: WordStyles): void {
   if (!childAt(run, 'w:rPr') || !childAt(run, 'w:t')) return;
   if (isOn(styles.property(run, 'w:vanish'))) return DomUtils.removeElement(run);
@@ -52,6 +53,9 @@ function writeFormatting(run: Element, styles: WordStyles): void {
   const alignment = styles.property(run, 'w:vertAlign');
   if (isStruck) DomUtils.prependChild(childAt(run, 'w:rPr')!, element('w:strike'));
   if (alignment) DomUtils.prependChild(childAt(run, 'w:rPr')!, element('w:vertAlign', alignment.attribs));
+  const font = styles.property(run, 'w:rFonts')?.attribs['w:ascii'];
+  for (const text of childrenOf(run, 'w:t').flatMap(({ children }) => children.filter(isText)))
+    text.data = shownIn(font, text.data);
 }
 
 /** Writes out as plain runs and cells what Word shows and Mammoth would lose. */

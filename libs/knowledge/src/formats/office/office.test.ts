@@ -329,6 +329,35 @@ it("keeps an RTF file's encodings, numbers, links and merged cells, under the na
     ]);
 });
 
+it('reads text in a symbol font as it is shown', async () => {
+  const word = (text: string, font = 'Arial') =>
+    `<w:r><w:rPr><w:rFonts w:ascii="${font}"/></w:rPr><w:t>${text}</w:t></w:r>`;
+  const slide = (text: string, font = '') => `<a:r><a:rPr>${font}</a:rPr><a:t>${text}</a:t></a:r>`;
+  const span = (text: string, font: string) => `<text:span text:style-name="${font}">${text}</text:span>`;
+  const style = (font: string) =>
+    `<style:style style:name="${font}"><style:text-properties style:font-name="${font}"/></style:style>`;
+  const files = {
+    docx: docxOf(
+      `<w:p>${word('\uf0b3', 'Symbol')}${word('5')}${word('m', 'Symbol')}${word('g')}${word('ü', 'Wingdings')}</w:p>`,
+    ),
+    pptx: zipOf({
+      'ppt/presentation.xml': '<p:presentation><p:sldIdLst><p:sldId r:id="r"/></p:sldIdLst></p:presentation>',
+      'ppt/_rels/presentation.xml.rels':
+        '<Relationships><Relationship Id="r" Type="x/slide" Target="s.xml"/></Relationships>',
+      'ppt/s.xml': `<p:sld><p:cSld><p:spTree><p:sp><p:txBody><a:p>${slide('\uf0b35', '<a:sym typeface="Symbol"/>')}
+        ${slide('m', '<a:latin typeface="Symbol"/>')}${slide('g\uf0fc', '<a:sym typeface="Wingdings"/>')}</a:p></p:txBody></p:sp></p:spTree></p:cSld></p:sld>`,
+    }),
+    odt: zipOf({
+      'content.xml': `<office:document-content>${style('Symbol')}${style('Wingdings')}<office:body><office:text>
+        <text:p>${span('\uf0b3', 'Symbol')}5${span('m', 'Symbol')}g${span('ü', 'Wingdings')}</text:p></office:text></office:body></office:document-content>`,
+    }),
+    rtf: String.raw`{\rtf1\ansi\ansicpg1251\deff0{\fonttbl{\f0 Arial;}{\f1\fcharset2{\*\panose 05}Symbol;}{\f2\fcharset2 Wingdings;}}
+{\field{\*\fldinst SYMBOL 179 \\f "Symbol" \\s 12}{\fldrslt\f1 \'b3}}5\f1 m\plain g{\f2 \'fc}\par}`,
+  };
+  for (const [type, file] of Object.entries(files))
+    expect([type, await linesOf(`a.${type}`, file)]).toEqual([type, ['≥5μg✓']]);
+});
+
 it("reads a book's chapters in the order of its spine, and names one that is missing", async () => {
   const file = zipOf({
     'META-INF/container.xml': '<container><rootfile full-path="b/p.opf"/></container>',

@@ -8,6 +8,7 @@ import { refusal } from '../refusal';
 import { childAt, childrenOf, descendantsOf, escapeMarkup, localName, textOf } from '../xml';
 import { OpenDocumentStyles } from './open-document-styles';
 import { readSlides } from './slides';
+import { shownIn } from './symbol-fonts';
 
 /** Deleted text, templates, and what is written out in another way. */
 const NOT_SHOWN =
@@ -40,9 +41,10 @@ class OpenDocumentWriter {
     return this.all(body.children) + this.notes.splice(0).join('');
   }
 
-  private all(nodes: AnyNode[]): string {
+  private all(nodes: AnyNode[], style?: string): string {
+    const font = this.styles.property(style, 'text', 'style:font-name');
     return nodes
-      .map((node) => (isText(node) ? escapeMarkup(node.data) : isTag(node) ? this.element(node) : ''))
+      .map((node) => (isText(node) ? escapeMarkup(shownIn(font, node.data)) : isTag(node) ? this.element(node) : ''))
       .join('');
   }
 
@@ -54,7 +56,7 @@ class OpenDocumentWriter {
       case 'text:h':
         return this.paragraph(element);
       case 'text:span':
-        return this.styles.format(attribs['text:style-name'], this.all(children));
+        return this.styles.format(attribs['text:style-name'], this.all(children, attribs['text:style-name']));
       case 'text:a':
         return `<a href="${escapeMarkup(attribs['xlink:href'] ?? '')}">${this.all(children)}</a>`;
       case 'text:s':
@@ -100,7 +102,7 @@ class OpenDocumentWriter {
       label = this.headings.next(this.styles.outline, level - 1);
     const style = attribs['text:style-name'];
     const tag = level ? `h${Math.min(level, 6)}` : style === 'Title' ? 'h1' : 'div';
-    return `<${tag}>${this.styles.format(style, (label ? `${escapeMarkup(label)} ` : '') + this.all(children))}</${tag}>`;
+    return `<${tag}>${this.styles.format(style, (label ? `${escapeMarkup(label)} ` : '') + this.all(children, style))}</${tag}>`;
   }
 
   private listOf(element: Element): string {

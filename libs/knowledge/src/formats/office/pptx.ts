@@ -7,6 +7,7 @@ import type { Parser, Source } from '../parser';
 import { childAt, childrenOf, descendantsOf, escapeMarkup, textOf } from '../xml';
 import { chartHtml } from './chart';
 import { readSlides } from './slides';
+import { insertedIn, shownIn } from './symbol-fonts';
 
 const PRESENTATION = 'ppt/presentation.xml';
 /** Placeholders that repeat on every slide. */
@@ -131,7 +132,8 @@ class SlideWriter {
   private run(run: Element): string {
     if (run.name === 'a:br') return '<br>';
     if (run.name === 'a14:m') return escapeMarkup(childrenOf(run).map(equationText).join(' '));
-    let html = escapeMarkup(textOf(childAt(run, 'a:t')));
+    const [font, symbolFont] = ['a:latin', 'a:sym'].map((name) => childAt(run, 'a:rPr', name)?.attribs.typeface);
+    let html = escapeMarkup(insertedIn(symbolFont, shownIn(font, textOf(childAt(run, 'a:t')))));
     if (!html) return '';
     const { baseline = '0', strike = 'noStrike' } = childAt(run, 'a:rPr')?.attribs ?? {};
     const link = this.links.get(childAt(run, 'a:rPr', 'a:hlinkClick')?.attribs['r:id'] ?? '');

@@ -5,6 +5,7 @@ import type { Parser, Source } from '../parser';
 import { refusal } from '../refusal';
 import { escapeMarkup } from '../xml';
 import { RtfTable } from './rtf-table';
+import { shownIn } from './symbol-fonts';
 
 /** As the tokeniser gives it. */
 interface Token {
@@ -27,8 +28,8 @@ const CHARACTERS = new Map(Object.entries({
 }));
 // prettier-ignore
 const CODE_PAGES_OF_CHARSETS: Record<number, number> = {
-  77: 10000, 128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258, 177: 1255, 178: 1256, 186: 1257,
-  204: 1251, 222: 874, 238: 1250,
+  2: 1252, 77: 10000, 128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258, 177: 1255, 178: 1256,
+  186: 1257, 204: 1251, 222: 874, 238: 1250,
 };
 const ENCODINGS: Record<number, string> = {
   932: 'shift_jis',
@@ -38,6 +39,8 @@ const ENCODINGS: Record<number, string> = {
   10000: 'macintosh',
   65001: 'utf-8',
 };
+/** How Word stores an inserted symbol: as a field with its code and its font. */
+const SYMBOL_FIELD = /^\s*SYMBOL (\d+) .*?\\f "([^"]+)"/;
 
 /** What holds until its group ends. */
 interface State {
@@ -66,6 +69,8 @@ class RtfWriter {
   private readonly outer: State[] = [];
   private readonly table = new RtfTable();
   private readonly codePages = new Map<number | undefined, number | undefined>();
+  private readonly fontNames = new Map<number | undefined, string>();
+  private defaultFont: number | undefined;
   private codePage = 1252;
   private toSkip = 0;
   private isOptional = false;
@@ -100,15 +105,18 @@ class RtfWriter {
   }
 
   private write(text: string): void {
-    const { destination, script, isStruck, isHidden, field } = this.state;
+    const { destination, font, script, isStruck, isHidden, field } = this.state;
     if (destination === 'picture') this.picture += text;
+    else if (destination === 'fonts')
+      this.fontNames.set(font, this.fontNames.get(font) ?? text.replace(';', '').trim());
     else if (destination === 'field' && field) field.instruction += text;
     // A bullet is some letter of a symbol font.
     else if (destination === 'label')
       this.paragraph += escapeMarkup(text.replace(/^[·§Ø•o\uf000-\uf0ff](?=\s|$)/, '-'));
-    else if (destination === 'text' && !isHidden && text) {
+    else if (destination === 'text' && !isHidden && text && !SYMBOL_FIELD.test(field?.instruction ?? '')) {
       const address = /HYPERLINK\s+"([^"]+)"/.exec(field?.instruction ?? '')?.[1];
-      let html = script ? `<${script}>${escapeMarkup(text)}</${script}>` : escapeMarkup(text);
+      let html = escapeMarkup(shownIn(this.fontNames.get(font), text));
+      if (script) html = `<${script}>${html}</${script}>`;
       if (address) html = `<a href="${escapeMarkup(address)}">${html}</a>`;
       this.paragraph += isStruck ? `<s>${html}</s>` : html;
     }
@@ -119,6 +127,9 @@ class RtfWriter {
     this.state = this.outer.pop() ?? ended;
     this.toSkip = 0;
     if (ended.isNote && !this.state.isNote) this.write(')');
+    const [, code, font] =
+      (ended.field !== this.state.field && SYMBOL_FIELD.exec(ended.field?.instruction ?? '')) || [];
+    if (code) this.write(shownIn(font, String.fromCharCode(Number(code))));
     if (ended.destination !== 'picture' || this.state.destination === 'picture') return;
     const bytes = Buffer.from(this.picture.replace(/\s/g, ''), 'hex');
     this.paragraph += `<img src="data:;base64,${bytes.toString('base64')}">`;
@@ -152,6 +163,9 @@ class RtfWriter {
         break;
       case 'ansicpg':
         this.codePage = value || this.codePage;
+        break;
+      case 'deff':
+        this.defaultFont = value;
         break;
       case 'f':
         state.font = value;
@@ -197,7 +211,7 @@ class RtfWriter {
         state.isHidden = isOn;
         break;
       case 'plain':
-        Object.assign(state, { script: undefined, isStruck: false, isHidden: false });
+        Object.assign(state, { font: this.defaultFont, script: undefined, isStruck: false, isHidden: false });
         break;
       case 'pard':
         Object.assign(state, { isInTable: false, outlineLevel: undefined });
