@@ -359,3 +359,31 @@ test("a viewer cannot read a restricted passage in a conversation's later turn, 
   expect((await outsider.request('GET', `/v1/runs/${id}/steps`)).status).toBe(403);
   expect(JSON.stringify(await outsider.get('/v1/runs'))).not.toContain('bands');
 });
+
+describe('beside a restricted document', () => {
+  const found = { id: 'found', type: 'retrieve', query: 'salary' };
+  async function workspaceWithSalaries() {
+    const api = await workspaceWithModel();
+    await api.put('/v1/knowledge-bases/kb', {});
+    await api.put('/v1/knowledge-bases/kb/documents/pay.txt?groups=hr&wait=30', 'Salary bands are secret.');
+    return api;
+  }
+
+  test("a run that read a pending turn does not show that turn's restricted answer", async () => {
+    const api = await workspaceWithSalaries();
+    const outsider = await api.withKey({ role: 'viewer' });
+    const later = [
+      { id: 'go', type: 'approval', prompt: 'Look it up?' },
+      { ...found, depends: ['go'] },
+    ];
+    const pending = await api.runGraph(later, 'What are they?', { conversation: 'c' });
+    model.reply = () => ({ status: 400 });
+    const failed = await api.runGraph([{ id: 'a', type: 'llm', prompt: 'Well?' }], null, { conversation: 'c' });
+    await api.post(`/v1/runs/${pending.id}/approvals/go`, { approved: true });
+    await api.wait(pending.id);
+    expect((await api.get('/v1/conversations/c/messages')).items).toMatchObject([{}, { status: 'succeeded' }]);
+    const steps = JSON.stringify(await outsider.get(`/v1/runs/${failed.id}/steps`));
+    expect(steps).toContain('What are they?');
+    expect(steps).not.toContain('bands');
+  });
+});

@@ -198,6 +198,25 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
     expect((await ann.get('/v1/conversations')).items).toEqual([]);
   });
 
+  test('the runs of a deleted conversation read nothing of a new one that has its id', async () => {
+    await say(ann, 'old');
+    const waiting = await say(ann, 'refund 500');
+    await ann.call('DELETE', '/v1/conversations/c');
+    await say(ann, 'fresh');
+    await say(ann, 'next');
+    expect(lastPrompt()).toBe('fresh\nRe: fresh\nnext');
+    expect(await storyOf(ann, '?limit=2')).toEqual(['succeeded: fresh', 'succeeded: Re: fresh']);
+    expect(JSON.stringify(await api.get(`/v1/runs/${waiting.id}/steps`))).not.toContain('fresh');
+    await decide(api);
+    expect(lastPrompt()).toMatch(/^refund 500/);
+
+    await ann.call('DELETE', '/v1/conversations/c');
+    expect((await ann.request('GET', '/v1/conversations/c/messages')).status).toBe(404);
+    const { id } = await ann.start({ app: 'bot', input: 'hang', conversation: 'c' });
+    expect((await ann.get('/v1/conversations')).items).toMatchObject([{ title: 'hang' }]);
+    await ann.post(`/v1/runs/${id}/cancel`);
+  });
+
   test('a run that was waiting does not bring back a summary of a turn that has been erased', async () => {
     const { reply } = model;
     model.reply = (request) => {

@@ -26,6 +26,7 @@ const noSuchConversation = (name: string): GearboxError =>
   new GearboxError('not_found', `There is no conversation "${name}".`);
 const badCursor = (): GearboxError =>
   new GearboxError('invalid_request', '"cursor" must be the "next" of an earlier page.');
+const isEmpty = ({ length, start = 0 }: ConversationHead): boolean => length === start;
 const timeText = (time: number): string => new Date(time).toISOString();
 
 function filterOf(caller: Caller, { user, app }: ConversationOwner): ConversationFilter {
@@ -86,7 +87,7 @@ export class UserConversations {
     const from = cursor ? Number(decodeCursor(cursor)) + 1 : 0;
     const id = await this.idOf(caller, name, query);
     const { head, underWay } = await this.read(caller.tenant, id);
-    if (head.length + underWay.length === 0) throw noSuchConversation(name);
+    if (isEmpty(head) && underWay.length === 0) throw noSuchConversation(name);
     if (!maySeeContents(caller, head.restrictions))
       throw new GearboxError('forbidden', "This conversation has read a document that is outside this key's groups.");
     const stored = await this.store.conversations.history.shownTurns(
@@ -105,7 +106,7 @@ export class UserConversations {
   async delete(caller: Caller, name: string, owner: ConversationOwner): Promise<void> {
     const id = await this.idOf(caller, name, owner);
     const { head, underWay } = await this.read(caller.tenant, id);
-    if (head.length + underWay.length === 0) throw noSuchConversation(name);
+    if (isEmpty(head) && underWay.length === 0) throw noSuchConversation(name);
     await this.store.files.eraseUses('conversation', id);
     await this.store.conversations.delete(id);
   }
@@ -182,8 +183,9 @@ export class UserConversations {
     const found = await Promise.all(
       [...recent].map(async ([key, names]): Promise<ListedConversation[]> => {
         if (!(await conversations.isInUse(key))) return [];
-        const [first] = (await this.read(tenant, key)).underWay;
-        return first?.number === 0
+        const { head, underWay } = await this.read(tenant, key);
+        const [first] = underWay;
+        return first && isEmpty(head)
           ? [{ ...names, key, user, title: titleOf(first.turn.question), updatedAt: first.shown.at }]
           : [];
       }),

@@ -52,6 +52,8 @@ export async function earlierTurns(
   const newestFirst: ChatMessage[][] = [];
   for (let last = length - 1; last >= oldest && room > 0; last -= TURNS_A_PAGE) {
     const page = await conversation.turns(Math.max(oldest, last - TURNS_A_PAGE + 1), last);
+    // What came before has been deleted.
+    if (page.length === 0) break;
     for (const turn of page.reverse()) {
       if (room <= 0) break;
       room -= turn.question.length + turn.answer.length;

@@ -79,6 +79,7 @@ async function historyOf(store: RunStore, run: RunContents): Promise<Conversatio
   const from = Math.max(0, length - MOST_EARLIER_TURNS);
   const load = (fields: string[]): Promise<unknown[]> => Promise.all(fields.map((name) => run.value(name)));
   const turns = await loadTurns([from, length - 1], header, load, store.conversations);
+  if (turns.size === 0) return undefined;
   return [...turns]
     .filter(([number]) => number >= from)
     .sort(([a], [b]) => a - b)

@@ -2,6 +2,7 @@ import { type JsonObject, parseJson, stringifyJson } from '@gearbox/contracts';
 import type { ConversationTurn } from '@gearbox/graph';
 import type { Kysely } from 'kysely';
 import { digest, timePrefix } from '../keys';
+import { distinctRestrictions } from '../restrictions';
 import type { Tables } from './schema';
 import { type ConversationHead, type NewTurn, sequelOf, titleOf } from './turns';
 
@@ -43,7 +44,9 @@ export class ConversationWriter {
     // It has been added already, or its beginning has been erased or has expired.
     if (last ? last.part >= part || first?.isUnshown : part > 0) return;
 
-    const replaces = mayReplace && last?.number === head.length - 1;
+    const restrictions = distinctRestrictions([...head.restrictions, ...(added.restrictions ?? [])]);
+    // A run that left no turn may have read the last report, and is only as restricted as that was.
+    const replaces = mayReplace && last?.number === head.length - 1 && restrictions.length === head.restrictions.length;
     const number = replaces ? head.length - 1 : head.length;
     const isSequel = first !== undefined && first.number !== number;
     const row = {
@@ -59,14 +62,15 @@ export class ConversationWriter {
         .execute();
     if (isSequel)
       await this.updateTurn(first.number, { shown: stringifyJson({ ...shown, text: shown.text ?? turn.answer }) });
-    this.extend(added, number + 1);
+    this.extend(added, number + 1, restrictions);
   }
 
   /** Leaves a mark, so that a turn which is still on its way does not bring the conversation back. */
   async clear(runIds: string[]): Promise<void> {
     const rows = await this.tx.deleteFrom('turns').where('conversation', '=', this.id).returning('run_id').execute();
     const ids = [...runIds, ...rows.map(({ run_id }) => run_id), this.head.deletedThrough ?? ''];
-    this.head = { ...EMPTY_HEAD, deletedThrough: ids.sort().at(-1), erasedAt: Date.now() };
+    const { length } = this.head;
+    this.head = { ...EMPTY_HEAD, length, start: length, deletedThrough: ids.sort().at(-1), erasedAt: Date.now() };
     Object.assign(this.changes, UNLISTED);
   }
 
@@ -94,14 +98,13 @@ export class ConversationWriter {
     await this.tx.updateTable('conversations').set(row).where('id', '=', this.id).execute();
   }
 
-  private extend({ runId, turn, shown, owner, memory, restrictions = [] }: NewTurn, length: number): void {
-    const all = [...this.head.restrictions, ...restrictions];
+  private extend({ runId, turn, shown, owner, memory }: NewTurn, length: number, restrictions: string[][]): void {
     const mayRetellErased = runId < timePrefix(this.head.erasedAt ?? 0);
     this.head = {
       ...this.head,
       length,
       memory: mayRetellErased ? this.head.memory : { ...this.head.memory, ...memory },
-      restrictions: [...new Map(all.map((groups) => [stringifyJson(groups), groups])).values()],
+      restrictions,
     };
     if (!owner) return;
     const { tenant, user, app = null, name } = owner;

@@ -39,6 +39,8 @@ export interface NewTurn {
 
 export interface ConversationHead {
   length: number;
+  /** The turns below this number have been deleted. Runs still refer to them, so later turns count on from here. */
+  start?: number;
   memory: JsonObject;
   restrictions: string[][];
   /** It was deleted while this was its newest run. Turns of that run and of earlier ones are not taken again. */
