@@ -15,7 +15,7 @@ import { decodeCursor, pageOf } from './reading/page';
 import { RunView } from './reading/run-view';
 import { assertMayRunApp } from './run-limits';
 import type { ConversationFilter, ListedConversation, StoredTurn } from './store/history/conversation-history';
-import { type ConversationHead, titleOf } from './store/history/turns';
+import { type ConversationHead, isEmpty, titleOf } from './store/history/turns';
 import { conversationId, timeOfRun } from './store/keys';
 import { field } from './store/records';
 import { parseEntry } from './store/run-lists';
@@ -26,7 +26,6 @@ const noSuchConversation = (name: string): GearboxError =>
   new GearboxError('not_found', `There is no conversation "${name}".`);
 const badCursor = (): GearboxError =>
   new GearboxError('invalid_request', '"cursor" must be the "next" of an earlier page.');
-const isEmpty = ({ length, start = 0 }: ConversationHead): boolean => length === start;
 const timeText = (time: number): string => new Date(time).toISOString();
 
 function filterOf(caller: Caller, { user, app }: ConversationOwner): ConversationFilter {

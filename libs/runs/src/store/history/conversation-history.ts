@@ -5,7 +5,7 @@ import { digest } from '../keys';
 import { ConversationWriter, EMPTY_HEAD } from './conversation-writer';
 import type { History } from './history';
 import type { Tables } from './schema';
-import type { ConversationHead, NewTurn, ShownTurn } from './turns';
+import { type ConversationHead, isEmpty, type NewTurn, type ShownTurn } from './turns';
 
 export interface ConversationFilter {
   user?: string;
@@ -160,12 +160,24 @@ export class ConversationHistory {
     return rows.map(({ id }) => id);
   }
 
-  /** Unless it has been used since `time`. */
+  /** Unless it has been used since `time`. Its runs may outlast it, so it first becomes as one that was deleted. */
   expire(id: string, time: number): Promise<void> {
     return this.transact(async (tx) => {
-      const removal = tx.deleteFrom('conversations').where('id', '=', id).where('kept_from', '<', time);
-      if ((await removal.executeTakeFirst()).numDeletedRows > 0)
-        await tx.deleteFrom('turns').where('conversation', '=', id).execute();
+      const row = await tx
+        .updateTable('conversations')
+        .set({ kept_from: Date.now() })
+        .where('id', '=', id)
+        .where('kept_from', '<', time)
+        .returning(['head', 'about'])
+        .executeTakeFirst();
+      if (!row) return;
+      if (isEmpty(parseJson(row.head) as ConversationHead)) {
+        await tx.deleteFrom('conversations').where('id', '=', id).execute();
+        return;
+      }
+      const writer = new ConversationWriter(tx, id, row);
+      await writer.clear([]);
+      await writer.save();
     });
   }
 

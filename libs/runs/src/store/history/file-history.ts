@@ -204,7 +204,11 @@ export class FileHistory {
           eb.not(eb.exists(eb.selectFrom('runs').select('id').where('tenant', '=', tenant).where('id', '=', id))),
         )
         .where((eb) =>
-          eb.not(eb.exists(eb.selectFrom('conversations').select('id').whereRef('id', '=', 'file_uses.conversation'))),
+          eb.not(
+            eb.exists(
+              eb.selectFrom('turns').select('number').whereRef('turns.conversation', '=', 'file_uses.conversation'),
+            ),
+          ),
         )
         .execute(),
     );
@@ -222,15 +226,23 @@ export class FileHistory {
       db
         .selectFrom('file_uses')
         .leftJoin('runs', (join) => join.on('runs.tenant', '=', tenant).onRef('runs.id', '=', 'file_uses.run_id'))
-        .leftJoin('conversations', 'conversations.id', 'file_uses.conversation')
-        .select(['file_uses.run_id', 'runs.id as run', 'conversations.id as conversation'])
+        .select((eb) => [
+          'file_uses.run_id',
+          'runs.id as run',
+          eb
+            .selectFrom('turns')
+            .select('number')
+            .whereRef('turns.conversation', '=', 'file_uses.conversation')
+            .limit(1)
+            .as('turn'),
+        ])
         .where('file_uses.file_id', '=', id)
         .orderBy('file_uses.run_id', 'desc')
         .execute(),
     );
-    return rows.map(({ run_id, run, conversation }) => ({
+    return rows.map(({ run_id, run, turn }) => ({
       runId: run_id,
-      isInHistory: (run ?? conversation) !== null,
+      isInHistory: (run ?? turn) !== null,
     }));
   }
 }

@@ -49,6 +49,8 @@ export interface ConversationHead {
   erasedAt?: number;
 }
 
+export const isEmpty = ({ length, start = 0 }: ConversationHead): boolean => length === start;
+
 const startOf = (text: string, characters: number): string =>
   Array.from(
     text
