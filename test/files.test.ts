@@ -189,7 +189,7 @@ test("a token has its user's files and no others, and they are erased with their
   await api.call('DELETE', `/v1/runs/${runId}`);
   expect(left()).toEqual([false, false, true, true]);
   await api.call('DELETE', '/v1/users/ann');
-  expect(left()).toEqual([false, false, false, true]);
+  expect(left()).toEqual([false, false, false, false]);
 });
 
 test('an image goes as an image and a document as its text, and both stay in the conversation', async () => {

@@ -152,12 +152,6 @@ export class FileHistory {
         .select('own.file_id')
         .distinct()
         .where(`own.${by}`, '=', value)
-        // A user may delete a conversation, and must not take a key's file with it.
-        .$if(by === 'conversation', (query) =>
-          query.innerJoin('files', (join) =>
-            join.onRef('files.id', '=', 'own.file_id').onRef('files.owner', '=', 'own.owner'),
-          ),
-        )
         .where((where) =>
           where.not(
             where.exists(
@@ -173,6 +167,24 @@ export class FileHistory {
         .execute(),
     );
     return rows.map(({ file_id }) => file_id);
+  }
+
+  /** A key's file stays with the runs that have it, so that it is still erased with them or their user. */
+  async takeKeysFilesOutOf(conversation: string): Promise<void> {
+    await this.history.query((db) =>
+      db
+        .updateTable('file_uses')
+        .set({ conversation: null })
+        .where('conversation', '=', conversation)
+        .where((eb) =>
+          eb(
+            'owner',
+            '!=',
+            eb.selectFrom('files').select('files.owner').whereRef('files.id', '=', 'file_uses.file_id'),
+          ),
+        )
+        .execute(),
+    );
   }
 
   async forgetUses(by: keyof FileUse, value: string): Promise<void> {
