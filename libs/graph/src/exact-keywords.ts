@@ -19,6 +19,21 @@ const identityOf = (value: Json): string =>
       : member;
   });
 
+/** The number as it is written: its digits, and the power of ten that they are multiplied by. */
+function decimalOf(value: number | bigint): [digits: bigint, exponent: number] {
+  const [mantissa = '', exponent = 0] = String(value).split('e');
+  const [whole, fraction = ''] = mantissa.split('.');
+  return [BigInt(`${whole}${fraction}`), Number(exponent) - fraction.length];
+}
+
+/** Divided as doubles, 19.99 would be no multiple of 0.01. */
+function isMultiple(value: number | bigint, factor: number | bigint): boolean {
+  if (!factor || [value, factor].some((each) => typeof each === 'number' && !Number.isFinite(each))) return false;
+  const [[digits, exponent], [factorDigits, factorExponent]] = [decimalOf(value), decimalOf(factor)];
+  const scale = (by: number): bigint => 10n ** BigInt(Math.max(by, 0));
+  return (digits * scale(exponent - factorExponent)) % (factorDigits * scale(factorExponent - exponent)) === 0n;
+}
+
 const bound =
   (sign: string, holds: (value: number | bigint, limit: number | bigint) => boolean): Keyword =>
   (limit, value) =>
@@ -29,11 +44,7 @@ const KEYWORDS: Record<string, Keyword> = {
   maximum: bound('<=', (value, limit) => value <= limit),
   exclusiveMinimum: bound('>', (value, limit) => value > limit),
   exclusiveMaximum: bound('<', (value, limit) => value < limit),
-  multipleOf: bound('multiple of', (value, factor) =>
-    factor && isWhole(value) && isWhole(factor)
-      ? BigInt(value) % BigInt(factor) === 0n
-      : Number.isInteger(Number(value) / Number(factor)),
-  ),
+  multipleOf: bound('multiple of', isMultiple),
   const: (wanted, value) => identityOf(wanted) !== identityOf(value) && { message: 'must be equal to constant' },
   enum: (allowedValues, value) =>
     ![allowedValues].flat().map(identityOf).includes(identityOf(value)) && {
@@ -66,4 +77,16 @@ export function useExactKeywords(ajv: Pick<Ajv, 'addKeyword' | 'removeKeyword'>)
     };
     ajv.removeKeyword(keyword).addKeyword({ keyword, validate });
   }
+}
+
+/** The one keyword that Ajv gets wrong for short numbers too. */
+export function useExactMultiples(ajv: Pick<Ajv, 'addKeyword' | 'removeKeyword'>): void {
+  ajv.removeKeyword('multipleOf').addKeyword({
+    keyword: 'multipleOf',
+    type: 'number',
+    schemaType: 'number',
+    errors: false,
+    error: { message: ({ schema }) => `must be multiple of ${schema}` },
+    validate: (factor: number, value: number) => isMultiple(value, factor),
+  });
 }

@@ -32,3 +32,15 @@ test('a number too large for a double is no number', () =>
 
 test('a schema that is a part of itself is refused', () =>
   expect(() => schemaMismatch({ allOf: [{ $ref: '#' }] }, 1)).toThrow('refers to itself without end'));
+
+test.each([
+  [0.01, 19.99, 19.991],
+  [0.01, -98765432109.07, 98765432109.075],
+  [0.1, 0.3, 0.35],
+  [1e-8, 7e-8, 7e-9],
+  [0.25, 1e21, 0.3],
+  [5, 0, 12],
+])('a multiple of %d is %d, and not %d', (multipleOf, fits, misfits) => {
+  expect(schemaMismatch({ multipleOf }, fits)).toBeUndefined();
+  expect(schemaMismatch({ multipleOf }, misfits)).toBe(`must be multiple of ${multipleOf}`);
+});

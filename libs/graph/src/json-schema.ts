@@ -14,7 +14,7 @@ import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv'
 import { Ajv2020 } from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
 import { LRUCache } from 'lru-cache';
-import { useExactKeywords } from './exact-keywords';
+import { useExactKeywords, useExactMultiples } from './exact-keywords';
 import { regExp } from './reg-exp';
 import { withinTimeLimit } from './watchdog';
 
@@ -48,6 +48,7 @@ function compile(schema: JsonObject, useDefaults: boolean, isExact: boolean): Va
     typeof schema.$schema === 'string' && schema.$schema.includes('draft-0') ? new Ajv(options) : new Ajv2020(options);
   addFormats(ajv);
   if (isExact) useExactKeywords(ajv);
+  else useExactMultiples(ajv);
   const roundCounts = (key: string, member: unknown): unknown => (COUNT.test(key) ? rounded(member as Json) : member);
   const usable = isExact ? (wrapIntegers(parseJson(stringifyJson(schema, roundCounts))) as JsonObject) : schema;
   try {
