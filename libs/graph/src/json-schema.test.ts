@@ -1,5 +1,5 @@
-import { type Json, parseJson } from '@gearbox/contracts';
-import { schemaMismatch } from './json-schema';
+import { type Json, type JsonObject, parseJson } from '@gearbox/contracts';
+import { schemaMismatch, withDefaults } from './json-schema';
 
 test('a pattern may escape any punctuation beside a class of letters', () => {
   expect(schemaMismatch({ pattern: String.raw`^[\p{L}\_\-]+\@x$` }, 'Zoë_-@x')).toBeUndefined();
@@ -44,3 +44,27 @@ test.each([
   expect(schemaMismatch({ multipleOf }, fits)).toBeUndefined();
   expect(schemaMismatch({ multipleOf }, misfits)).toBe(`must be multiple of ${multipleOf}`);
 });
+
+test.each<[JsonObject, Json, Json]>([
+  [{ minimum: 0, exclusiveMinimum: true }, 0.5, 0],
+  [{ maximum: 9, exclusiveMaximum: false }, 9, 10],
+  [{ items: { maximum: 9, exclusiveMaximum: true } }, [8], [9]],
+  [{ id: 'order', type: 'string' }, 'a', 1],
+  [{ items: [{ type: 'string' }, { $ref: '#/properties/field/items/0' }] }, ['a', 'b', 1], ['a', 1]],
+  [{ items: [{ type: 'string' }], additionalItems: false }, ['a'], ['a', 'b']],
+  [{ nullable: true, anyOf: [{ type: 'string' }] }, null, 1],
+  [{ nullable: false, enum: ['a'] }, 'a', null],
+  [{ properties: { nullable: { const: { nullable: true } } } }, { nullable: { nullable: true } }, { nullable: {} }],
+])('%j is read whichever draft its schema names', (field, fits, misfits) => {
+  const drafts = ['http://json-schema.org/draft-04/schema#', 'https://json-schema.org/draft/2019-09/schema'];
+  for (const named of [{}, ...drafts.map(($schema) => ({ $schema }))]) {
+    const schema = { ...named, properties: { field } };
+    expect(schemaMismatch(schema, { field: fits })).toBeUndefined();
+    expect(schemaMismatch(schema, { field: misfits })).toContain('must');
+  }
+});
+
+test('a field that may be null keeps its default', () =>
+  expect(withDefaults({ properties: { size: { nullable: true, enum: ['S'], default: 'S' } } }, {})).toEqual({
+    size: 'S',
+  }));

@@ -11,10 +11,12 @@ import {
   wrapIntegers,
 } from '@gearbox/contracts';
 import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv';
+import { Ajv2019 } from 'ajv/dist/2019';
 import { Ajv2020 } from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
 import { LRUCache } from 'lru-cache';
 import { useExactKeywords, useExactMultiples } from './exact-keywords';
+import { upgradeSchema } from './older-drafts';
 import { regExp } from './reg-exp';
 import { withinTimeLimit } from './watchdog';
 
@@ -41,11 +43,14 @@ const COUNT = /^(min|max)(Length|Items|Properties|Contains)$/;
 const rounded = (value: Json): Json =>
   mapScalars(value, (scalar) => (typeof scalar === 'bigint' ? Number(scalar) : scalar)) as Json;
 
-function compile(schema: JsonObject, useDefaults: boolean, isExact: boolean): ValidateFunction {
+function compile(written: JsonObject, useDefaults: boolean, isExact: boolean): ValidateFunction {
+  const { upgraded: schema, hasTuples } = upgradeSchema(written);
+  const isBefore2019 = typeof written.$schema === 'string' && written.$schema.includes('draft-0');
   const options = { ...OPTIONS, useDefaults, passContext: isExact };
   // An instance each, so that one tenant's `$id` can never resolve to another's schema.
-  const ajv =
-    typeof schema.$schema === 'string' && schema.$schema.includes('draft-0') ? new Ajv(options) : new Ajv2020(options);
+  const ajv = new (isBefore2019 ? Ajv : hasTuples ? Ajv2019 : Ajv2020)(options);
+  // Ajv has this keyword of draft 4 only to refuse it.
+  ajv.removeKeyword('id');
   addFormats(ajv);
   if (isExact) useExactKeywords(ajv);
   else useExactMultiples(ajv);

@@ -1,0 +1,40 @@
+import { isJsonObject, type Json, type JsonObject } from '@gearbox/contracts';
+
+/** These hold a schema, or a list of them. */
+const SCHEMAS =
+  /^((any|one|all)Of|not|if|then|else|items|prefixItems|contains|propertyNames|(additional|unevaluated)(Items|Properties))$/;
+const SCHEMAS_BY_NAME = /^(properties|patternProperties|\$defs|definitions|dependencies|dependentSchemas)$/;
+const BOUNDS = { exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' };
+
+/**
+ * A copy of a schema without the forms of draft 4 and OpenAPI 3.0 that Ajv refuses. Tools and clients send them, often
+ * with no `$schema`. `hasTuples` says that some `items` is a list, which stays so because a `$ref` may point into it.
+ */
+export function upgradeSchema(root: JsonObject): { upgraded: JsonObject; hasTuples: boolean } {
+  let hasTuples = false;
+  const inner = (value: Json): Json =>
+    Array.isArray(value) ? value.map(inner) : isJsonObject(value) ? upgrade(value) : value;
+
+  function upgrade(written: JsonObject): JsonObject {
+    const schema = { ...written };
+    hasTuples ||= Array.isArray(schema.items);
+    for (const [keyword, value] of Object.entries(schema)) {
+      if (SCHEMAS.test(keyword)) schema[keyword] = inner(value);
+      else if (SCHEMAS_BY_NAME.test(keyword) && isJsonObject(value))
+        schema[keyword] = Object.fromEntries(Object.entries(value).map(([name, each]) => [name, inner(each)]));
+    }
+    for (const [flag, bound] of Object.entries(BOUNDS)) {
+      if (schema[flag] === true && schema[bound] !== undefined) schema[flag] = schema[bound];
+      else if (schema[flag] === false) delete schema[flag];
+    }
+    if (schema.type !== undefined) return schema;
+    const { nullable, ...rest } = schema;
+    if (nullable !== true) return rest;
+    // A default is read, and a definition is looked for, where it was written.
+    const kept = Object.entries(rest).filter(([keyword]) => ['default', '$defs', 'definitions'].includes(keyword));
+    return { ...Object.fromEntries(kept), anyOf: [rest, { type: 'null' }] };
+  }
+
+  const upgraded = upgrade(root);
+  return { upgraded, hasTuples };
+}
