@@ -8,6 +8,7 @@ test('a pattern may escape any punctuation beside a class of letters', () => {
 
 test.each([
   [String.raw`^[\p{L}\d-.]{2,5}$`, 'ë-1.'],
+  ['(?i)^[a-c]+$', 'aBC'],
   [String.raw`^[.-\p{L}]+$`, 'ë-.'],
   [String.raw`^{\p{L}{2}}$`, '{ëa}'],
   [String.raw`^[a-c]-\d\u{1F600}$`, 'b-1😀'],

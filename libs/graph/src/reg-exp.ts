@@ -14,7 +14,10 @@ function withMarksInHex(tokens: string[]): string {
     .join('');
 }
 
-function compile(pattern: string, flags: string): RegExp {
+function compile(written: string, givenFlags: string): RegExp {
+  // CEL, Python and Go write a pattern's flags at its start.
+  const [prefix = '', ownFlags = ''] = /^\(\?([ims]+)\)/.exec(written) ?? [];
+  const [pattern, flags] = [written.slice(prefix.length), ownFlags + givenFlags];
   const tokens: string[] = pattern.match(TOKEN) ?? [];
   try {
     return new RegExp(withMarksInHex(tokens), flags);

@@ -62,11 +62,8 @@ function split(text: string, separator: string, given: unknown = -1): string[] {
   return most === 0 ? [] : [...parts.slice(0, most - 1), parts.slice(most - 1).join(separator)];
 }
 
-/** CEL writes a pattern's flags at its start, and takes an emoji for one character. */
-function matches(text: string, pattern: string): boolean {
-  const [prefix = '', flags = ''] = /^\(\?([ims]+)\)/.exec(pattern) ?? [];
-  return regExp(pattern.slice(prefix.length), `${flags}u`).test(text);
-}
+/** CEL takes an emoji for one character. */
+const matches = (text: string, pattern: string): boolean => regExp(pattern, 'u').test(text);
 
 const join = (list: unknown[], separator = ''): string => list.map((item) => asText(toJson(item))).join(separator);
 
