@@ -1,6 +1,7 @@
 import { GearboxError, type Json, messageOf, stringifyJson } from '@gearbox/contracts';
 import { type ASTNode, Environment, EvaluationError } from '@marcbachmann/cel-js';
 import { LRUCache } from 'lru-cache';
+import { mendDurationArithmetic } from './durations';
 import { addFunctions, COSTLY_METHODS } from './functions';
 import { allowMixedArithmetic } from './mixed-arithmetic';
 import type { Meter } from './meter';
@@ -33,6 +34,7 @@ const cel = new Environment({
 allowMixedArithmetic(cel);
 addFunctions(cel);
 addReplacements(cel);
+mendDurationArithmetic();
 
 const BINDING_MACROS = new Set(['all', 'exists', 'exists_one', 'map', 'filter', 'bind']);
 /** A template's braces, ahead of any string that could hold them. */

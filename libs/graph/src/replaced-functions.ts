@@ -123,6 +123,8 @@ export function useReplacements(node: unknown): void {
     const given = ast.op === 'call' ? ast.args[1] : ast.args[2];
     if (REPLACED_CALLS.has(callOf(ast.args[0], given.length))) ast.args[0] += MARK;
   }
+  // The library takes a duration plus a time for a duration, and has the other order right.
+  if (ast.op === '+' && ast.args[0].op === 'call' && ast.args[0].args[0] === 'duration') ast.args.reverse();
   useReplacements(ast.args);
 }
 

@@ -3,7 +3,7 @@ import { EXPRESSION_LETTER, EXPRESSION_TEXT, EXPRESSION_WORD, isLiteralWord } fr
 const STRING_OR_VARIABLE = new RegExp(`${EXPRESSION_TEXT}|${EXPRESSION_WORD}`, 'gu');
 const FOREIGN_FIELD = String.raw`(\w*[^\P{L}A-Za-z]${EXPRESSION_LETTER}*)`;
 const STRING_OR_FIELD = new RegExp(
-  String.raw`${EXPRESSION_TEXT}|\bhas\(([^()]*)\.${FOREIGN_FIELD}\)|\.(\??)${FOREIGN_FIELD}`,
+  String.raw`${EXPRESSION_TEXT}|\bhas\(([^()]*)\.(${EXPRESSION_LETTER}+)\)|\.(\??)${FOREIGN_FIELD}`,
   'gu',
 );
 const NO_IDENTIFIER =
@@ -12,7 +12,8 @@ const NO_IDENTIFIER =
 /** Turns `input.名称` into `input["名称"]`. */
 function indexFields(source: string): string {
   return source.replace(STRING_OR_FIELD, (whole, owner?: string, tested?: string, optional?: string, name?: string) => {
-    if (owner !== undefined) return `("${tested}" in ${indexFields(owner)})`;
+    // The library's `has` takes only a path of plain names.
+    if (owner !== undefined) return /\[|[^\P{L}A-Za-z]/u.test(whole) ? `("${tested}" in ${indexFields(owner)})` : whole;
     return name === undefined ? whole : `[${optional}"${name}"]`;
   });
 }
