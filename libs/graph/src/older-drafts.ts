@@ -32,6 +32,7 @@ export function upgradeSchema(root: JsonObject): { upgraded: JsonObject; hasTupl
     if (nullable !== true) return rest;
     // A default is read, and a definition is looked for, where it was written.
     const kept = Object.entries(rest).filter(([keyword]) => ['default', '$defs', 'definitions'].includes(keyword));
+    for (const [keyword] of kept) delete rest[keyword];
     return { ...Object.fromEntries(kept), anyOf: [rest, { type: 'null' }] };
   }
 
