@@ -9,6 +9,7 @@ test('a pattern may escape any punctuation beside a class of letters', () => {
 test.each([
   [String.raw`^[\p{L}\d-.]{2,5}$`, 'ë-1.'],
   ['(?i)^[a-c]+$', 'aBC'],
+  [String.raw`\A(?P<code>\p{L}+)\\A\z`, String.raw`ëa\A`],
   [String.raw`^[.-\p{L}]+$`, 'ë-.'],
   [String.raw`^{\p{L}{2}}$`, '{ëa}'],
   [String.raw`^[a-c]-\d\u{1F600}$`, 'b-1😀'],
@@ -19,7 +20,7 @@ test.each([
 });
 
 test('a pattern is refused if its class of letters cannot be kept', () => {
-  expect(() => schemaMismatch({ pattern: String.raw`\A\p{L}` }, 'a')).toThrow('Invalid escape');
+  expect(() => schemaMismatch({ pattern: String.raw`\h\p{L}` }, 'a')).toThrow('Invalid escape');
 });
 
 test.each(['constructor', 'toString'])('an object has a field "%s" only if it is given one', (name) => {

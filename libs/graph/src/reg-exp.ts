@@ -2,6 +2,9 @@ import { LRUCache } from 'lru-cache';
 
 const TOKEN = /\\[pu]\{[^}]*\}|\{\d+,?\d*\}|\\?./gis;
 const ESCAPED_MARK_OR_BRACE = /^(\\[ -/:-@[-`{-~]|[{}])$/;
+/** Python, Ruby and Go have these anchors and named groups. JavaScript would read the anchors as letters. */
+const RESPELLED: Record<string, string> = { '\\A': '(?<![^])', '\\z': '(?![^])', '\\Z': '(?![^])', '(?P<': '(?<' };
+const FOREIGN = /\\.|\(\?P</g;
 
 const isClass = (token = ''): boolean => /^\\[dwsp]/i.test(token);
 
@@ -17,7 +20,8 @@ function withMarksInHex(tokens: string[]): string {
 function compile(written: string, givenFlags: string): RegExp {
   // CEL, Python and Go write a pattern's flags at its start.
   const [prefix = '', ownFlags = ''] = /^\(\?([ims]+)\)/.exec(written) ?? [];
-  const [pattern, flags] = [written.slice(prefix.length), ownFlags + givenFlags];
+  const flags = ownFlags + givenFlags;
+  const pattern = written.slice(prefix.length).replace(FOREIGN, (found) => RESPELLED[found] ?? found);
   const tokens: string[] = pattern.match(TOKEN) ?? [];
   try {
     return new RegExp(withMarksInHex(tokens), flags);
