@@ -217,6 +217,20 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
     await ann.post(`/v1/runs/${id}/cancel`);
   });
 
+  test('nor does one that had not yet read its conversation when that was deleted', async () => {
+    const nodes = [
+      { id: 'ok', type: 'approval', prompt: 'Go?' },
+      { id: 'reply', type: 'agent', depends: ['ok'], prompt: '{{ input }}' },
+    ];
+    await api.put('/v1/apps/bot', { nodes });
+    await say(ann, 'old');
+    await ann.call('DELETE', '/v1/conversations/c');
+    await addBot(api, shop);
+    await say(ann, 'fresh');
+    await decide(api);
+    expect(lastPrompt()).toBe('old');
+  });
+
   test('a run that was waiting does not bring back a summary of a turn that has been erased', async () => {
     const { reply } = model;
     model.reply = (request) => {

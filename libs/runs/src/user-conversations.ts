@@ -15,7 +15,7 @@ import { decodeCursor, pageOf } from './reading/page';
 import { RunView } from './reading/run-view';
 import { assertMayRunApp } from './run-limits';
 import type { ConversationFilter, ListedConversation, StoredTurn } from './store/history/conversation-history';
-import { type ConversationHead, isEmpty, titleOf } from './store/history/turns';
+import { type ConversationHead, isEmpty, titleOf, wasDeleted } from './store/history/turns';
 import { conversationId, timeOfRun } from './store/keys';
 import { field } from './store/records';
 import { parseEntry } from './store/run-lists';
@@ -138,7 +138,7 @@ export class UserConversations {
     const head = await conversations.head(id);
     const underWay: StoredTurn[] = [];
     for (const view of views) {
-      if (!view || view.header.id <= (head.deletedThrough ?? '')) continue;
+      if (!view || wasDeleted(head, view.header.id)) continue;
       const { id: runId, createdAt } = view.header;
       if ((await conversations.history.head(id, runId)).length < head.length) continue;
       const [said, input = null] = await view.load<Json>([field.said, field.input]);

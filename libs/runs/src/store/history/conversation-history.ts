@@ -5,7 +5,7 @@ import { digest } from '../keys';
 import { ConversationWriter, EMPTY_HEAD } from './conversation-writer';
 import type { History } from './history';
 import type { Tables } from './schema';
-import { type ConversationHead, isEmpty, type NewTurn, type ShownTurn } from './turns';
+import { type ConversationHead, isEmpty, type NewTurn, type ShownTurn, wasDeleted } from './turns';
 
 export interface ConversationFilter {
   user?: string;
@@ -30,7 +30,7 @@ export interface StoredTurn {
 export class ConversationHistory {
   constructor(private readonly history: History) {}
 
-  /** A run that has reported a turn sees only what came before that. */
+  /** A run that has reported a turn sees only what came before that, and nothing once that has been deleted. */
   async head(id: string, runId = ''): Promise<ConversationHead> {
     const row = await this.history.query((db) =>
       db
@@ -50,6 +50,7 @@ export class ConversationHistory {
         .executeTakeFirst(),
     );
     const head = row ? (parseJson(row.head) as ConversationHead) : EMPTY_HEAD;
+    if (runId && wasDeleted(head, runId)) return EMPTY_HEAD;
     return { ...head, length: row?.own ?? head.length };
   }
 

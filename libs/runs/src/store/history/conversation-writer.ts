@@ -4,7 +4,7 @@ import type { Kysely } from 'kysely';
 import { digest, timePrefix } from '../keys';
 import { distinctRestrictions } from '../restrictions';
 import type { Tables } from './schema';
-import { type ConversationHead, type NewTurn, sequelOf, titleOf } from './turns';
+import { type ConversationHead, type NewTurn, sequelOf, titleOf, wasDeleted } from './turns';
 
 export const EMPTY_HEAD: ConversationHead = { length: 0, memory: {}, restrictions: [] };
 
@@ -32,7 +32,7 @@ export class ConversationWriter {
   async add(added: NewTurn): Promise<void> {
     const { tx, id, head } = this;
     const { runId, part, turn, shown, mayReplace } = added;
-    if (runId <= (head.deletedThrough ?? '')) return;
+    if (wasDeleted(head, runId)) return;
     const earlier = await tx
       .selectFrom('turns')
       .select((select) => ['number', 'part', select('shown', 'is', null).as('isUnshown')])

@@ -51,6 +51,9 @@ export interface ConversationHead {
 
 export const isEmpty = ({ length, start = 0 }: ConversationHead): boolean => length === start;
 
+export const wasDeleted = ({ deletedThrough = '' }: ConversationHead, runId: string): boolean =>
+  runId <= deletedThrough;
+
 const startOf = (text: string, characters: number): string =>
   Array.from(
     text
