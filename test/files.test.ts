@@ -580,7 +580,11 @@ test('a file outlives its retention while a run waits with it, and goes after th
     const [held, unused] = [run.attachments![0]!.id, (await upload(PHOTO, '', brief)).id as string];
     const again = { graph: { nodes: [{ id: 'v', type: 'value', value: 1 }] }, attachments: [held] };
     for (const conversation of [undefined, 'c']) await brief.run({ ...again, conversation });
+    const users = await brief.run({ ...again, conversation: 'c', user: 'ann' });
     await until(() => !existsSync(blobsOf(unused, brief)));
+    await until(async () => (await brief.request('GET', `/v1/runs/${users.id}`)).status === 404);
+    await until(async () => !(await history.selectFrom('runs').select('id').executeTakeFirst()));
+    await brief.call('DELETE', '/v1/conversations/c?user=ann');
     // The runs that have expired leave no row beside the one that waits.
     const uses = history.selectFrom('file_uses').select('run_id');
     await until(async () => (await uses.execute()).length === 1);

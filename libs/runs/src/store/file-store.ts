@@ -78,7 +78,7 @@ export class FileStore {
   /** Erases the files that only this run, or only this conversation, has. */
   async eraseUses(by: keyof FileUse, value: string): Promise<void> {
     // A user may delete a conversation, and must not take a key's file with it.
-    if (by === 'conversation') await this.records.takeKeysFilesOutOf(value);
+    if (by === 'conversation') await this.forgetUsesBy('run_id', await this.records.takeKeysFilesOutOf(value));
     await this.removeAll(() => this.records.usedOnlyBy(by, value, AT_ONCE));
     await this.records.forgetUses(by, value);
   }

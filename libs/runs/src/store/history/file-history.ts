@@ -169,9 +169,9 @@ export class FileHistory {
     return rows.map(({ file_id }) => file_id);
   }
 
-  /** A key's file stays with the runs that have it, so that it is still erased with them or their user. */
-  async takeKeysFilesOutOf(conversation: string): Promise<void> {
-    await this.history.query((db) =>
+  /** A key's file stays with the runs that have it, so that it is still erased with them or their user. Gives those runs. */
+  async takeKeysFilesOutOf(conversation: string): Promise<string[]> {
+    const rows = await this.history.query((db) =>
       db
         .updateTable('file_uses')
         .set({ conversation: null })
@@ -183,8 +183,10 @@ export class FileHistory {
             eb.selectFrom('files').select('files.owner').whereRef('files.id', '=', 'file_uses.file_id'),
           ),
         )
+        .returning('run_id')
         .execute(),
     );
+    return rows.map(({ run_id }) => run_id);
   }
 
   async forgetUses(by: keyof FileUse, value: string): Promise<void> {
