@@ -1,8 +1,10 @@
+import { openDatabase } from '@gearbox/platform';
 import { everyItem } from '@gearbox/sdk';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { Client } from 'pg';
+import type { Tables } from '../libs/runs/src/store/history/schema';
 import type { TestMcpServer } from './doubles/mcp-server';
 import { ModelServer } from './doubles/model-server';
 import type { Api, Body } from './support/api';
@@ -331,5 +333,27 @@ test("a user's conversation outlives its runs, and expires in its own time", asy
     await until(async () => (await stack.get('/v1/conversations')).items.length === 0);
   } finally {
     await stack.stop();
+  }
+});
+
+test("a deleted conversation's count of turns stays while one of its runs waits, and then goes", async () => {
+  const stack = await Stack.start({ env: { GEARBOX_ARCHIVE_AFTER_SECONDS: '0.1', GEARBOX_RETENTION_SECONDS: '0.3' } });
+  const history = await openDatabase<Tables>({ GEARBOX_DATA_DIR: stack.env.GEARBOX_DATA_DIR! });
+  const stored = async () => (await history.selectFrom('conversations').select('id').execute()).length;
+  try {
+    await stack.addModels(model.url);
+    await addBot(stack, shop);
+    for (const input of ['old', 'refund 500']) await say(stack, input, 'c', { user: 'ann' });
+    await stack.call('DELETE', '/v1/conversations/c?user=ann');
+    await say(stack, 'later', 'idle');
+    await until(async () => (await stack.request('GET', '/v1/conversations/idle/messages')).status === 404);
+    await until(async () => (await stored()) < 2);
+    await say(stack, 'fresh', 'c', { user: 'ann' });
+    await decide(stack);
+    expect(lastPrompt()).toMatch(/^refund 500/);
+    await stack.call('DELETE', '/v1/conversations/c?user=ann');
+    await until(async () => (await stored()) === 0);
+  } finally {
+    await Promise.all([history.destroy(), stack.stop()]);
   }
 });

@@ -60,7 +60,7 @@ export class Conversations implements ConversationReader {
   async delete(id: string): Promise<void> {
     const queue = await this.queue(id);
     await this.moveToHistory(id);
-    await this.history.delete(id, queue);
+    await this.history.delete(id, [...queue, ...(await this.runsInRedis(id))]);
   }
 
   async eraseRun(id: string, runId: string): Promise<void> {
@@ -72,18 +72,18 @@ export class Conversations implements ConversationReader {
   async expire(time: number, whose: 'users' | 'keys', count: number): Promise<string[]> {
     const ids = await this.history.keptSince(time, whose, count);
     for (const id of ids) {
-      const isNeeded = (await this.isInUse(id)) || (await this.hasRunInRedis(id));
+      const isNeeded = (await this.isInUse(id)) || (await this.runsInRedis(id)).length > 0;
       await (isNeeded ? this.history.append(id, []) : this.history.expire(id, time));
     }
     return ids;
   }
 
   /** A run that waits has left the queue, and may read the earlier turns weeks later. */
-  private async hasRunInRedis(id: string): Promise<boolean> {
-    const found = (await this.history.runsOf(id)).map((runId) => {
+  private async runsInRedis(id: string): Promise<string[]> {
+    const found = (await this.history.runsOf(id)).map(async (runId) => {
       const partition = this.partitions.ofRun(runId);
-      return partition.redis.exists(partition.key(runKeyIn(id, runId)));
+      return (await partition.redis.exists(partition.key(runKeyIn(id, runId)))) ? [runId] : [];
     });
-    return (await Promise.all(found)).includes(1);
+    return (await Promise.all(found)).flat();
   }
 }

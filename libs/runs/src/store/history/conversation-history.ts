@@ -67,12 +67,13 @@ export class ConversationHistory {
     return new Map(rows.map(({ number, turn }) => [number, parseJson(turn) as ConversationTurn]));
   }
 
-  /** The ids of the runs that have a turn in it. */
+  /** The ids of the runs that have a turn in it, or were left when it was deleted. */
   async runsOf(id: string): Promise<string[]> {
     const rows = await this.history.query((db) =>
       db.selectFrom('turns').select('run_id').distinct().where('conversation', '=', id).execute(),
     );
-    return rows.map(({ run_id }) => run_id);
+    const { runsLeft = [] } = await this.head(id);
+    return [...runsLeft, ...rows.map(({ run_id }) => run_id)];
   }
 
   /** The turns that the user sees, oldest first. */
@@ -139,7 +140,7 @@ export class ConversationHistory {
     });
   }
 
-  /** `runIds` are those of its runs that are under way. */
+  /** `runIds` are those of its runs that are in Redis. */
   delete(id: string, runIds: string[]): Promise<void> {
     return this.change(id, (writer) => writer.clear(runIds));
   }
@@ -172,7 +173,8 @@ export class ConversationHistory {
         .returning(['head', 'about'])
         .executeTakeFirst();
       if (!row) return;
-      if (isEmpty(parseJson(row.head) as ConversationHead)) {
+      const head = parseJson(row.head) as ConversationHead;
+      if (isEmpty(head) && !head.runsLeft?.length) {
         await tx.deleteFrom('conversations').where('id', '=', id).execute();
         return;
       }

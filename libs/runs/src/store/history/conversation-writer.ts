@@ -66,11 +66,18 @@ export class ConversationWriter {
   }
 
   /** Leaves a mark, so that a turn which is still on its way does not bring the conversation back. */
-  async clear(runIds: string[]): Promise<void> {
+  async clear(runsLeft: string[] = this.head.runsLeft ?? []): Promise<void> {
     const rows = await this.tx.deleteFrom('turns').where('conversation', '=', this.id).returning('run_id').execute();
-    const ids = [...runIds, ...rows.map(({ run_id }) => run_id), this.head.deletedThrough ?? ''];
+    const ids = [...runsLeft, ...rows.map(({ run_id }) => run_id), this.head.deletedThrough ?? ''];
     const { length } = this.head;
-    this.head = { ...EMPTY_HEAD, length, start: length, deletedThrough: ids.sort().at(-1), erasedAt: Date.now() };
+    this.head = {
+      ...EMPTY_HEAD,
+      length,
+      start: length,
+      runsLeft,
+      deletedThrough: ids.sort().at(-1),
+      erasedAt: Date.now(),
+    };
     Object.assign(this.changes, UNLISTED);
   }
 
@@ -86,7 +93,7 @@ export class ConversationWriter {
       .orderBy('number')
       .limit(1)
       .executeTakeFirst();
-    if (!first) return this.clear([]);
+    if (!first) return this.clear();
     // A summary may retell the turn. It is made again when it is needed.
     this.head = { ...this.head, memory: {}, erasedAt: Date.now() };
     const title = titleOf((parseJson(first.turn) as ConversationTurn).question);

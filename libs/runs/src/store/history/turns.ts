@@ -45,6 +45,8 @@ export interface ConversationHead {
   restrictions: string[][];
   /** It was deleted while this was its newest run. Turns of that run and of earlier ones are not taken again. */
   deletedThrough?: string;
+  /** Its runs that were in Redis when it was deleted. They may wait for weeks, and its count of turns must outlast them. */
+  runsLeft?: string[];
   /** When a turn was last erased or deleted. What a run that began earlier asks to remember may retell that turn. */
   erasedAt?: number;
 }
