@@ -358,6 +358,12 @@ it('reads text in a symbol font as it is shown', async () => {
     expect([type, await linesOf(`a.${type}`, file)]).toEqual([type, ['≥5μg✓']]);
 });
 
+it('applies a symbol font of an RTF file once, and only to its own text', async () => {
+  const file = String.raw`{\rtf1\deff0{\fonttbl{\f0 Arial;}{\f1 Symbol;}{\f2 Wingdings;}}
+{\f1 2{\field{\*\fldinst SYMBOL 180 \\f "Symbol"}{\fldrslt}}3}{\f2 \'fc{\footnote\plain Checked}}\par}`;
+  expect(await linesOf('a.rtf', file)).toEqual(['2×3✓ (Checked)']);
+});
+
 it("reads a book's chapters in the order of its spine, and names one that is missing", async () => {
   const file = zipOf({
     'META-INF/container.xml': '<container><rootfile full-path="b/p.opf"/></container>',

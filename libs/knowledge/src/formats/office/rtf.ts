@@ -101,10 +101,14 @@ class RtfWriter {
   private flushBytes(): void {
     if (this.bytes.length === 0) return;
     const page = this.codePages.get(this.state.font) ?? this.codePage;
-    this.write(decodeText(Buffer.concat(this.bytes.splice(0)), ENCODINGS[page] ?? `windows-${page}`));
+    this.writeInFont(decodeText(Buffer.concat(this.bytes.splice(0)), ENCODINGS[page] ?? `windows-${page}`));
   }
 
-  private write(text: string): void {
+  private writeInFont(text: string): void {
+    this.write(text, this.fontNames.get(this.state.font));
+  }
+
+  private write(text: string, fontName?: string): void {
     const { destination, font, script, isStruck, isHidden, field } = this.state;
     if (destination === 'picture') this.picture += text;
     else if (destination === 'fonts')
@@ -115,7 +119,7 @@ class RtfWriter {
       this.paragraph += escapeMarkup(text.replace(/^[·§Ø•o\uf000-\uf0ff](?=\s|$)/, '-'));
     else if (destination === 'text' && !isHidden && text && !SYMBOL_FIELD.test(field?.instruction ?? '')) {
       const address = /HYPERLINK\s+"([^"]+)"/.exec(field?.instruction ?? '')?.[1];
-      let html = escapeMarkup(shownIn(this.fontNames.get(font), text));
+      let html = escapeMarkup(shownIn(fontName, text));
       if (script) html = `<${script}>${html}</${script}>`;
       if (address) html = `<a href="${escapeMarkup(address)}">${html}</a>`;
       this.paragraph += isStruck ? `<s>${html}</s>` : html;
@@ -129,7 +133,7 @@ class RtfWriter {
     if (ended.isNote && !this.state.isNote) this.write(')');
     const [, code, font] =
       (ended.field !== this.state.field && SYMBOL_FIELD.exec(ended.field?.instruction ?? '')) || [];
-    if (code) this.write(shownIn(font, String.fromCharCode(Number(code))));
+    if (code) this.write(String.fromCharCode(Number(code)), font);
     if (ended.destination !== 'picture' || this.state.destination === 'picture') return;
     const bytes = Buffer.from(this.picture.replace(/\s/g, ''), 'hex');
     this.paragraph += `<img src="data:;base64,${bytes.toString('base64')}">`;
@@ -155,7 +159,7 @@ class RtfWriter {
     if (CHARACTERS.has(word)) return this.write(CHARACTERS.get(word)!);
     switch (word) {
       case 'u':
-        this.write(String.fromCharCode(value ?? 0));
+        this.writeInFont(String.fromCharCode(value ?? 0));
         this.toSkip = state.fallbacks;
         break;
       case 'uc':
