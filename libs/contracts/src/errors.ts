@@ -80,6 +80,8 @@ export class Postponed extends Error {
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
+export const isNotFound = (error: unknown): boolean => error instanceof GearboxError && error.code === 'not_found';
+
 /** `path` leads to the field, from the top of the body or of the definition. */
 const fieldFaultSchema = z.object({ path: z.array(z.union([z.string(), z.number()])), message: z.string() });
 export type FieldFault = z.infer<typeof fieldFaultSchema>;

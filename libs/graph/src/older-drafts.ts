@@ -6,6 +6,14 @@ const SCHEMAS =
 const SCHEMAS_BY_NAME = /^(properties|patternProperties|\$defs|definitions|dependencies|dependentSchemas)$/;
 const BOUNDS = { exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' };
 
+/** Draft 4 makes a bound exclusive with a flag in `written`. Later drafts want the number, which `schema` gets. */
+export function addExclusiveBounds(schema: JsonObject, written: JsonObject): void {
+  for (const [flag, bound] of Object.entries(BOUNDS)) {
+    if (written[flag] === true && schema[bound] !== undefined) schema[flag] = schema[bound];
+    else if (written[flag] === false) delete schema[flag];
+  }
+}
+
 /**
  * A copy of a schema without the forms of draft 4 and OpenAPI 3.0 that Ajv refuses. Tools and clients send them, often
  * with no `$schema`. `hasTuples` says that some `items` is a list, which stays so because a `$ref` may point into it.
@@ -23,10 +31,7 @@ export function upgradeSchema(root: JsonObject): { upgraded: JsonObject; hasTupl
       else if (SCHEMAS_BY_NAME.test(keyword) && isJsonObject(value))
         schema[keyword] = Object.fromEntries(Object.entries(value).map(([name, each]) => [name, inner(each)]));
     }
-    for (const [flag, bound] of Object.entries(BOUNDS)) {
-      if (schema[flag] === true && schema[bound] !== undefined) schema[flag] = schema[bound];
-      else if (schema[flag] === false) delete schema[flag];
-    }
+    addExclusiveBounds(schema, written);
     if (schema.type !== undefined) return schema;
     const { nullable, ...rest } = schema;
     if (nullable !== true) return rest;

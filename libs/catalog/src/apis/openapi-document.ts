@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '@gearbox/contracts';
+import { addExclusiveBounds } from '@gearbox/graph';
 
 const MOST_HOPS = 32;
 const MOST_PARTS = 32;
@@ -123,11 +124,7 @@ export class OpenApiDocument {
       typeof name === 'string' &&
       ![source, ...parts].some(({ properties }) => this.isReadOnly(objectOr(properties)[name]));
     if (Array.isArray(source.required)) schema.required = source.required.filter(isSent);
-    for (const [flag, bound] of [
-      ['exclusiveMinimum', 'minimum'],
-      ['exclusiveMaximum', 'maximum'],
-    ] as const)
-      if (source[flag] === true && schema[bound] !== undefined) schema[flag] = schema[bound];
+    addExclusiveBounds(schema, source);
     const isNullable = source.nullable === true || source['x-nullable'] === true;
     if (!isNullable) return schema;
     if (schema.type === undefined)

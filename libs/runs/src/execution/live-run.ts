@@ -1,4 +1,4 @@
-import { GearboxError, type Snapshot } from '@gearbox/contracts';
+import { isNotFound, type Snapshot } from '@gearbox/contracts';
 import { Batcher, StorageError } from '@gearbox/platform';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Driver } from '../engine/driver';
@@ -154,7 +154,7 @@ export class LiveRun {
       if (opened) await this.engine.change(opened.header, work);
     } catch (error) {
       if (error instanceof StorageError) return this.waitForStorage(error).then(() => false);
-      if (!(error instanceof GearboxError && error.code === 'not_found')) throw error;
+      if (!isNotFound(error)) throw error;
     }
     return true;
   }

@@ -78,7 +78,7 @@ export const field = {
   /** A digest of the body of a signal that was received. */
   receipt: (id: string): string => `i:${id}`,
   /** The time until which the clock of the run, or of the inner app at `path`, has been set back for a rate limit. */
-  throttledUntil: (path: string): string => (path ? `c:${path}/#throttled` : 'throttled'),
+  throttledUntil: (path: string): string => (path ? field.counter(path, '#throttled') : 'throttled'),
   /** Until when nothing new starts within a task that a commit has tried in vain to stop. */
   halt: (path: string): string => `y:${path}`,
   attempt: (path: string, spanId: string): string => `${ATTEMPT_PREFIX}${path} ${spanId}`,

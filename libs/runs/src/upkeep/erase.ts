@@ -1,5 +1,5 @@
 import { type Caller, type CaseSource, eraseCases } from '@gearbox/catalog';
-import { GearboxError, type Tenant } from '@gearbox/contracts';
+import { isNotFound, type Tenant } from '@gearbox/contracts';
 import type { Driver } from '../engine/driver';
 import type { Engine } from '../engine/engine';
 import { stateOf } from '../engine/tasks';
@@ -36,7 +36,7 @@ async function removeFromRedis(engine: Engine, address: RunAddress): Promise<voi
   try {
     while (!(await engine.change(address, (run) => removeOrCancel(engine.store, run), { staysArchived: true })));
   } catch (error) {
-    if (!(error instanceof GearboxError && error.code === 'not_found')) throw error;
+    if (!isNotFound(error)) throw error;
   }
 }
 

@@ -1,4 +1,4 @@
-import { GearboxError } from '@gearbox/contracts';
+import { isNotFound } from '@gearbox/contracts';
 import type { Platform } from '@gearbox/platform';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { auditDecision } from '../approvals';
@@ -127,7 +127,7 @@ export class Sweeper {
   private attend(group: Group): Promise<unknown> {
     return this.handle(group)
       .catch((error: unknown) => {
-        if (!(error instanceof GearboxError && error.code === 'not_found')) throw error;
+        if (!isNotFound(error)) throw error;
         return Promise.all(group.map((timer) => this.discard(timer)));
       })
       .catch((error: unknown) =>

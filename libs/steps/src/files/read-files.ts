@@ -1,4 +1,4 @@
-import { GearboxError, type ReadFile, type StoredFile } from '@gearbox/contracts';
+import { GearboxError, isNotFound, type ReadFile, type StoredFile } from '@gearbox/contracts';
 import type { Step, StepContext } from '@gearbox/graph';
 import type { Readers } from '@gearbox/knowledge';
 import { candidatesFor, sightOf, TOKENS_PER_IMAGE } from '@gearbox/models';
@@ -10,7 +10,7 @@ const isFaultOfFile = (error: unknown): error is GearboxError =>
 
 /** A file may be deleted between finding it and reading it. */
 function unlessDeleted(error: unknown): undefined {
-  if (!(error instanceof GearboxError && error.code === 'not_found')) throw error;
+  if (!isNotFound(error)) throw error;
 }
 
 const noSuchFile = (id: string): GearboxError =>
