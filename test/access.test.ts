@@ -336,30 +336,6 @@ test("a public key works in a URL from its origins alone, and visitors cannot ch
   expect(await ask('q=three&conversation=guess')).toEqual([expect.not.stringContaining(conversation), 1]);
 });
 
-test("a viewer cannot read a restricted passage in a conversation's later turn, nor in a listed error", async () => {
-  const api = await workspaceWithModel();
-  await api.put('/v1/knowledge-bases/kb', {});
-  await api.put('/v1/knowledge-bases/kb/documents/pay.txt?groups=hr&wait=30', 'Salary bands are secret.');
-  const outsider = await api.withKey({ role: 'viewer' });
-  const found = { id: 'found', type: 'retrieve', query: 'salary' };
-  const failed = await api.runGraph([found, { id: 'b', type: 'branch', if: 'found[0].text', then: [] }]);
-  expect(failed.error!.message).toContain('bands');
-
-  await api.runGraph([found], 'What are they?', { conversation: 'c' });
-  const nodes = [
-    { id: 'go', type: 'approval', prompt: 'Start?' },
-    { id: 'again', type: 'llm', prompt: 'Say that again.', depends: ['go'] },
-  ];
-  const { id } = await api.runGraph(nodes, null, { conversation: 'c' });
-  const stream = outsider.follow(id);
-  await stream.next();
-  await api.post(`/v1/runs/${id}/approvals/go`, { approved: true });
-  expect((await collect(stream)).map(({ event }) => event)).not.toContain('step.delta');
-  expect(JSON.stringify(await api.get(`/v1/runs/${(await api.wait(id)).id}/steps`))).toContain('bands');
-  expect((await outsider.request('GET', `/v1/runs/${id}/steps`)).status).toBe(403);
-  expect(JSON.stringify(await outsider.get('/v1/runs'))).not.toContain('bands');
-});
-
 describe('beside a restricted document', () => {
   const found = { id: 'found', type: 'retrieve', query: 'salary' };
   async function workspaceWithSalaries() {
@@ -368,6 +344,27 @@ describe('beside a restricted document', () => {
     await api.put('/v1/knowledge-bases/kb/documents/pay.txt?groups=hr&wait=30', 'Salary bands are secret.');
     return api;
   }
+
+  test("a viewer cannot read a restricted passage in a conversation's later turn, nor in a listed error", async () => {
+    const api = await workspaceWithSalaries();
+    const outsider = await api.withKey({ role: 'viewer' });
+    const failed = await api.runGraph([found, { id: 'b', type: 'branch', if: 'found[0].text', then: [] }]);
+    expect(failed.error!.message).toContain('bands');
+
+    await api.runGraph([found], 'What are they?', { conversation: 'c' });
+    const nodes = [
+      { id: 'go', type: 'approval', prompt: 'Start?' },
+      { id: 'again', type: 'llm', prompt: 'Say that again.', depends: ['go'] },
+    ];
+    const { id } = await api.runGraph(nodes, null, { conversation: 'c' });
+    const stream = outsider.follow(id);
+    await stream.next();
+    await api.post(`/v1/runs/${id}/approvals/go`, { approved: true });
+    expect((await collect(stream)).map(({ event }) => event)).not.toContain('step.delta');
+    expect(JSON.stringify(await api.get(`/v1/runs/${(await api.wait(id)).id}/steps`))).toContain('bands');
+    expect((await outsider.request('GET', `/v1/runs/${id}/steps`)).status).toBe(403);
+    expect(JSON.stringify(await outsider.get('/v1/runs'))).not.toContain('bands');
+  });
 
   test("a run that read a pending turn does not show that turn's restricted answer", async () => {
     const api = await workspaceWithSalaries();

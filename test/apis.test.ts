@@ -31,6 +31,7 @@ const importing = (openapi: unknown, fields = {}) =>
   api.put('/v1/apis/shop', { base_url: service.url, openapi, ...fields });
 const call = (name: string, input: object, rest = {}): Promise<Body> =>
   api.runGraph([tool('call', `shop.${name}`, undefined, { arguments: '{{ input }}', retries: 0, ...rest })], input);
+const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` });
 const offered = async (): Promise<Body[]> => (await api.get('/v1/tools?limit=200')).items;
 const secret = (name: string, value: string) => api.put(`/v1/secrets/${name}`, { value });
 
@@ -276,7 +277,6 @@ test('an OpenAPI document gives parameters, bodies and cycles, and warns of the 
 });
 
 test('a schema that its own variants extend can be checked', async () => {
-  const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` });
   const schema = { properties: { animal: ref('Animal'), cat: ref('Cat') } };
   await importing({
     openapi: '3.0.3',
@@ -347,7 +347,6 @@ test('a file goes as its bytes, and under its name, where the service takes a fi
 });
 
 test('a field that only the service sets is not required, however the document says so', async () => {
-  const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` });
   const required = ['id', 'name'];
   const pets = {
     referring: { required, properties: { id: ref('Id') } },

@@ -33,6 +33,13 @@ beforeEach(() => {
   };
 });
 
+/** It waits before it has read its conversation. */
+const ASKS_FIRST = {
+  nodes: [
+    { id: 'ok', type: 'approval', prompt: 'Go?' },
+    { id: 'reply', type: 'agent', depends: ['ok'], prompt: '{{ input }}' },
+  ],
+};
 const say = (as: Api, input: string, conversation = 'c', rest = {}) =>
   as.run({ app: 'bot', input, conversation, ...rest });
 const storyOf = async (as: Api, query = '') =>
@@ -154,11 +161,7 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
   });
 
   test('a run that waits before it reads its conversation is not told of itself, and a no is told without its comment', async () => {
-    const nodes = [
-      { id: 'ok', type: 'approval', prompt: 'Go?' },
-      { id: 'reply', type: 'agent', depends: ['ok'], prompt: '{{ input }}' },
-    ];
-    await api.put('/v1/apps/bot', { nodes });
+    await api.put('/v1/apps/bot', ASKS_FIRST);
     await say(ann, 'one');
     await decide(api, false);
     await say(ann, 'two');
@@ -220,11 +223,7 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
   });
 
   test('nor does one that had not yet read its conversation when that was deleted', async () => {
-    const nodes = [
-      { id: 'ok', type: 'approval', prompt: 'Go?' },
-      { id: 'reply', type: 'agent', depends: ['ok'], prompt: '{{ input }}' },
-    ];
-    await api.put('/v1/apps/bot', { nodes });
+    await api.put('/v1/apps/bot', ASKS_FIRST);
     await say(ann, 'old');
     await ann.call('DELETE', '/v1/conversations/c');
     await addBot(api, shop);
