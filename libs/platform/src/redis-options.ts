@@ -10,6 +10,8 @@ const SENTINEL_PORT = 26379;
 const SENTINEL_TIMEOUT_MS = 2000;
 /** Well above the longest blocking read. A host that has vanished would otherwise hold a connection for minutes. */
 const SILENCE_MS = 20_000;
+/** Left alone, ioredis sleeps for up to ten seconds before it asks again whether Redis has loaded its data. */
+const LOADING_RETRY_MS = 500;
 const RECONNECT_AND_RESEND = 2;
 const SLOTS_REFRESH_MS = 5000;
 const FAILOVER_POLL_MS = 250;
@@ -54,6 +56,7 @@ export function redisOptions(settings: Settings): RedisOptions {
     maxRetriesPerRequest: null,
     retryStrategy: reconnectDelay,
     socketTimeout: SILENCE_MS,
+    maxLoadingRetryTime: LOADING_RETRY_MS,
     // A primary that was demoted keeps its connections; the same address may by now lead to the new one.
     reconnectOnError: ({ message }) => message.includes('READONLY') && RECONNECT_AND_RESEND,
   };
@@ -81,10 +84,11 @@ export function clusterOptions({
   tls,
   connectionName,
   socketTimeout,
+  maxLoadingRetryTime,
 }: RedisOptions): ClusterOptions {
   return {
     // A primary that has been replaced must not answer what it was sent while it was cut off.
-    redisOptions: { username, password, tls, connectionName, socketTimeout, disconnectTimeout: 0 },
+    redisOptions: { username, password, tls, connectionName, socketTimeout, maxLoadingRetryTime, disconnectTimeout: 0 },
     clusterRetryStrategy: reconnectDelay,
     // Each try during a failover or a slot's move counts as a redirection.
     maxRedirections: Infinity,

@@ -2,7 +2,7 @@ import { until } from '../../../test/support/processes';
 import { TestRedis } from '../../../test/support/redis';
 import { connectRedis, createLog, readSettings } from '.';
 
-test('a Redis that is loading its data is waited for, past the time that a silent one gets', async () => {
+test('a Redis that is loading its data is waited for past the time that a silent one gets, and used once it is done', async () => {
   const slowly = ['--key-load-delay', '20000', '--loading-process-events-interval-bytes', '1024'];
   const server = await TestRedis.start([...slowly, '--rdbcompression', 'no']);
   const log = createLog('silent');
@@ -16,10 +16,12 @@ test('a Redis that is loading its data is waited for, past the time that a silen
     await new Promise((begun) =>
       server.process.stdout!.on('data', (text: Buffer) => text.includes('Loading RDB') && begun(0)),
     );
+    // A client that goes by this estimate would sleep long past the end of the load.
+    await until(() => /loading_eta_seconds:\d\d/.test(server.command('INFO', 'persistence')));
 
-    jest.useFakeTimers({ advanceTimers: true, doNotFake: ['Date', 'nextTick', 'setImmediate'] });
+    jest.useFakeTimers({ doNotFake: ['Date', 'nextTick', 'setImmediate'] });
     const connecting = connectRedis(readSettings({ REDIS_URL: server.url }), log);
-    await until(() => server.command('CLIENT', 'LIST').includes('name=gearbox'));
+    await until(() => /name=gearbox.* cmd=info/.test(server.command('CLIENT', 'LIST')));
     for (let polls = 1; polls <= 4; polls++) {
       jest.advanceTimersByTime(4000);
       await until(() => warn.mock.calls.length >= polls);
@@ -28,6 +30,7 @@ test('a Redis that is loading its data is waited for, past the time that a silen
 
     server.command('CONFIG', 'SET', 'key-load-delay', '0');
     await loaded;
+    jest.advanceTimersByTime(1000);
     const redis = await connecting;
     expect(await redis.dbsize().finally(() => redis.disconnect())).toBe(5000);
   } finally {
