@@ -147,6 +147,8 @@ describe('a schedule', () => {
     ['0,30 0 * * *', 'America/Santiago', '09-04T04:30 09-05T04:00 09-05T04:30 09-06T03:00'],
     ['30 0 * * *', 'America/Havana', '11-06T04:30 11-07T04:30 11-08T05:30'],
     ['0 2 * * *', 'Australia/Lord_Howe', '10-01T15:30 10-02T15:30 10-03T15:00'],
+    ['15,40 2 * * *', 'Australia/Lord_Howe', '10-01T16:10 10-02T15:40 10-02T15:45 10-03T15:15'],
+    ['0,30,50 3 * * *', 'Pacific/Chatham', '09-24T15:05 09-25T14:05 09-25T14:15 09-25T14:45 09-26T13:15'],
   ])('"%s" in %s fires at %s UTC as the clocks change, from whenever it is asked', (cron, timezone, times) => {
     const { after, before } = scheduleOf({ app: 'a', cron, timezone });
     const ticks = times.split(' ').map((time) => Date.parse(`2027-${time}Z`));

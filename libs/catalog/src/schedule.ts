@@ -13,6 +13,9 @@ export interface Schedule {
 
 type Direction = 'next' | 'prev';
 
+const isBeyond = (tick: number, time: number, direction: Direction): boolean =>
+  direction === 'next' ? tick > time : tick < time;
+
 const offsetAt = (time: number, zone: string): number => wallClock(new Date(time), zone).getTime() - time;
 
 /** When the zone's clocks show this: the first time if they do so twice, and as if they had not moved if they skip it. */
@@ -42,9 +45,7 @@ export function scheduleOf({ cron = '', timezone: zone = 'UTC' }: TriggerDefinit
     }
   }
 
-  /** One that names its hours fires once for each tick. */
-  function nearestNamed(time: number, direction: Direction): number {
-    const isBeyond = (tick: number): boolean => (direction === 'next' ? tick > time : tick < time);
+  function firstOnClock(time: number, direction: Direction): number {
     const [offset, oldOffset] = [offsetAt(time, zone), offsetAt(time - DAY_MS, zone)];
     // Just after a change, the nearest tick may be one of the clock as it was.
     const offsets = new Set([offset, offsetAt(time - Math.abs(offset - oldOffset), zone)]);
@@ -52,10 +53,19 @@ export function scheduleOf({ cron = '', timezone: zone = 'UTC' }: TriggerDefinit
       const clock = from(time + each);
       for (;;) {
         const tick = timeOf(clock[direction]().getTime(), zone);
-        if (isBeyond(tick)) return tick;
+        if (isBeyond(tick, time, direction)) return tick;
       }
     });
     return direction === 'next' ? Math.min(...ticks) : Math.max(...ticks);
+  }
+
+  /** One that names its hours fires once for each tick. A tick that the clocks skip may fall after a later one. */
+  function nearestNamed(time: number, direction: Direction): number {
+    for (let tick = firstOnClock(time, direction); ;) {
+      const nearer = firstOnClock(tick, direction === 'next' ? 'prev' : 'next');
+      if (!isBeyond(nearer, time, direction)) return tick;
+      tick = nearer;
+    }
   }
 
   const nearest = from(Date.now()).fields.hour.values.length === 24 ? nearestShown : nearestNamed;
