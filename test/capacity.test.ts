@@ -61,6 +61,7 @@ test('the final run is posted to its webhook, signed, until the receiver takes i
       webhook: receiver.origin,
     });
     expect([refused.body.code, deliveries.length]).toEqual(['address_refused', 2]);
+    expect(refused.body.detail).toMatch(/^The webhook's host is on a private network/);
   } finally {
     await receiver.stop();
   }

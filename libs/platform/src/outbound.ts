@@ -67,26 +67,28 @@ export class Outbound {
   }
 
   /** Refuses early what a connection would refuse later. A name that does not resolve yet passes. */
-  async check(url: string): Promise<void> {
+  async check(url: string, shownAs?: string): Promise<void> {
     const { hostname, port, protocol } = new URL(url);
-    await this.permittedAddress(hostname.replace(/^\[|\]$/g, ''), port || (protocol === 'https:' ? '443' : '80')).catch(
-      (error: unknown) => {
-        if (error instanceof GearboxError) throw error;
-      },
-    );
+    await this.permittedAddress(
+      hostname.replace(/^\[|\]$/g, ''),
+      port || (protocol === 'https:' ? '443' : '80'),
+      shownAs,
+    ).catch((error: unknown) => {
+      if (error instanceof GearboxError) throw error;
+    });
   }
 
   async close(): Promise<void> {
     await Promise.all([this.open.destroy(), this.guarded.destroy()]);
   }
 
-  private async permittedAddress(host: string, port: string): Promise<string> {
+  private async permittedAddress(host: string, port: string, shownAs = host): Promise<string> {
     const addresses = (await lookup(host, { all: true })).sort((a, b) => a.family - b.family);
     const permitted = addresses.find(({ address }) => this.permits(host, address, port));
     if (permitted) return permitted.address;
     throw new GearboxError(
       'address_refused',
-      `${host} is on a private network. The operator can register it, or list it in GEARBOX_ALLOW_HOSTS.`,
+      `${shownAs} is on a private network. The operator can register it, or list it in GEARBOX_ALLOW_HOSTS.`,
     );
   }
 

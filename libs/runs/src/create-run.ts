@@ -128,7 +128,8 @@ export async function createRun(
       if ((await catalog.latest()).revision === snapshot.revision) throw error;
       continue;
     }
-    if (plan.webhook && !plan.webhook.trusted) await outbound.check(plan.webhook.url);
+    // Viewers read why a trigger did not fire, and any part of a webhook's URL may be a secret.
+    if (plan.webhook && !plan.webhook.trusted) await outbound.check(plan.webhook.url, "The webhook's host");
     const pinned = plan.revision === undefined ? snapshot : await catalog.at(plan.revision);
     let header = headerFor(caller, id, origin, plan, pinned.revision);
     if (partitions.isCluster && !earlier && header.conversation !== undefined) {
