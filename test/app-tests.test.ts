@@ -376,6 +376,11 @@ test('a case made from a run gives a no to the approvals that got one, and a yes
   await api.post('/v1/test-sets/set/cases', { run_id: id, expected: ['yes', 'Too old'] });
   expect((await api.get('/v1/test-sets/set')).body.cases[0].rejections).toEqual({ 'all/1/ok': 'Too old' });
   expect((await start()).output.cases).toMatchObject([{ passed: true, output: ['yes', 'Too old'] }]);
+
+  const expected = ['yes', 'yes'];
+  await saveSet([{ id: 'misspelt', expected, rejections: { 'all/ok': null } }], [EQUAL]);
+  const message = expect.stringMatching(/rejects "all\/ok".* "all\/[01]\/ok" got a yes/);
+  expect((await start()).output.cases).toMatchObject([{ passed: false, error: { code: 'case_failed', message } }]);
 });
 
 test.each([

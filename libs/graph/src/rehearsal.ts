@@ -22,6 +22,8 @@ export interface Stage extends Pick<TestCase, 'tools' | 'tool_calls' | 'signals'
 export interface Rehearsed {
   /** Tools' full names, in the order of their answers. */
   calls: string[];
+  /** The paths of those that were asked, within the app. */
+  approvals: string[];
   /** Null if a model has no price. */
   costUsd: number | null;
   memory: JsonObject;

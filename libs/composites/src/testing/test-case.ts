@@ -6,6 +6,7 @@ import {
   type Graph,
   type Json,
   type JsonObject,
+  type RunError,
   type TestCase,
 } from '@gearbox/contracts';
 import {
@@ -92,6 +93,16 @@ async function playTurns(flow: Flow, given: CaseInput, side: Side): Promise<[Out
   }
 }
 
+/** A rejection whose path is misspelt, or has moved in a new version, would otherwise pass as a yes. */
+function missedRejection({ rejections = {} }: TestCase, played: Rehearsed[]): RunError | undefined {
+  const asked = new Set(played.flatMap(({ approvals }) => approvals));
+  const missed = Object.keys(rejections).find((node) => !asked.has(node));
+  const approved = [...asked].find((node) => !Object.hasOwn(rejections, node));
+  if (missed === undefined || approved === undefined) return undefined;
+  const message = `The case rejects "${missed}", which the app did not ask for, and "${approved}" got a yes. Check the paths in its rejections.`;
+  return { code: 'case_failed', message, node: null };
+}
+
 async function runChecks(flow: Flow, checks: Check[], evidence: Evidence): Promise<CaseResult['checks']> {
   const judges = checks.filter(({ judge }) => judge !== undefined);
   const verdicts = await flow.all<Json>(
@@ -117,8 +128,9 @@ export const testCase = script<CaseInput, CaseResult>('test-case', async (given,
   const [side] = (await flow.scope.load([given.side])) as [Side];
   const { id, input = null, expected = null } = given.case;
   const [outcome, played] = await playTurns(flow, given, side);
-  const hasAnswered = outcome.status === 'succeeded';
-  const output = hasAnswered ? outputOf(outcome) : null;
+  const error = outcome.status === 'failed' ? outcome.error : missedRejection(given.case, played);
+  const output = outcome.status === 'succeeded' ? outputOf(outcome) : null;
+  const hasAnswered = outcome.status === 'succeeded' && !error;
   const calls = played.flatMap((turn) => turn.calls);
   const citations = played.at(-1)?.citations ?? [];
   const checks = hasAnswered ? await runChecks(flow, side.checks, { input, expected, output, citations, calls }) : [];
@@ -128,7 +140,7 @@ export const testCase = script<CaseInput, CaseResult>('test-case', async (given,
       passed: hasAnswered && checks.every(({ passed }) => passed),
       ...shown(output, side.mostCharacters),
       checks,
-      error: outcome.status === 'failed' ? outcome.error : undefined,
+      error,
       calls,
       cost_usd: sumOfCosts(played.map(({ costUsd }) => costUsd)),
       latency_ms: played.reduce((sum, { durationMs }) => sum + durationMs, 0),

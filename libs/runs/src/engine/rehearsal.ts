@@ -21,6 +21,7 @@ import { citationsIn } from './citations';
 /** What a turn has done so far. */
 interface Tally {
   calls: string[];
+  approvals: string[];
   nanoUsd: number;
   unpricedCalls: number;
   memory: JsonObject;
@@ -29,7 +30,15 @@ interface Tally {
 const tallyField = (turnPath: string): string => field.counter(turnPath, '#tally');
 
 async function tallyOf(tx: Transaction, turnPath: string): Promise<Tally> {
-  return (await tx.guess<Tally>(tallyField(turnPath))) ?? { calls: [], nanoUsd: 0, unpricedCalls: 0, memory: {} };
+  return (
+    (await tx.guess<Tally>(tallyField(turnPath))) ?? {
+      calls: [],
+      approvals: [],
+      nanoUsd: 0,
+      unpricedCalls: 0,
+      memory: {},
+    }
+  );
 }
 
 const stageOf = (tx: Transaction, { path }: Rehearsal): Promise<Stage> => tx.loadOne(field.note(stageNote(path)));
@@ -68,10 +77,11 @@ export async function takeAnswer(
 /** Of a turn that has settled. */
 export async function rehearsedAt(tx: Transaction, path: string): Promise<Rehearsed> {
   const [task, outcome] = (await tx.load([field.task(path), field.outcome(path)])) as [TaskRecord, StoredOutcome];
-  const { calls, nanoUsd, unpricedCalls, memory } = await tallyOf(tx, path);
+  const { calls, approvals, nanoUsd, unpricedCalls, memory } = await tallyOf(tx, path);
   const { output = null } = outcome as Partial<Outcome & { status: 'succeeded' }>;
   return {
     calls,
+    approvals,
     costUsd: unpricedCalls > 0 ? null : nanoUsd / NANO,
     memory,
     durationMs: Math.max(0, outcome.at - task.at),
@@ -102,8 +112,12 @@ export function rehearsedConversation(tx: Transaction, rehearsal: Rehearsal): Co
 /** Nothing is waited for: an approval says yes unless the case rejects it, a signal is the case's own, and any other wait's time is up. */
 export async function rehearsedWait(tx: Transaction, rehearsal: Rehearsal, input: WaitInput): Promise<WaitResult> {
   const { signals = {}, rejections = {} } = await stageOf(tx, rehearsal);
-  for (const [node, comment] of Object.entries(rejections))
-    if (decisionSignal(childPath(rehearsal.path, node)) === input.signal) return { body: { approved: false, comment } };
+  const ofApprovals = decisionSignal(childPath(rehearsal.path, ''));
+  if (input.signal?.startsWith(ofApprovals)) {
+    const [node, before] = [input.signal.slice(ofApprovals.length), await tallyOf(tx, rehearsal.path)];
+    tx.write(tallyField(rehearsal.path), { ...before, approvals: [...before.approvals, node] } satisfies Tally);
+    if (Object.hasOwn(rejections, node)) return { body: { approved: false, comment: rejections[node] ?? null } };
+  }
   const [, body = input.inReplay] =
     Object.entries<Json>(signals).find(([name]) => callerSignal(name) === input.signal) ?? [];
   return body === undefined ? null : { body };
