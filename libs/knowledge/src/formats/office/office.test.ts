@@ -215,6 +215,34 @@ describe('a workbook', () => {
     });
   });
 
+  it.each(['inlineStr', 's'])(
+    "reads a cell's symbol fonts, and a < beside raised type, from a string of type %s",
+    async (type) => {
+      const run = (text: string, font: string) => `<r><rPr>${font}</rPr><t>${text}</t></r>`;
+      const runs = `<r><t>&lt;LOD_x000D_ 5 </t></r>${run('m', '<rFont val="Symbol"/>')}${run('g/m', '<strike val="0"/>')}${run('3', '<vertAlign val="superscript"/>')}`;
+      const file = edited('xlsx', {
+        '[Content_Types].xml': (xml) =>
+          xml.replace(
+            '</Types>',
+            '<Override PartName="/xl/sharedStrings.xml" ContentType="application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"/>$&',
+          ),
+        'xl/sharedStrings.xml': () => `<sst><si>${runs}</si></sst>`,
+        'xl/styles.xml': (xml) =>
+          xml
+            .replace('</fonts>', '<font><name val="Wingdings"/></font>$&')
+            .replace('</cellXfs>', '<xf numFmtId="0" fontId="1"/>$&'),
+        'xl/worksheets/sheet1.xml': (xml) =>
+          xml
+            .replace(/<c r="B2".*?<\/c>/, '<c r="B2" s="1" t="str"><v>ü</v></c>')
+            .replace(
+              /<c r="B3".*?<\/c>/,
+              `<c r="B3" t="${type}">${type === 's' ? '<v>0</v>' : `<is>${runs}</is>`}</c>`,
+            ),
+      });
+      expect((await read('a.xlsx', file)).text).toContain('| Bonn | ✓ |\n| Kiel | <LOD 5 μg/m^3 |');
+    },
+  );
+
   it('repeats a merged cell beside the values below it, and keeps every digit of a long number', async () => {
     const rows = [['Zone', 'Town', 'Sales'], ['North'], [undefined, 'Bonn', 123456789012.5]];
     expect(await linesOf('a.xlsx', bytesOf(rows, 'xlsx', ['A2:A3']))).toContain('| North | Bonn | 123456789012.5 |');
@@ -348,8 +376,9 @@ it('reads text in a symbol font as it is shown', async () => {
         ${slide('m', '<a:latin typeface="Symbol"/>')}${slide('g\uf0fc', '<a:sym typeface="Wingdings"/>')}</a:p></p:txBody></p:sp></p:spTree></p:cSld></p:sld>`,
     }),
     odt: zipOf({
-      'content.xml': `<office:document-content>${style('Symbol')}${style('Wingdings')}<office:body><office:text>
-        <text:p>${span('\uf0b3', 'Symbol')}5${span('m', 'Symbol')}g${span('ü', 'Wingdings')}</text:p></office:text></office:body></office:document-content>`,
+      'content.xml': `<office:document-content><style:font-face style:name="Symbol1" svg:font-family="'Symbol'"/>
+        ${style('Symbol')}${style('Symbol1')}${style('Wingdings')}<office:body><office:text>
+        <text:p>${span('\uf0b3', 'Symbol')}5${span('m', 'Symbol1')}g${span('ü', 'Wingdings')}</text:p></office:text></office:body></office:document-content>`,
     }),
     rtf: String.raw`{\rtf1\ansi\ansicpg1251\deff0{\fonttbl{\f0 Arial;}{\f1\fcharset2{\*\panose 05}Symbol;}{\f2\fcharset2 Wingdings;}}
 {\field{\*\fldinst SYMBOL 179 \\f "Symbol" \\s 12}{\fldrslt\f1 \'b3}}5\f1 m\plain g{\f2 \'fc}\par}`,

@@ -25,6 +25,7 @@ export class OpenDocumentStyles {
   /** How headings are numbered. */
   readonly outline: ListLevel[];
   private readonly styles: Map<string | undefined, Element>;
+  private readonly fontFamilies: Map<string | undefined, string | undefined>;
   private readonly lists: Map<string | undefined, ListLevel[]>;
 
   /** A later part's style takes the place of an earlier one's of the same name. */
@@ -32,6 +33,9 @@ export class OpenDocumentStyles {
     const all = (name: string): Element[] => parts.flatMap((part) => descendantsOf(part, name));
     this.styles = new Map(all('style:style').map((style) => [style.attribs['style:name'], style]));
     this.lists = new Map(all('text:list-style').map((style) => [style.attribs['style:name'], levelsOf(style)]));
+    this.fontFamilies = new Map(
+      all('style:font-face').map(({ attribs }) => [attribs['style:name'], attribs['svg:font-family']]),
+    );
     this.outline = levelsOf(all('text:outline-style')[0]);
   }
 
@@ -48,6 +52,12 @@ export class OpenDocumentStyles {
       style = this.styles.get(style.attribs['style:parent-style-name'] ?? '');
     }
     return undefined;
+  }
+
+  /** A style names a declaration, such as Symbol1, whose family is quoted if it has a space. */
+  font(name: string | undefined): string | undefined {
+    const declared = this.property(name, 'text', 'style:font-name');
+    return this.fontFamilies.get(declared)?.replaceAll("'", '') ?? declared;
   }
 
   /** Wraps HTML in the tags for the formatting that changes its meaning. */

@@ -42,7 +42,7 @@ class OpenDocumentWriter {
   }
 
   private all(nodes: AnyNode[], style?: string): string {
-    const font = this.styles.property(style, 'text', 'style:font-name');
+    const font = this.styles.font(style);
     return nodes
       .map((node) => (isText(node) ? escapeMarkup(shownIn(font, node.data)) : isTag(node) ? this.element(node) : ''))
       .join('');

@@ -2,10 +2,11 @@ import { codePoint } from 'dingbat-to-unicode';
 
 const PRIVATE_CODES = /[\uf020-\uf0ff]/g;
 const ALL_CODES = /[\x20-\xff\uf020-\uf0ff]/g;
-const SYMBOL_FONT = /^(Symbol|Webdings|Wingdings)/i;
+
+export const isSymbolFont = (font = ''): boolean => /^(Symbol|Webdings|Wingdings)/i.test(font);
 
 function translate(codes: RegExp, text: string, font = ''): string {
-  if (!SYMBOL_FONT.test(font)) return text;
+  if (!isSymbolFont(font)) return text;
   return text.replace(codes, (stored) => codePoint(font, stored.charCodeAt(0) % 256)?.string ?? stored);
 }
 

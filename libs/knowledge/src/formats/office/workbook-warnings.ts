@@ -1,6 +1,6 @@
 import { CFB, type WorkBook } from '@e965/xlsx';
 import { type Archive, isCompoundFile } from '../archive';
-import { hasStruckFont } from './struck-cells';
+import { hasStruckFont } from './cell-fonts';
 
 /** What the library passes over without a word. */
 interface Unread {

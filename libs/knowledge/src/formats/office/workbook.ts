@@ -8,7 +8,7 @@ import { addressNote } from '../inline';
 import type { Parser, Source } from '../parser';
 import { refusal } from '../refusal';
 import { childrenOf, parseXml } from '../xml';
-import { markStruckCells } from './struck-cells';
+import { applyCellFonts } from './cell-fonts';
 import { workbookWarnings } from './workbook-warnings';
 
 const INSPECTED = /^(content|xl\/drawings\/[^/]+)\.xml$/;
@@ -92,7 +92,7 @@ export const parseWorkbook: Parser = (source) => {
   const archive = isZip(bytes) ? Archive.open(bytes, '.xlsx', (name) => INSPECTED.test(name)) : undefined;
   const workbook = open(source, archive?.has(/^xl\//) ?? false);
   for (const warning of workbookWarnings(bytes, archive, workbook)) source.warn(warning);
-  if (archive?.has(/^xl\/workbook\.xml$/)) markStruckCells(bytes, workbook);
+  if (archive?.has(/^xl\/workbook\.xml$/)) applyCellFonts(bytes, workbook);
   const styledHidden = hiddenByStyle(archive?.bytes('content.xml')?.toString() ?? '');
   const hidden = workbook.SheetNames.filter(
     (name, at) => workbook.Workbook?.Sheets?.[at]?.Hidden || styledHidden.includes(name),
