@@ -232,6 +232,18 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
     expect(lastPrompt()).toBe('old');
   });
 
+  test('a run that waits before it reads its conversation is given no summary of later turns', async () => {
+    model.reply = (request) => (request.prompt === 'long' ? 'word '.repeat(26_000) : 'Fine.');
+    await say(ann, 'one');
+    await api.put('/v1/apps/bot', ASKS_FIRST);
+    await say(ann, 'two');
+    await addBot(api, shop);
+    for (const input of ['long', 'long', 'later']) await say(ann, input);
+    expect(lastPrompt()).toMatch(/^A summary/);
+    await decide(api);
+    expect(lastPrompt()).toBe('one\nFine.\ntwo');
+  });
+
   test('a run that was waiting does not bring back a summary of a turn that has been erased', async () => {
     const { reply } = model;
     model.reply = (request) => {

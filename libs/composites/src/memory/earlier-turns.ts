@@ -46,7 +46,8 @@ export async function earlierTurns(
   const [length, recalled] = await Promise.all([conversation.length(), conversation.recall(KEPT_SUMMARY)]);
   const newest = summary ?? (recalled as KeptSummary | undefined);
   // Stored format 1 may hold an empty summary, which stands for nothing.
-  const kept = latestTurns === undefined && newest?.text.trim() ? newest : undefined;
+  // A run that has waited may find one that retells later turns than its own.
+  const kept = latestTurns === undefined && newest?.text.trim() && newest.turns <= length ? newest : undefined;
   const oldest = kept?.turns ?? Math.max(0, length - (latestTurns ?? length));
   let room = cap > SUMMARISE_ABOVE_TOKENS ? Infinity : cap * MOST_CHARACTERS_A_TOKEN;
   const newestFirst: ChatMessage[][] = [];
