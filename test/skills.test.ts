@@ -3,6 +3,7 @@ import { TestMcpServer } from './doubles/mcp-server';
 import { type ModelRequest, textOf } from './doubles/model-server';
 import { textsOf } from './support/api';
 import { api, model, useStack } from './support/fixtures';
+import { decide } from './support/shop-bot';
 
 const EXPEDITE = `schema_version: 1.0
 name: ticket_expedite
@@ -226,6 +227,54 @@ test('a turn that failed inside a resumed skill can be retried after later turns
   model.reply = working;
   expect(await api.post(`/v1/runs/${failed.id}/retry?wait=50`, {})).toMatchObject({ output: 'the answer' });
   expect(calls().map(([name]) => name)).toEqual(['query_order', 'predict', 'urgent_notify']);
+});
+
+describe("a skill's question is taken up by the user's next message", () => {
+  const inConversation = { conversation: 'c' };
+  const ok = { id: 'ok', type: 'approval', prompt: 'Go?' };
+  const help = { id: 'help', type: 'skill', skill: 'cancel' };
+  const request = { message: 'Cancel it', reason: 'too slow' };
+  const greet = () => api.runGraph([{ id: 'hi', type: 'value', value: 'Hello' }], 'Hi', inConversation);
+  async function callsAfterAnswer() {
+    await runSkill('cancel', 'T-7', inConversation);
+    return calls();
+  }
+  const CANCELLED = [['cancel', { ticket_id: 'T-7', reason: 'too slow' }]];
+  beforeEach(() => {
+    const steps = [{ cancel: { tool: 'cancel', param_from_user: ['ticket_id', 'reason'] } }];
+    return api.put('/v1/skills/cancel', { description: 'Cancels a ticket', model: 'writer', steps });
+  });
+
+  test('when its run had waited while other turns came', async () => {
+    await api.runGraph([ok, { ...help, depends: ['ok'] }], request, inConversation);
+    await greet();
+    expect((await decide(api)).output).toContain('ticket_id');
+    expect(await callsAfterAnswer()).toEqual(CANCELLED);
+  });
+
+  test('when its run had waited and then read a restricted document', async () => {
+    await api.put('/v1/knowledge-bases/kb', {});
+    await api.put('/v1/knowledge-bases/kb/documents/pay.txt?groups=hr&wait=30', 'Salary bands are secret.');
+    const find = { id: 'find', type: 'retrieve', query: 'salary', depends: ['ok'] };
+    await api.runGraph([ok, find, { ...help, depends: ['find'] }], request, inConversation);
+    expect((await decide(api)).output).toContain('ticket_id');
+    expect(await callsAfterAnswer()).toEqual(CANCELLED);
+  });
+
+  test('when an earlier run has ended its wait in between', async () => {
+    await api.runGraph([ok], 'Refund me', inConversation);
+    await runSkill('cancel', request, inConversation);
+    await decide(api);
+    expect(await callsAfterAnswer()).toEqual(CANCELLED);
+  });
+
+  test('and by no later one', async () => {
+    await api.runGraph([ok], 'Refund me', inConversation);
+    await runSkill('cancel', request, inConversation);
+    await greet();
+    await decide(api);
+    expect(await callsAfterAnswer()).toEqual([]);
+  });
 });
 
 test('a skill asks for its parameter when the model says in plain words that it finds none', async () => {

@@ -98,7 +98,7 @@ export interface Conversation {
   length(): Promise<number>;
   turns(from: number, to: number): Promise<ConversationTurn[]>;
   recall(name: string): Promise<Json | undefined>;
-  /** Takes effect for later runs, and only if this one succeeds. */
+  /** Takes effect for later runs, and only if this one succeeds. A value's `turn` becomes that of this run's answer. */
   remember(name: string, value: Json): Promise<void>;
 }
 

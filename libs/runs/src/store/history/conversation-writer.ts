@@ -4,7 +4,7 @@ import type { Kysely } from 'kysely';
 import { digest, timePrefix } from '../keys';
 import { distinctRestrictions } from '../restrictions';
 import type { Tables } from './schema';
-import { type ConversationHead, type NewTurn, sequelOf, titleOf, wasDeleted } from './turns';
+import { type ConversationHead, memoryAfter, type NewTurn, sequelOf, titleOf, wasDeleted } from './turns';
 
 export const EMPTY_HEAD: ConversationHead = { length: 0, memory: {}, restrictions: [] };
 
@@ -62,7 +62,10 @@ export class ConversationWriter {
         .execute();
     if (isSequel)
       await this.updateTurn(first.number, { shown: stringifyJson({ ...shown, text: shown.text ?? turn.answer }) });
-    this.extend(added, number + 1, restrictions);
+    const mayRetellErased = runId < timePrefix(head.erasedAt ?? 0);
+    const memory = memoryAfter(head.memory, mayRetellErased ? undefined : added.memory, number, isSequel);
+    this.head = { ...head, length: number + 1, memory, restrictions };
+    this.list(added);
   }
 
   /** Leaves a mark, so that a turn which is still on its way does not bring the conversation back. */
@@ -105,14 +108,7 @@ export class ConversationWriter {
     await this.tx.updateTable('conversations').set(row).where('id', '=', this.id).execute();
   }
 
-  private extend({ runId, turn, shown, owner, memory }: NewTurn, length: number, restrictions: string[][]): void {
-    const mayRetellErased = runId < timePrefix(this.head.erasedAt ?? 0);
-    this.head = {
-      ...this.head,
-      length,
-      memory: mayRetellErased ? this.head.memory : { ...this.head.memory, ...memory },
-      restrictions,
-    };
+  private list({ turn, shown, owner }: NewTurn): void {
     if (!owner) return;
     const { tenant, user, app = null, name } = owner;
     Object.assign(this.changes, {

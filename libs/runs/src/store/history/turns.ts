@@ -1,4 +1,4 @@
-import type { Citation, JsonObject, RunStatus, Tenant } from '@gearbox/contracts';
+import { type Citation, isJsonObject, type JsonObject, type RunStatus, type Tenant } from '@gearbox/contracts';
 import type { ConversationTurn } from '@gearbox/graph';
 
 const TITLE_CHARACTERS = 100;
@@ -55,6 +55,18 @@ export const isEmpty = ({ length, start = 0 }: ConversationHead): boolean => len
 
 export const wasDeleted = ({ deletedThrough = '' }: ConversationHead, runId: string): boolean =>
   runId <= deletedThrough;
+
+/**
+ * A value with a `turn` is for the user's next message. A run that has waited cannot know the number that its last
+ * report will get, and a sequel is no message of the user's, so both move that number on.
+ */
+export function memoryAfter(before: JsonObject, added: JsonObject = {}, turn: number, isSequel: boolean): JsonObject {
+  const memory = { ...before, ...added };
+  for (const [name, value] of Object.entries(memory))
+    if (isJsonObject(value) && 'turn' in value && (name in added || (isSequel && value.turn === turn - 1)))
+      memory[name] = { ...value, turn };
+  return memory;
+}
 
 const startOf = (text: string, characters: number): string =>
   Array.from(
