@@ -405,12 +405,21 @@ describe('failures', () => {
   test.each([
     ['a/turn-1', { id: 'a', type: 'agent', prompt: 'x' }],
     ['a/answer', llm('a', 'x', [], { output_schema: { type: 'object' } })],
+    ['a/1', { id: 'a', type: 'team', mode: 'debate', prompt: 'x', members: [{ name: 'pro' }, { name: 'con' }] }],
+    ['a/summarise-upstream-1', { id: 'a', type: 'agent', prompt: "Add {{ lists.range(30000).join(' ') }}" }],
   ])('retry refuses an output by hand for %s, and names the node that takes it', async (part, node) => {
     model.reply = () => ({ status: 400 });
     const { id } = await api.runGraph([node]);
     const refused = await api.request('POST', `/v1/runs/${id}/retry`, { node: part, output: {} });
     expect([refused.status, refused.body.detail]).toEqual([422, 'Give the output to the node "a" itself.']);
     expect((await api.post(`/v1/runs/${id}/retry`, { node: 'a', output: {} })).status).toBe('succeeded');
+  });
+
+  test("retry refuses an output by hand for the step that lists a server's tools", async () => {
+    await api.put('/v1/mcp-servers/down', { transport: 'http', endpoint: `${model.url}/no-server` });
+    const { id } = await api.runGraph([{ id: 'a', type: 'tool', tool: 'down.pay', retries: 0 }]);
+    const refused = await api.request('POST', `/v1/runs/${id}/retry`, { node: 'a/discover', output: 'paid' });
+    expect([refused.status, refused.body.detail]).toEqual([422, 'Give the output to the node "a" itself.']);
   });
 
   test('retry asks the model again when its answer did not fit the schema, or settles the node by hand', async () => {

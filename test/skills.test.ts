@@ -229,6 +229,19 @@ test('a turn that failed inside a resumed skill can be retried after later turns
   expect(calls().map(([name]) => name)).toEqual(['query_order', 'predict', 'urgent_notify']);
 });
 
+test.each([
+  ['parameters', '催办', { ticket_id: 'T-1' }],
+  ['steps', { ticket_id: 'T-1' }, { check_order: 'late' }],
+])("a retry gives a skill's %s only an object by hand", async (part, input, right) => {
+  const working = model.reply;
+  model.reply = () => ({ status: 400 });
+  const { id } = await runSkill('ticket_expedite', input);
+  model.reply = working;
+  const settle = (output: unknown) => api.post(`/v1/runs/${id}/retry?wait=50`, { node: `help/${part}`, output });
+  for (const wrong of [null, 'text']) await expect(settle(wrong)).rejects.toThrow(/422.*must be an object/s);
+  expect((await settle(right)).output).toBe('the answer');
+});
+
 describe("a skill's question is taken up by the user's next message", () => {
   const inConversation = { conversation: 'c' };
   const ok = { id: 'ok', type: 'approval', prompt: 'Go?' };

@@ -26,9 +26,11 @@ export interface StepTraits {
   masksOutput?: true;
   /** Its output is a list of passages, or may have one as its field `passages`. They get numbers that an answer can cite. */
   givesPassages?: 'list' | 'field';
+  /** Its output has a form that only its parent knows, so a retry cannot give it one by hand. */
+  isPart?: true;
 }
 
-const COUNTING: StepTraits = { pool: 'llm', replay: 'pure' };
+const COUNTING: StepTraits = { pool: 'llm', replay: 'pure', isPart: true };
 const TOOL_CALL: StepTraits = { pool: 'tool', replay: 'effect', masksOutput: true };
 const INDEXING: StepTraits = { pool: 'ingest', replay: 'effect' };
 
@@ -41,10 +43,10 @@ export const STEP_KINDS: Record<StepKind, StepTraits> = {
   split: COUNTING,
   tool: TOOL_CALL,
   builtin: { ...TOOL_CALL, givesPassages: 'field' },
-  discover: TOOL_CALL,
+  discover: { ...TOOL_CALL, isPart: true },
   code: { pool: 'tool', replay: 'pure' },
   search: { pool: 'retrieve', replay: 'search', givesPassages: 'list' },
-  read_files: { pool: 'ingest', replay: 'pure' },
+  read_files: { pool: 'ingest', replay: 'pure', isPart: true },
   parse_upload: INDEXING,
   recognise_image: INDEXING,
   caption_image: { pool: 'llm', replay: 'model' },

@@ -160,6 +160,8 @@ export interface Composite<Input = never, State = never> {
   readonly checksAnswers?: boolean;
   /** It stands for a person's consent, so a retry cannot give it an output by hand, and its answer is never put off. */
   readonly needsPerson?: boolean;
+  /** Its output has a form that only its parent knows, so a retry cannot give it one by hand. */
+  readonly isPart?: boolean;
   /** Whether it, or else the child of this name, has an approval in its definition, asked yet or not. */
   holdsApproval?(input: Input, scope: Scope<State>, child?: string): Promise<boolean>;
   /** Why the child of this name could not have given this output, which a retry gives it by hand. Empty if it could. */

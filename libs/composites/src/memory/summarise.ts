@@ -1,5 +1,5 @@
 import { GearboxError, type ModelChoice } from '@gearbox/contracts';
-import { type Flow, outputOf, script, step, type Task } from '@gearbox/graph';
+import { type Flow, outputOf, type Script, script, step, type Task } from '@gearbox/graph';
 import { cutToFit } from './cut';
 import { inputWindow, mostTokensIn } from './limits';
 
@@ -45,8 +45,7 @@ async function summaryOf(flow: Flow, pieces: Piece[]): Promise<string> {
   return summaries.join('\n\n');
 }
 
-/** Summarises a text piece by piece, then the summaries, layer on layer, until they fit. */
-export const summarise = script<SummaryInput, string>('summarise', async (input, flow) => {
+const inLayers = script<SummaryInput, string>('summarise', async (input, flow) => {
   const { snapshot } = flow.scope;
   const model = snapshot.defaults.light_model ?? snapshot.defaults.chat_model ?? input.model;
   const system = instructionsFor(input);
@@ -78,3 +77,6 @@ export const summarise = script<SummaryInput, string>('summarise', async (input,
     text = summary;
   }
 });
+
+/** Summarises a text piece by piece, then the summaries, layer on layer, until they fit. */
+export const summarise: Script<SummaryInput, string> = { ...inLayers, isPart: true };

@@ -9,7 +9,7 @@ import {
   skillModel,
   type StepSkill,
 } from '@gearbox/contracts';
-import { type Flow, script, type Success } from '@gearbox/graph';
+import { type Flow, type Script, script, type Success } from '@gearbox/graph';
 import { graphTask } from '../graph/source';
 import { answerTask } from '../llm/structured';
 import { condense } from '../memory/condense';
@@ -74,8 +74,7 @@ async function followSteps(
   return answer(flow, model, system, promptText(fitted));
 }
 
-/** Runs a skill and gives its answer. With `stop_reason: 'needs_input'` that is a question, and no step has run. */
-export const runSkill = script<SkillInput, Json>('skill', async (call, flow) => {
+const following = script<SkillInput, Json>('skill', async (call, flow) => {
   const { skill: name, input, model: callers } = call;
   const { snapshot } = flow.scope;
   const skill = snapshot.skills.get(name);
@@ -87,3 +86,12 @@ export const runSkill = script<SkillInput, Json>('skill', async (call, flow) => 
     ? followSteps(skill, call, model, flow)
     : followInstructions(skill, input, model, flow);
 });
+
+/** Runs a skill and gives its answer. With `stop_reason: 'needs_input'` that is a question, and no step has run. */
+export const runSkill: Script<SkillInput, Json> = {
+  ...following,
+  outputMismatch: async (_input, _scope, child, output) =>
+    ['parameters', 'steps'].includes(child) && !isJsonObject(output)
+      ? `must be an object that has the ${child} by name`
+      : undefined,
+};

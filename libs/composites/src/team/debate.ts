@@ -1,5 +1,5 @@
 import { asText, type Json } from '@gearbox/contracts';
-import { script, type Success } from '@gearbox/graph';
+import { type Script, script, type Success } from '@gearbox/graph';
 import { labelled, type Prompt } from '../memory/prompt';
 import { similarity } from './similarity';
 import { type Brief, type Member, memberTask, sharedBrief, type TeamInput, teamResult, warningsOf } from './team';
@@ -23,7 +23,7 @@ interface RoundInput {
   warnings?: string[];
 }
 
-export const debateRound = script<RoundInput, Answers>(
+const answering = script<RoundInput, Answers>(
   'debate-round',
   async ({ brief, members, before, warnings = [] }, flow) => {
     const results = (await flow.all(
@@ -39,6 +39,8 @@ export const debateRound = script<RoundInput, Answers>(
     };
   },
 );
+
+export const debateRound: Script<RoundInput, Answers> = { ...answering, isPart: true };
 
 interface DebateInput extends TeamInput {
   maxRounds: number;

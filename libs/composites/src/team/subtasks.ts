@@ -83,6 +83,7 @@ async function proceed(input: SubtasksInput, state: SubtasksState, scope: Scope)
 /** Starts each subtask as soon as those that it needs have succeeded. A failure holds up only what depends on it. */
 export const subtasks: Composite<SubtasksInput, SubtasksState> & TaskMaker<SubtasksInput, Report[]> = {
   kind: 'subtasks',
+  isPart: true,
   task: (input) => ({ kind: 'subtasks', input }),
   start: (input, scope) => proceed(input, { open: [], succeeded: [], failed: [] }, scope),
 

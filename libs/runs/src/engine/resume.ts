@@ -130,7 +130,8 @@ export async function resume(driver: Driver, request: Resumption): Promise<void>
         'An approval, or a node that holds one, cannot be given an output. Retry without one, or name the step in it that failed.',
       );
     // A node reads its own parts in forms that only it knows.
-    const owner = isWait(named.task) ? parentPath(named.path) : named.task.streamsAs;
+    const isPart = isWait(named.task) || (stepTraitsOf(named.task) ?? compositeOf(named.task))?.isPart;
+    const owner = isPart ? parentPath(named.path) : named.task.streamsAs;
     if (owner && !unknown.includes(named))
       throw new GearboxError('invalid_request', `Give the output to the node "${owner}" itself.`);
     if (!maySettleAny && !unknown.includes(named))
