@@ -5,7 +5,7 @@ const quoted = (mark: string): string =>
 
 /** A string, or a comment, which also ends where its placeholder does. */
 export const EXPRESSION_TEXT = String.raw`${quoted('"')}|${quoted("'")}|//(?:(?!\}\}).)*`;
-export const EXPRESSION_LETTER = String.raw`[\p{L}\p{N}_]`;
+export const EXPRESSION_LETTER = String.raw`[\p{L}\p{M}\p{N}_]`;
 
 const LETTER = EXPRESSION_LETTER;
 

@@ -49,6 +49,7 @@ describe('conditions', () => {
     ['decide != no', 'none', true],
     ['decide in [refund, swap]', '"swap".\n', true],
     ['decide == 升级', '“升级”。', true],
+    ['decide == हाँ or decide == ใช่', 'ใช่', true],
     ['decide == c', 'C++', false],
     ["decide == 'c++'", 'C++.', true],
     ['decide == 5', '.5', false],
