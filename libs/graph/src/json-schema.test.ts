@@ -55,6 +55,9 @@ test.each<[JsonObject, Json, Json]>([
   [{ items: [{ type: 'string' }, { $ref: '#/properties/field/items/0' }] }, ['a', 'b', 1], ['a', 1]],
   [{ items: [{ type: 'string' }], additionalItems: false }, ['a'], ['a', 'b']],
   [{ nullable: true, anyOf: [{ type: 'string' }] }, null, 1],
+  [{ nullable: true, type: 'string', enum: ['a'] }, null, 'b'],
+  [{ nullable: true, items: [{ type: 'string' }, { $ref: '#/properties/field/items/0' }] }, null, ['a', 1]],
+  [{ nullable: false, type: ['string', 'null'] }, null, 1],
   [{ nullable: false, enum: ['a'] }, 'a', null],
   [{ properties: { nullable: { const: { nullable: true } } } }, { nullable: { nullable: true } }, { nullable: {} }],
 ])('%j is read whichever draft its schema names', (field, fits, misfits) => {
@@ -66,7 +69,8 @@ test.each<[JsonObject, Json, Json]>([
   }
 });
 
-test('a field that may be null keeps its default', () =>
-  expect(withDefaults({ properties: { size: { nullable: true, enum: ['S'], default: 'S' } } }, {})).toEqual({
-    size: 'S',
-  }));
+test('a field that may be null keeps its default, and those of its own fields', () => {
+  const size = { nullable: true, allOf: [{ enum: ['S'] }], default: 'S' };
+  const properties = { box: { nullable: true, properties: { size } } };
+  expect(withDefaults({ properties }, { box: {} })).toEqual({ box: { size: 'S' } });
+});

@@ -5,6 +5,22 @@ const SCHEMAS =
   /^((any|one|all)Of|not|if|then|else|items|prefixItems|contains|propertyNames|(additional|unevaluated)(Items|Properties))$/;
 const SCHEMAS_BY_NAME = /^(properties|patternProperties|\$defs|definitions|dependencies|dependentSchemas)$/;
 const BOUNDS = { exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' };
+/** Besides `type` and `enum`, only these can refuse null. */
+const MAY_REFUSE_NULL = /^((any|one|all)Of|not|if|const|\$(ref|dynamicRef|recursiveRef))$/;
+
+/** What OpenAPI 3.0 means by `nullable`. */
+export function orNull(schema: JsonObject): JsonObject {
+  const rest = { ...schema };
+  if (rest.type === undefined && Object.keys(rest).some((keyword) => MAY_REFUSE_NULL.test(keyword))) {
+    // A default is read, and a definition is looked for, where it was written.
+    const kept = Object.entries(rest).filter(([keyword]) => ['default', '$defs', 'definitions'].includes(keyword));
+    for (const [keyword] of kept) delete rest[keyword];
+    return { ...Object.fromEntries(kept), anyOf: [rest, { type: 'null' }] };
+  }
+  if (rest.type !== undefined) rest.type = [...new Set([rest.type, 'null'].flat())];
+  if (Array.isArray(rest.enum)) rest.enum = [...new Set([...rest.enum, null])];
+  return rest;
+}
 
 /** Draft 4 makes a bound exclusive with a flag in `written`. Later drafts want the number, which `schema` gets. */
 export function addExclusiveBounds(schema: JsonObject, written: JsonObject): void {
@@ -24,7 +40,7 @@ export function upgradeSchema(root: JsonObject): { upgraded: JsonObject; hasTupl
     Array.isArray(value) ? value.map(inner) : isJsonObject(value) ? upgrade(value) : value;
 
   function upgrade(written: JsonObject): JsonObject {
-    const schema = { ...written };
+    const { nullable, ...schema } = written;
     hasTuples ||= Array.isArray(schema.items);
     for (const [keyword, value] of Object.entries(schema)) {
       if (SCHEMAS.test(keyword)) schema[keyword] = inner(value);
@@ -32,13 +48,7 @@ export function upgradeSchema(root: JsonObject): { upgraded: JsonObject; hasTupl
         schema[keyword] = Object.fromEntries(Object.entries(value).map(([name, each]) => [name, inner(each)]));
     }
     addExclusiveBounds(schema, written);
-    if (schema.type !== undefined) return schema;
-    const { nullable, ...rest } = schema;
-    if (nullable !== true) return rest;
-    // A default is read, and a definition is looked for, where it was written.
-    const kept = Object.entries(rest).filter(([keyword]) => ['default', '$defs', 'definitions'].includes(keyword));
-    for (const [keyword] of kept) delete rest[keyword];
-    return { ...Object.fromEntries(kept), anyOf: [rest, { type: 'null' }] };
+    return nullable === true ? orNull(schema) : schema;
   }
 
   const upgraded = upgrade(root);

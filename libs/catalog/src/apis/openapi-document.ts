@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '@gearbox/contracts';
-import { addExclusiveBounds } from '@gearbox/graph';
+import { addExclusiveBounds, orNull } from '@gearbox/graph';
 
 const MOST_HOPS = 32;
 const MOST_PARTS = 32;
@@ -125,12 +125,7 @@ export class OpenApiDocument {
       ![source, ...parts].some(({ properties }) => this.isReadOnly(objectOr(properties)[name]));
     if (Array.isArray(source.required)) schema.required = source.required.filter(isSent);
     addExclusiveBounds(schema, source);
-    const isNullable = source.nullable === true || source['x-nullable'] === true;
-    if (!isNullable) return schema;
-    if (schema.type === undefined)
-      return Object.keys(schema).length === 0 ? schema : { anyOf: [schema, { type: 'null' }] };
-    const type = [...new Set([schema.type, 'null'].flat())];
-    return { ...schema, type, ...(schema.enum && { enum: [...new Set([...listOr(schema.enum), null])] }) };
+    return source.nullable === true || source['x-nullable'] === true ? orNull(schema) : schema;
   }
 
   /** Every schema that has been referred to. One that cannot be read accepts any value. */

@@ -7,7 +7,7 @@ import {
   type StepSkill,
   stringifyJson,
 } from '@gearbox/contracts';
-import { type Conversation, type Flow, resolveTool } from '@gearbox/graph';
+import { type Conversation, type Flow, orNull, resolveTool } from '@gearbox/graph';
 import { structuredAnswer } from '../llm/structured';
 import { userText } from '../user-text';
 
@@ -44,13 +44,10 @@ export function describeParameter(name: string, { graph }: StepSkill, snapshot: 
   return isJsonObject(schema) ? schema : {};
 }
 
-function nullableSchema({ type, enum: choices, description }: JsonObject): JsonObject {
-  return {
-    ...(type !== undefined && { type: [...new Set([type, 'null'].flat())] }),
-    ...(Array.isArray(choices) && { enum: [...new Set([...choices, null])] }),
-    ...(description !== undefined && { description }),
-  };
-}
+const nullableSchema = (schema: JsonObject): JsonObject =>
+  orNull(
+    Object.fromEntries(Object.entries(schema).filter(([keyword]) => ['type', 'enum', 'description'].includes(keyword))),
+  );
 
 function questionFor(missing: [string, JsonObject][], sampleOfLanguage: string): string {
   const isChinese = /\p{sc=Han}/u.test(sampleOfLanguage) && !/[\p{sc=Hiragana}\p{sc=Katakana}]/u.test(sampleOfLanguage);
