@@ -65,9 +65,13 @@ function valueAt(root: Json, pointer: string): Json | undefined {
   );
 }
 
-/** The validator must be made with `passContext`, and called with `{ original }` as its `this`. */
-export function useExactKeywords(ajv: Pick<Ajv, 'addKeyword' | 'removeKeyword'>): void {
+/**
+ * Without long integers, Ajv gets only `multipleOf` wrong. The validator must be made with `passContext`, and called with
+ * `{ original }` as its `this`.
+ */
+export function useExactKeywords(ajv: Pick<Ajv, 'addKeyword' | 'removeKeyword'>, hasLongIntegers: boolean): void {
   for (const [keyword, faultOf] of Object.entries(KEYWORDS)) {
+    if (!hasLongIntegers && keyword !== 'multipleOf') continue;
     const validate: SchemaValidateFunction = function (this: { original: Json }, wanted: Json, data: Json, _, place) {
       // A string may be a property's name, and a default is not in the original.
       const original = typeof data === 'string' ? undefined : valueAt(this.original, place?.instancePath ?? '');
@@ -75,18 +79,6 @@ export function useExactKeywords(ajv: Pick<Ajv, 'addKeyword' | 'removeKeyword'>)
       validate.errors = fault ? [{ keyword, params: {}, ...fault }] : [];
       return !fault;
     };
-    ajv.removeKeyword(keyword).addKeyword({ keyword, validate });
+    ajv.removeKeyword(keyword).addKeyword({ keyword, validate, schemaType: hasLongIntegers ? [] : 'number' });
   }
-}
-
-/** The one keyword that Ajv gets wrong for short numbers too. */
-export function useExactMultiples(ajv: Pick<Ajv, 'addKeyword' | 'removeKeyword'>): void {
-  ajv.removeKeyword('multipleOf').addKeyword({
-    keyword: 'multipleOf',
-    type: 'number',
-    schemaType: 'number',
-    errors: false,
-    error: { message: ({ schema }) => `must be multiple of ${schema}` },
-    validate: (factor: number, value: number) => isMultiple(value, factor),
-  });
 }

@@ -15,7 +15,7 @@ import { Ajv2019 } from 'ajv/dist/2019';
 import { Ajv2020 } from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
 import { LRUCache } from 'lru-cache';
-import { useExactKeywords, useExactMultiples } from './exact-keywords';
+import { useExactKeywords } from './exact-keywords';
 import { upgradeSchema } from './older-drafts';
 import { regExp } from './reg-exp';
 import { withinTimeLimit } from './watchdog';
@@ -27,6 +27,7 @@ const OPTIONS: Options = {
   strictNumbers: true,
   // Otherwise every object has a field `constructor`.
   ownProperties: true,
+  passContext: true,
   logger: false,
   validateSchema: false,
   meta: false,
@@ -46,14 +47,13 @@ const rounded = (value: Json): Json =>
 function compile(written: JsonObject, useDefaults: boolean, isExact: boolean): ValidateFunction {
   const { upgraded: schema, hasTuples } = upgradeSchema(written);
   const isBefore2019 = typeof written.$schema === 'string' && written.$schema.includes('draft-0');
-  const options = { ...OPTIONS, useDefaults, passContext: isExact };
+  const options = { ...OPTIONS, useDefaults };
   // An instance each, so that one tenant's `$id` can never resolve to another's schema.
   const ajv = new (isBefore2019 ? Ajv : hasTuples ? Ajv2019 : Ajv2020)(options);
   // Ajv has this keyword of draft 4 only to refuse it.
   ajv.removeKeyword('id');
   addFormats(ajv);
-  if (isExact) useExactKeywords(ajv);
-  else useExactMultiples(ajv);
+  useExactKeywords(ajv, isExact);
   const roundCounts = (key: string, member: unknown): unknown => (COUNT.test(key) ? rounded(member as Json) : member);
   const usable = isExact ? (wrapIntegers(parseJson(stringifyJson(schema, roundCounts))) as JsonObject) : schema;
   try {
