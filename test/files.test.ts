@@ -373,6 +373,7 @@ test("a tool's image is shown to the model, and a tool gets the bytes of a link 
     tools: {
       shot: { handler: () => ({ content: [{ type: 'text', text: '{"zoom": 2}' }, image] }) },
       bare: { handler: () => ({ content: [image] }) },
+      twice: { handler: () => ({ content: [image], structuredContent: { content: [image] } }) },
       save: { handler: () => 'saved' },
     },
   });
@@ -383,6 +384,10 @@ test("a tool's image is shown to the model, and a tool gets the bytes of a link 
         ? { toolCalls: [{ name: tools[0]!.function.name }] }
         : 'ok';
     expect((await ask([], {}, { tools: ['cam.shot'] })).warnings).toBeUndefined();
+    expect(imagesOf()).toEqual([PHOTO_URL]);
+
+    const twice = await api.runGraph([tool('got', 'cam.twice', [], { arguments: {} }), llm('read', 'See {{ got }}')]);
+    expect(twice.nodes?.got?.output).toEqual({ content: [{ ...image, data: LINK }] });
     expect(imagesOf()).toEqual([PHOTO_URL]);
 
     const shown = await api.runGraph([tool('got', 'cam.shot', [], { arguments: {} }), llm('read', 'See {{ got }}')]);

@@ -76,6 +76,8 @@ export async function lendFileBytes(
 export class ResultFiles {
   private count = 0;
   private lastWarning?: string;
+  /** What stands for each part's base64. */
+  private readonly links = new Map<string, string>();
 
   constructor(
     private readonly context: StepContext,
@@ -93,18 +95,24 @@ export class ResultFiles {
     if (!field || typeof given !== 'string' || given.length < SHORTEST_BASE64) return part;
     // Some encoders break their lines.
     const base64 = given.replace(/[\r\n]/g, '');
-    return /^[A-Za-z0-9+/]+={0,2}$/.test(base64) ? { ...part, [field]: await this.link({ base64, head: '' }) } : part;
+    if (!/^[A-Za-z0-9+/]+={0,2}$/.test(base64)) return part;
+    const link = await this.link({ base64, head: '' });
+    this.links.set(given, link);
+    return { ...part, [field]: link };
   }
 
   /** A part that is not in the output, and so reaches a model only as a file. */
-  async beside(part: Json): Promise<void> {
+  private async beside(part: Json): Promise<void> {
     const before = this.count;
     await this.part(part);
     if (this.count === before)
       this.context.warn(`${this.name} also returned a part that is no file, which was left out.`);
   }
 
-  async output(output: Json): Promise<Json> {
+  async output(given: Json, beside: Json[]): Promise<Json> {
+    for (const part of beside) await this.beside(part);
+    // Structured content may repeat the bytes of the parts beside it.
+    const output = this.links.size > 0 ? mapStrings(given, (text) => this.links.get(text) ?? text) : given;
     const parts: Json[] = [];
     for (const part of Array.isArray(output) ? output : [output])
       parts.push(isJsonObject(part) ? await this.part(part) : part);

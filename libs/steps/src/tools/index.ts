@@ -10,15 +10,14 @@ import { callTool } from './call-tool';
 export function toolSteps(client: ToolClient, blobs: BlobStore): Steps<keyof ToolJobs> {
   return {
     async tool(input, context) {
-      const files = new ResultFiles(context, input.tool);
       const given = await withFileBytes(blobs, input.arguments, context);
       const call = { ...input, arguments: given.value };
       const beside: Json[] = [];
-      const output = await files.output(
-        await callTool(client, call, context, { files: given.files, keepParts: (parts) => beside.push(...parts) }),
-      );
-      for (const part of beside) await files.beside(part);
-      return output;
+      const output = await callTool(client, call, context, {
+        files: given.files,
+        keepParts: (parts) => beside.push(...parts),
+      });
+      return new ResultFiles(context, input.tool).output(output, beside);
     },
     builtin: (input, context) => runBuiltin(client, input, context),
     discover: async ({ server }, context) => client.listTools((await accessTo(server, context)).access),
