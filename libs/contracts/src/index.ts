@@ -39,6 +39,7 @@ export * from './runs';
 export * from './skill';
 export * from './skill-model';
 export * from './snapshot';
+export * from './subschemas';
 export * from './test-runs';
 export * from './test-sets';
 export * from './tools';

@@ -5,7 +5,7 @@ export * from './compiled';
 export * from './composite';
 export * from './expression';
 export * from './json-schema';
-export { addExclusiveBounds, orNull } from './older-drafts';
+export { orNull } from './older-drafts';
 export * from './meter';
 export * from './rehearsal';
 export * from './resolve-tool';

@@ -1,4 +1,11 @@
-import { type ChatMessage, type ChatRequest, GearboxError, Postponed, type Snapshot } from '@gearbox/contracts';
+import {
+  type ChatMessage,
+  type ChatRequest,
+  GearboxError,
+  type JsonObject,
+  Postponed,
+  type Snapshot,
+} from '@gearbox/contracts';
 import fc from 'fast-check';
 import { startClaudeServer } from '../../../test/doubles/claude-server';
 import { bagOfWords, type ModelRequest, ModelServer, textOf } from '../../../test/doubles/model-server';
@@ -137,6 +144,37 @@ describe('a field that the vendor refuses', () => {
     );
     await chat();
     expect(bodies().map(({ include }) => include)).toEqual([['reasoning.encrypted_content'], undefined]);
+  });
+});
+
+describe("a tool's schema", () => {
+  const offer = (properties: JsonObject) =>
+    chat({ tools: [{ name: 'look', description: '', input_schema: { type: 'object', properties } }] });
+
+  test('goes out in draft 2020-12, whichever draft it is written in', async () => {
+    replaying('anthropic', ANSWERS.anthropic);
+    const above = { type: 'number', minimum: 0, exclusiveMinimum: true };
+    const again = { $ref: '#/properties/items/items/0' };
+    await offer({ items: { type: 'array', items: [above, again], additionalItems: false, default: [{ items: [] }] } });
+    expect(bodies()[0].tools[0].input_schema.properties.items).toEqual({
+      type: 'array',
+      prefixItems: [{ ...above, exclusiveMinimum: 0 }, { $ref: '#/properties/items/prefixItems/0' }],
+      maxItems: 2,
+      default: [{ items: [] }],
+    });
+  });
+
+  test('has `items` in every array once the vendor has asked for that', async () => {
+    register();
+    const sent = ({ body }: ModelRequest): Body => body.tools![0]!.function.parameters.properties;
+    model.reply = (request) =>
+      sent(request).tags.items
+        ? 'Hi'
+        : refuse("Invalid schema for function 'look': In context=('properties', 'tags'), array schema missing items.");
+    const [tags, pair] = [{ type: ['array', 'null'] }, { type: 'array', prefixItems: [{ type: 'string' }] }];
+    for (const _ of ['first', 'second']) await offer({ tags, either: { anyOf: [pair] } });
+    const filled = { tags: { ...tags, items: {} }, either: { anyOf: [{ ...pair, items: {} }] } };
+    expect(model.requests.map(sent)).toEqual([{ tags, either: { anyOf: [pair] } }, filled, filled]);
   });
 });
 

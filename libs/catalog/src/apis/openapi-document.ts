@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from '@gearbox/contracts';
-import { addExclusiveBounds, orNull } from '@gearbox/graph';
+import { addExclusiveBounds, isJsonObject, type Json, type JsonObject } from '@gearbox/contracts';
+import { orNull } from '@gearbox/graph';
 
 const MOST_HOPS = 32;
 const MOST_PARTS = 32;

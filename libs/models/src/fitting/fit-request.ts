@@ -2,7 +2,7 @@ import type { ChatMessage, ChatRequest, ToolCall } from '@gearbox/contracts';
 import type { Adapter } from '../adapters/adapter';
 import type { Candidate } from '../routing/candidates';
 import type { VendorRequest } from '../vendor-request';
-import { withObjectRoot, withSchemaInWords } from './schemas';
+import { inCurrentDraft, withObjectRoot, withSchemaInWords } from './schemas';
 import { withoutStaleReasoning } from './signed-reasoning';
 import { digestOf, type ToolNames } from './tool-names';
 
@@ -59,7 +59,7 @@ function fitContent(
       ? tools.map((tool) => ({
           ...tool,
           name: names.toWire(tool.name),
-          input_schema: withObjectRoot(tool.input_schema),
+          input_schema: withObjectRoot(inCurrentDraft(tool.input_schema, fields)),
         }))
       : undefined,
     tool_choice: !hasTools ? undefined : typeof choice === 'object' ? { name: names.toWire(choice.name) } : choice,

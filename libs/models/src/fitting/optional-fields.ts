@@ -19,6 +19,7 @@ const NAMED_BY = {
   stream_options: /stream_options|include_usage/,
   native_schema: /schema|grammar|response_format|(output_config|text)\.format/i,
   strict_tools: /\bstrict\b/i,
+  arrays_without_items: /missing items/,
   encrypted_reasoning: /^(?!.*(verif|decrypt)).*encrypted[_ ]content/is,
   reasoning_summary: /reasoning[_ .]summar/i,
   turns_without_reasoning: /reasoning_content/,

@@ -1,4 +1,13 @@
-import { type ChatRequest, isJsonObject, type Json, type JsonObject, stringifyJson } from '@gearbox/contracts';
+import {
+  addExclusiveBounds,
+  type ChatRequest,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  mapSchemas,
+  stringifyJson,
+} from '@gearbox/contracts';
+import type { OptionalFields } from './optional-fields';
 
 const COMBINERS = ['allOf', 'anyOf', 'oneOf'];
 // Left out of a tool's root: OpenAI or Anthropic refuses each of them there.
@@ -53,6 +62,25 @@ function everySubschema(schema: JsonObject, holds: (schema: JsonObject) => boole
 }
 
 const allows = ({ type }: JsonObject, name: string): boolean => [type].flat().includes(name);
+
+/** Earlier drafts list a tuple in `items`, and say in `additionalItems` what may follow it. */
+function withPrefixItems({ items, additionalItems, ...rest }: JsonObject): JsonObject {
+  return { ...rest, prefixItems: items as Json, ...(additionalItems !== undefined && { items: additionalItems }) };
+}
+
+/** A tool's schema in draft 2020-12, with `items` as vendors take it. One that they refuse fails the whole request. */
+export function inCurrentDraft(root: JsonObject, fields: OptionalFields): JsonObject {
+  return mapSchemas(root, (written) => {
+    const schema = Array.isArray(written.items) ? withPrefixItems(written) : written;
+    addExclusiveBounds(schema);
+    if (typeof schema.$ref === 'string') schema.$ref = schema.$ref.replace(/\/items(?=\/\d)/g, '/prefixItems');
+    if (!allows(schema, 'array') || isJsonObject(schema.items)) return schema;
+    if (schema.items === false) schema.maxItems ??= [schema.prefixItems ?? []].flat().length;
+    delete schema.items;
+    // Only on demand, because llama.cpp takes an empty schema to mean an object.
+    return fields.allows('arrays_without_items') ? schema : { ...schema, items: {} };
+  });
+}
 
 /** Whether OpenAI's strict mode takes the schema as it stands. */
 export function suitsStrictMode(root: JsonObject): boolean {
