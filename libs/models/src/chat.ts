@@ -4,7 +4,7 @@ import type { ModelContext } from './context';
 import { mayHaveCut, promptCut } from './fitting/cut-input';
 import { fitRequest } from './fitting/fit-request';
 import { toTurn } from './fitting/to-turn';
-import { ToolNames } from './fitting/tool-names';
+import { WireNames } from './fitting/wire-names';
 import { truncate } from './fitting/truncate';
 import { candidatesFor } from './routing/candidates';
 import { InputTooLong } from './routing/failure';
@@ -20,8 +20,8 @@ async function takeTurn(request: ChatRequest, outgoing: VendorRequest): Promise<
   const { candidate, context } = outgoing;
   const found = adapterFor(candidate.provider.protocol);
   const adapter = found instanceof Promise ? await found : found;
-  const names = new ToolNames(request);
-  const { fitted, leftOut } = fitRequest(request, outgoing, adapter, names);
+  const names = new WireNames(request.tools?.map(({ name }) => name));
+  const { fitted, leftOut, argumentNames } = fitRequest(request, outgoing, adapter, names);
   const reply = await adapter.stream(fitted, outgoing);
   outgoing.finishText();
   if (mayHaveCut(fitted, outgoing)) {
@@ -31,7 +31,7 @@ async function takeTurn(request: ChatRequest, outgoing: VendorRequest): Promise<
     if (cut) context.warn(`${candidate.label} left out earlier turns: ${cut.message}.`);
   }
   if (leftOut.length > 0) context.warn(`${candidate.label} does not take ${leftOut.join(' or ')}, which was left out.`);
-  return toTurn(reply, fitted, outgoing, names);
+  return toTurn(reply, fitted, outgoing, names, argumentNames);
 }
 
 function route(router: Router, request: ChatRequest, context: ModelContext): Promise<ChatTurn> {

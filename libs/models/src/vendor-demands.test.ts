@@ -176,6 +176,30 @@ describe("a tool's schema", () => {
     const filled = { tags: { ...tags, items: {} }, either: { anyOf: [{ ...pair, items: {} }] } };
     expect(model.requests.map(sent)).toEqual([{ tags, either: { anyOf: [pair] } }, filled, filled]);
   });
+
+  test('has plain names for its arguments once the vendor has asked for that, and calls get their own back', async () => {
+    register();
+    const sent = ({ body }: ModelRequest): Body => body.tools![0]!.function.parameters;
+    model.reply = (request) => {
+      const { properties, required } = sent(request);
+      if (Object.keys(properties).some((name) => !/^[\w.-]{1,64}$/.test(name)))
+        return refuse(
+          "tools.0.custom.input_schema.properties: Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'",
+        );
+      const titled = required.map((name: string) => [name, properties[name].title ?? name]);
+      return { toolCalls: [{ name: 'shop_find', arguments: Object.fromEntries(titled) }] };
+    };
+    const required = ['$top', '_top', 'page[size]', '订单', '客户'];
+    const properties = Object.fromEntries(required.map((name) => [name, { type: 'string' }]));
+    const offered = [{ name: 'shop.find', description: '', input_schema: { properties, required } }];
+    const { message } = await chat({ tools: offered });
+    expect(message.tool_calls?.[0]?.arguments).toEqual(Object.fromEntries(required.map((name) => [name, name])));
+
+    await chat({ tools: offered, messages: [...ask('hello').messages, message, ...resultsOf(message)] });
+    const [, , next] = model.requests;
+    const earlier = JSON.parse(next!.body.messages[1]!.tool_calls![0]!.function.arguments);
+    expect(Object.keys(earlier)).toEqual(sent(next!).required);
+  });
 });
 
 describe('a Messages server that adds the cap to the prompt', () => {

@@ -2,9 +2,10 @@ import type { ChatMessage, ChatRequest, ToolCall } from '@gearbox/contracts';
 import type { Adapter } from '../adapters/adapter';
 import type { Candidate } from '../routing/candidates';
 import type { VendorRequest } from '../vendor-request';
+import { ArgumentNames } from './argument-names';
 import { inCurrentDraft, withObjectRoot, withSchemaInWords } from './schemas';
 import { withoutStaleReasoning } from './signed-reasoning';
-import { digestOf, type ToolNames } from './tool-names';
+import { digestOf, type WireNames } from './wire-names';
 
 const SETTINGS = [
   'temperature',
@@ -18,7 +19,7 @@ const SETTINGS = [
   'parallel_tool_calls',
 ] as const;
 
-function fitMessages(messages: ChatMessage[], candidate: Candidate, adapter: Adapter, names: ToolNames): ChatMessage[] {
+function fitMessages(messages: ChatMessage[], candidate: Candidate, adapter: Adapter, names: WireNames): ChatMessage[] {
   const used = new Set<string>();
   const wireIds = new Map<string, string>();
   const fitCall = (call: ToolCall, isOwn: boolean): ToolCall => {
@@ -47,7 +48,7 @@ function fitContent(
   request: ChatRequest,
   { candidate, fields }: VendorRequest,
   adapter: Adapter,
-  names: ToolNames,
+  names: WireNames,
 ): ChatRequest {
   const { tools, tool_choice: choice, messages, output_schema: schema } = request;
   if (!tools && !choice && !schema && messages.every(isPlainMessage)) return request;
@@ -75,19 +76,21 @@ export function fitRequest(
   request: ChatRequest,
   outgoing: VendorRequest,
   adapter: Adapter,
-  names: ToolNames,
-): { fitted: ChatRequest; leftOut: string[] } {
+  names: WireNames,
+): { fitted: ChatRequest; leftOut: string[]; argumentNames: ArgumentNames } {
   const { fields } = outgoing;
   const losesNames =
     request.messages.some((message) => 'name' in message && message.name) && !fields.allows('message_name');
   const taken = losesNames
     ? { ...request, messages: request.messages.map((message) => ({ ...message, name: undefined })) }
     : request;
-  let fitted = withoutStaleReasoning(fitContent(taken, outgoing, adapter, names), fields);
+  const content = fitContent(taken, outgoing, adapter, names);
+  const argumentNames = new ArgumentNames(content, fields);
+  let fitted = withoutStaleReasoning(argumentNames.toWire(content), fields);
   const leftOut: string[] = SETTINGS.filter(
     (setting) => request[setting] !== undefined && !fields.allows(setting, request[setting]),
   );
   for (const setting of leftOut) fitted = { ...fitted, [setting]: undefined };
   if (losesNames) leftOut.push("a message's name");
-  return { fitted, leftOut };
+  return { fitted, leftOut, argumentNames };
 }

@@ -1,9 +1,6 @@
 import fc from 'fast-check';
 import { withObjectRoot } from './schemas';
-import { ToolNames } from './tool-names';
-
-const namesFor = (names: string[]) =>
-  new ToolNames({ messages: [], tools: names.map((name) => ({ name, description: '', input_schema: {} })) });
+import { WireNames } from './wire-names';
 
 test('tool names become valid and distinct, map back, and do not depend on their order', () => {
   const name = fc
@@ -11,7 +8,7 @@ test('tool names become valid and distinct, map back, and do not depend on their
     .map((parts) => parts.join(''));
   fc.assert(
     fc.property(fc.uniqueArray(name, { minLength: 1, maxLength: 40, size: 'max' }), (names) => {
-      const [map, reversed] = [namesFor(names), namesFor(names.toReversed())];
+      const [map, reversed] = [new WireNames(names), new WireNames(names.toReversed())];
       for (const own of names) {
         const wire = map.toWire(own);
         expect(wire).toMatch(/^[A-Za-z_][\w-]{0,63}$/);
@@ -23,7 +20,7 @@ test('tool names become valid and distinct, map back, and do not depend on their
 });
 
 test('a tool that is no longer on offer does not take the name of one that is', () => {
-  const names = namesFor(['a_b']);
+  const names = new WireNames(['a_b']);
   expect(names.toWire('a.b')).not.toBe('a_b');
   expect(names.fromWire('a_b')).toBe('a_b');
 });

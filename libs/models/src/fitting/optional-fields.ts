@@ -20,6 +20,7 @@ const NAMED_BY = {
   native_schema: /schema|grammar|response_format|(output_config|text)\.format/i,
   strict_tools: /\bstrict\b/i,
   arrays_without_items: /missing items/,
+  any_argument_name: /property keys should match/i,
   encrypted_reasoning: /^(?!.*(verif|decrypt)).*encrypted[_ ]content/is,
   reasoning_summary: /reasoning[_ .]summar/i,
   turns_without_reasoning: /reasoning_content/,

@@ -3,8 +3,9 @@ import { randomUUID } from 'node:crypto';
 import type { Reply } from '../adapters/adapter';
 import { tokenDetailsOf } from '../billing';
 import type { VendorRequest } from '../vendor-request';
+import type { ArgumentNames } from './argument-names';
 import { prefixDigest } from './signed-reasoning';
-import { digestOf, type ToolNames } from './tool-names';
+import { digestOf, type WireNames } from './wire-names';
 
 /** A server that cannot parse a call, or find where thinking ends, loses the answer and still reports success. */
 function warnOfLostAnswer({ endsForCalls }: Reply, { candidate, context, text, thinking }: VendorRequest): void {
@@ -12,7 +13,13 @@ function warnOfLostAnswer({ endsForCalls }: Reply, { candidate, context, text, t
   else if (!text.trim()) context.warn(`${candidate.label} ${thinking ? 'thought, but ' : ''}wrote no answer.`);
 }
 
-export function toTurn(reply: Reply, sent: ChatRequest, outgoing: VendorRequest, names: ToolNames): ChatTurn {
+export function toTurn(
+  reply: Reply,
+  sent: ChatRequest,
+  outgoing: VendorRequest,
+  names: WireNames,
+  argumentNames: ArgumentNames,
+): ChatTurn {
   const { ending, calls, native, stopSequence } = reply;
   const message: AssistantMessage = { role: 'assistant', content: outgoing.text };
   const turn: ChatTurn = {
@@ -38,7 +45,7 @@ export function toTurn(reply: Reply, sent: ChatRequest, outgoing: VendorRequest,
     return outgoing.masked({
       tool_call_id: id,
       tool_name: names.fromWire(call.name),
-      arguments: parseArguments(call.arguments),
+      arguments: argumentNames.fromWire(call.name, parseArguments(call.arguments)),
     });
   });
   return { ...turn, finish_reason: 'tool_calls' };

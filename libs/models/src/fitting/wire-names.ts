@@ -1,4 +1,3 @@
-import type { ChatRequest } from '@gearbox/contracts';
 import { createHash } from 'node:crypto';
 
 // What every vendor accepts, so that a name stays the same when a conversation moves between them.
@@ -10,24 +9,26 @@ const DIGEST_LENGTH = 9;
 export const digestOf = (text: string): string =>
   createHash('sha256').update(text).digest('hex').slice(0, DIGEST_LENGTH);
 
+export const isPlainName = (name: string): boolean => VALID_NAME.test(name);
+
 const plainForm = (name: string): string => name.replace(/[^\w-]/g, '_').replace(/^(?![A-Za-z_])/, '_');
 
-/** A two-way map between our tool names and those a model sees. It depends on the set of names, not on their order. */
-export class ToolNames {
+/** A two-way map between our names for tools, or for one tool's arguments, and those a model sees. It depends on the set of names, not on their order. */
+export class WireNames {
   private readonly wireNames = new Map<string, string>();
   private readonly ownNames = new Map<string, string>();
 
-  constructor({ tools }: ChatRequest) {
-    if (!tools) return;
-    const names = new Set(tools.map(({ name }) => name));
-    for (const name of names) if (VALID_NAME.test(name)) this.pair(name, name);
-    const invalid = [...names].filter((name) => !VALID_NAME.test(name)).sort();
+  constructor(own: string[] | undefined) {
+    if (!own) return;
+    const names = new Set(own);
+    for (const name of names) if (isPlainName(name)) this.pair(name, name);
+    const invalid = [...names].filter((name) => !isPlainName(name)).sort();
     const claims = new Map<string, number>();
     for (const plain of invalid.map(plainForm)) claims.set(plain, (claims.get(plain) ?? 0) + 1);
     for (const name of invalid) this.assign(name, claims.get(plainForm(name)) === 1);
   }
 
-  /** Also for a tool that earlier turns called and that is no longer on offer. */
+  /** Also for a name that earlier turns used and that is no longer on offer. */
   toWire(name: string): string {
     return this.wireNames.get(name) ?? this.assign(name, true);
   }

@@ -1,0 +1,74 @@
+import {
+  asText,
+  type ChatRequest,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  type ToolCall,
+  type ToolSpec,
+} from '@gearbox/contracts';
+import type { OptionalFields } from './optional-fields';
+import { isPlainName, WireNames } from './wire-names';
+
+type Arguments = ToolCall['arguments'];
+
+const propertiesOf = ({ input_schema: { properties } }: ToolSpec): JsonObject =>
+  isJsonObject(properties) ? properties : {};
+
+const renamed = (value: Arguments, rename: (name: string) => string): Arguments =>
+  isJsonObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([name, member]) => [rename(name), member]))
+    : value;
+
+/** Anthropic refuses arguments with names such as `$top` or `订单号`. A model that has done so sees plain ones. */
+export class ArgumentNames {
+  private readonly byTool = new Map<string, WireNames>();
+
+  constructor({ tools = [] }: ChatRequest, fields: OptionalFields) {
+    for (const tool of tools) {
+      const names = Object.keys(propertiesOf(tool));
+      if (!names.every(isPlainName) && !fields.allows('any_argument_name'))
+        this.byTool.set(tool.name, new WireNames(names));
+    }
+  }
+
+  toWire(request: ChatRequest): ChatRequest {
+    if (this.byTool.size === 0) return request;
+    return {
+      ...request,
+      tools: request.tools?.map((tool) => this.fitTool(tool)),
+      messages: request.messages.map((message) =>
+        message.role === 'assistant'
+          ? { ...message, tool_calls: message.tool_calls?.map((call) => this.fitCall(call)) }
+          : message,
+      ),
+    };
+  }
+
+  fromWire(tool: string, given: Arguments): Arguments {
+    const names = this.byTool.get(tool);
+    return names ? renamed(given, (name) => names.fromWire(name)) : given;
+  }
+
+  private fitCall(call: ToolCall): ToolCall {
+    const names = this.byTool.get(call.tool_name);
+    return names ? { ...call, arguments: renamed(call.arguments, (name) => names.toWire(name)) } : call;
+  }
+
+  private fitTool(tool: ToolSpec): ToolSpec {
+    const names = this.byTool.get(tool.name);
+    if (!names) return tool;
+    const properties = Object.entries(propertiesOf(tool)).map(([name, schema]): [string, Json] => [
+      names.toWire(name),
+      // The name may be all that says what an argument is for.
+      isPlainName(name) || !isJsonObject(schema) ? schema : { title: name, ...schema },
+    ]);
+    const { required } = tool.input_schema;
+    const input_schema = {
+      ...tool.input_schema,
+      properties: Object.fromEntries(properties),
+      ...(Array.isArray(required) && { required: required.map((name) => names.toWire(asText(name))) }),
+    };
+    return { ...tool, input_schema };
+  }
+}
