@@ -73,6 +73,21 @@ describeWithSharedData("vendors' recorded streams", () => {
     },
   );
 
+  test.each(Object.keys(CLOSING_EVENT))('%s: a byte order mark, comments and ids change nothing', async (protocol) => {
+    async function answerTo(file: string, stream: string) {
+      const bytes = Buffer.from(stream);
+      vendor.replay = { pieces: [bytes.subarray(0, 1), bytes.subarray(1)] };
+      const { message } = await gateway.chat(ask('hello'), contextFor(file));
+      return [message.content, message.tool_calls?.map((made) => [made.tool_name, made.arguments])];
+    }
+    for (const [file] of recordingsOf(protocol)) {
+      const plain = read(file).toString();
+      const expected = await answerTo(file, plain);
+      for (const stream of [`\ufeff${plain}`, `: ping\nid: 1\r\nretry: 9\nevent: message\n${plain}`])
+        expect(await answerTo(file, stream)).toEqual(expected);
+    }
+  });
+
   test.each(Object.keys(CLOSING_EVENT))('%s: cut short, each is a failure that is billed', async (protocol) => {
     for (const [file] of recordingsOf(protocol)) {
       const bytes = read(file);

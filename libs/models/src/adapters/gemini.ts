@@ -10,6 +10,7 @@ import {
   unwrapIntegers,
   wrapIntegers,
 } from '@gearbox/contracts';
+import { mapBody } from '@gearbox/platform';
 import {
   type Content,
   FunctionCallingConfigMode,
@@ -38,6 +39,8 @@ import { sdkOptions } from './sdk-options';
 const FOREIGN_SIGNATURE = 'skip_thought_signature_validator';
 /** No event is the last by its kind: usage, and at some servers text, may follow a finish reason. */
 const SILENCE_AFTER_FINISH_MS = 5000;
+/** Comments, and the fields of an event that say nothing of its data. */
+const IDLE_LINES = /(?<=^|[\r\n])((id|retry)?:[^\r\n]*|event: ?message)(\r\n?|\n)/g;
 const NO_FINISH_REASON = 'FINISH_REASON_UNSPECIFIED';
 const FILTERS = ['SAFETY', 'RECITATION', 'BLOCKLIST', 'PROHIBITED_CONTENT', 'SPII', 'IMAGE_SAFETY'];
 const ENDINGS: Record<string, Ending> = {
@@ -152,6 +155,15 @@ function keep(parts: Part[], part: Part): void {
   else parts.push({ text: part.text });
 }
 
+/** The SDK passes over an event that does not begin with its data. `send` gives whole lines. */
+function withoutIdleLines(send: typeof fetch): typeof fetch {
+  return async (url, init) => {
+    const response = await send(url, init);
+    const chunk = (lines: Uint8Array): Buffer => Buffer.from(Buffer.from(lines).toString().replace(IDLE_LINES, ''));
+    return new Response(response.body && mapBody(response.body.getReader(), { chunk, end: () => undefined }), response);
+  };
+}
+
 function geminiModels(outgoing: VendorRequest): Models {
   const { apiKey, baseURL, fetch: send } = sdkOptions(outgoing);
   // The SDK's own `extraBody` would win over the call's settings, a budget's cap among them.
@@ -160,7 +172,10 @@ function geminiModels(outgoing: VendorRequest): Models {
       ...init,
       body: stringifyJson(withExtraBody(parseJson(init?.body as string) as object, outgoing.candidate)),
     });
-  const httpOptions = { baseUrl: baseURL, fetch: outgoing.candidate.model.extra_body ? sendWithExtras : send };
+  const httpOptions = {
+    baseUrl: baseURL,
+    fetch: withoutIdleLines(outgoing.candidate.model.extra_body ? sendWithExtras : send),
+  };
   return new GoogleGenAI({ apiKey, vertexai: false, httpOptions }).models;
 }
 

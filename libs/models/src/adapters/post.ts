@@ -21,6 +21,7 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
   private readonly decoder = new StringDecoder();
   private refusal?: { status: number; headers: ResponseHeaders; body: string };
   private hasResponse = false;
+  private hasText = false;
   private isRead = false;
   private isOver = false;
 
@@ -49,7 +50,7 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
 
   onResponseData(_: unknown, chunk: Buffer): void {
     if (this.isRead) return;
-    const text = this.decoder.write(chunk);
+    const text = this.decode(chunk);
     if (this.refusal) {
       if ((this.refusal.body += text).length > MAX_ERROR_BODY) this.fail(new Error('the error is too long'));
       return;
@@ -72,6 +73,14 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
     this.isOver = true;
     if (!this.hasResponse && !this.outgoing.stopped) this.outgoing.isBillable = false;
     this.fail(error);
+  }
+
+  /** Without the byte order mark that a body may begin with. */
+  private decode(chunk: Buffer): string {
+    const text = this.decoder.write(chunk);
+    if (this.hasText) return text;
+    this.hasText = text !== '';
+    return text.replace(/^\ufeff/, '');
   }
 
   private finish(): void {
