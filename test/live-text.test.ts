@@ -64,6 +64,8 @@ test('an id that is set aside but was never sent gets the whole story', async ()
   for await (const frame of api.follow(stream.id, '60'))
     if (retold.push(frame) && textsOf(retold).a!.includes('w4')) rest.open();
   expect(textsOf(retold).a).toBe(words(5).join(''));
+  const watched = await collect(stack.sdk(api).runs.watch({ [stream.id]: '600' }));
+  expect(textsOf([retold[0]!, ...watched]).a).toBe(words(5).join(''));
 });
 
 test('an id that is not stored yet resumes, whatever else is committed to the run meanwhile', async () => {

@@ -44,8 +44,18 @@ const frameOf = ({ id, name, json }: RawEvent): string => `id: ${id}\nevent: ${n
 const refusalFrame = (run_id: string, { code, message }: GearboxError): string =>
   `event: refused\ndata: ${stringifyJson({ run_id, data: { code, message } })}\n\n`;
 
+/**
+ * For a client that holds text that we cannot place, each node is reset before its story is retold.
+ * @param resetNodes those that have been; absent for any other client
+ */
+function afterReset(event: RawEvent, resetNodes: Set<string> | undefined): RawEvent[] {
+  const node = resetNodes && (parseJson(event.json) as { node?: string }).node;
+  if (node === undefined || resetNodes?.has(node)) return [event];
+  resetNodes?.add(node);
+  return [{ id: event.id - 1, name: 'step.reset', json: stringifyJson({ node }) }, event];
+}
+
 interface StreamOptions {
-  /** The client holds text that we cannot place, so each node is reset before its story is retold. These have been. */
   resetNodes?: Set<string>;
   /** The client gets the answer view, which tells only of their speakers. */
   sources?: AnswerSources;
@@ -171,14 +181,19 @@ export class RunResponder {
     const view = await this.runs.view(caller, id);
     // An ending is always sent, as it is what tells the client to stop asking.
     const after = Math.min(cursor, view.state.end ? view.lastEventId - 1 : Infinity);
-    const reader = await this.runs.follow(view, (await this.runs.hasSent(view, cursor)) ? after : 0);
+    const isKnown = await this.runs.hasSent(view, cursor);
+    const reader = await this.runs.follow(view, isKnown ? after : 0);
+    const resetNodes = isKnown ? undefined : new Set<string>();
     const frameOfMany = ({ id: eventId, name, json, run }: RawEvent): string =>
       `event: ${name}\ndata: {"run_id":"${id}","id":"${eventId}","data":${run ? stringifyJson(this.withEventsUrl(caller, run)) : json}}\n\n`;
     return {
       reader,
       render: async (events) => {
         if (caller.role !== 'viewer' || (await this.runs.mayStillSee(caller, id)))
-          return events.map(frameOfMany).join('');
+          return events
+            .flatMap((event) => afterReset(event, resetNodes))
+            .map(frameOfMany)
+            .join('');
         reader.close();
         return refusalFrame(id, new GearboxError('forbidden', 'This key may no longer see this run.'));
       },
@@ -203,11 +218,7 @@ export class RunResponder {
   ): Promise<void> {
     const render = (whole: RawEvent): string => {
       const event = sources && !whole.run ? answerEventOf(whole, sources.speakers) : whole;
-      if (!event) return '';
-      const node = resetNodes && (parseJson(event.json) as { node?: string }).node;
-      if (node === undefined || resetNodes?.has(node)) return frameOf(event);
-      resetNodes?.add(node);
-      return `id: ${event.id - 1}\nevent: step.reset\ndata: ${stringifyJson({ node })}\n\n${frameOf(event)}`;
+      return event ? afterReset(event, resetNodes).map(frameOf).join('') : '';
     };
     // The client resumes on another process.
     const stopListening = this.shutdown.onBegin(() => reader.close());
