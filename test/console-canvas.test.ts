@@ -67,6 +67,16 @@ async function publish(page: Page, action = 'Publish') {
   await button(page.getByRole('dialog'), action).click();
 }
 
+test("a field's name that begins with a digit is typed into that field alone", async () => {
+  const properties = { message: { type: 'string' }, other: { type: 'number' } };
+  await api.put('/v1/apps/a', { input_schema: { type: 'object', properties }, nodes: [llm('a')] });
+  const page = await browser.open(api, '/apps/a');
+  await field(page, 'Field name').last().selectText();
+  await page.keyboard.type('2nd_line');
+  const renamed = { message: properties.message, '2nd_line': properties.other };
+  expect((await graphOn(page)).input_schema.properties).toEqual(renamed);
+});
+
 test('the quote graph is built by mouse, has its cycle flagged, and is run, approved and traced', async () => {
   await api.put('/v1/mcp-servers/sales', parse(readFileSync('examples/quote/mcp-servers/sales.yaml', 'utf8')));
   const page = await browser.open(api, '/apps');

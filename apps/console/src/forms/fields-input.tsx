@@ -49,11 +49,12 @@ function withRows(value: Value, rows: Row[]): Value {
 }
 
 function FieldRow({ row, taken, onChange }: { row: Row; taken: string[]; onChange: (row?: Row) => void }): ReactNode {
-  // A name that is empty or taken is held back, because it would replace another field.
+  // A name that is empty or taken is held back, because it would replace another field. So is a number, as an
+  // object lists it first, and the next key would then be typed into another row.
   const [refused, setRefused] = useState<string>();
   const { type } = row.schema;
   function rename(name: string): void {
-    const isUsable = name !== '' && (name === row.name || !taken.includes(name));
+    const isUsable = name === row.name || (!/^\d*$/.test(name) && !taken.includes(name));
     setRefused(isUsable ? undefined : name);
     if (isUsable) onChange({ ...row, name });
   }
