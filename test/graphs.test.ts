@@ -415,6 +415,21 @@ describe('failures', () => {
     expect((await api.post(`/v1/runs/${id}/retry`, { node: 'a', output: {} })).status).toBe('succeeded');
   });
 
+  test.each([
+    ['a/0', 'done', /"until" holds/, { id: 'a', type: 'loop', until: "b == 'done'", nodes: [llm('b', 'x')] }],
+    [
+      'a/summarise-upstream-1/layer-1-1',
+      { summary: 'Numbers' },
+      /must be text/,
+      { id: 'a', type: 'agent', prompt: "Add {{ lists.range(30000).join(' ') }}" },
+    ],
+  ])('retry refuses an output by hand that %s could not give', async (part, output, reason, node) => {
+    model.reply = () => ({ status: 400 });
+    const { id } = await api.runGraph([node]);
+    const refused = await api.request('POST', `/v1/runs/${id}/retry`, { node: part, output });
+    expect([refused.status, refused.body.detail]).toEqual([422, expect.stringMatching(reason)]);
+  });
+
   test("retry refuses an output by hand for the step that lists a server's tools", async () => {
     await api.put('/v1/mcp-servers/down', { transport: 'http', endpoint: `${model.url}/no-server` });
     const { id } = await api.runGraph([{ id: 'a', type: 'tool', tool: 'down.pay', retries: 0 }]);

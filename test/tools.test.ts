@@ -201,6 +201,19 @@ test('a model that fills arguments sees the whole schema, references included', 
   expect(model.requests[0]!.prompt).toContain(JSON.stringify($defs));
 });
 
+test('arguments that a retry gives by hand, where a model failed to fill them, must fit the tool', async () => {
+  const model = await ModelServer.start();
+  model.reply = () => ({ status: 400 });
+  await api.addModels(model.url);
+  await register({ ship: { ...echo, inputSchema: { properties: { city: { type: 'string' } }, required: ['city'] } } });
+  const { id, error } = await api.runGraph([call('ship')], 'Send it to Oslo');
+  await model.stop();
+  const settle = (output: unknown) => api.post(`/v1/runs/${id}/retry?wait=50`, { node: error!.node, output });
+  await expect(settle('Oslo')).rejects.toThrow(/422.*must be object/s);
+  await expect(settle({ town: 'Oslo' })).rejects.toThrow(/422.*city/s);
+  expect((await settle({ city: 'Oslo' })).output).toEqual({ city: 'Oslo' });
+});
+
 test('two servers with one tool name each get their own calls, and a large result arrives whole', async () => {
   await register({ search: { handler: () => 'one' } }, {}, 'a');
   await register({ search: { handler: () => 'x'.repeat(5 * 2 ** 20) } }, {}, 'b');

@@ -1,5 +1,5 @@
 import { GearboxError, type Json } from '@gearbox/contracts';
-import { childPath, outputOf, script, UNTIL_HOLDS } from '@gearbox/graph';
+import { childPath, outputOf, type Script, script, UNTIL_HOLDS } from '@gearbox/graph';
 import { graphTask } from '../graph/source';
 
 interface UntilInput {
@@ -8,7 +8,7 @@ interface UntilInput {
   failsAtLimit?: boolean;
 }
 
-export const untilLoop = script<UntilInput, Json, number>('until', async ({ maxRounds, failsAtLimit }, flow) => {
+const repeating = script<UntilInput, Json, number>('until', async ({ maxRounds, failsAtLimit }, flow) => {
   const index = flow.memo ?? 0;
   const [before] = index === 0 ? [] : await flow.scope.outcomes([childPath(flow.scope.path, String(index - 1))]);
   const { output, stop_reason } = await flow.result(
@@ -23,3 +23,8 @@ export const untilLoop = script<UntilInput, Json, number>('until', async ({ maxR
     `"until" did not hold after ${maxRounds} rounds. Write "max_rounds" to allow more, or to end the loop there.`,
   );
 });
+
+export const untilLoop: Script<UntilInput, Json> = {
+  ...repeating,
+  outputMismatch: async () => `a round's output does not tell whether "until" holds. Name a node in it, or the loop`,
+};

@@ -79,4 +79,8 @@ const inLayers = script<SummaryInput, string>('summarise', async (input, flow) =
 });
 
 /** Summarises a text piece by piece, then the summaries, layer on layer, until they fit. */
-export const summarise: Script<SummaryInput, string> = { ...inLayers, isPart: true };
+export const summarise: Script<SummaryInput, string> = {
+  ...inLayers,
+  isPart: true,
+  outputMismatch: async (_input, _scope, _child, output) => (typeof output === 'string' ? undefined : 'must be text'),
+};
