@@ -3,7 +3,7 @@ import { EXPRESSION_LETTER, EXPRESSION_TEXT, EXPRESSION_WORD, isLiteralWord } fr
 const STRING_OR_VARIABLE = new RegExp(`${EXPRESSION_TEXT}|${EXPRESSION_WORD}`, 'gu');
 const FOREIGN_FIELD = String.raw`(\w*(?!\w)${EXPRESSION_LETTER}+)`;
 const STRING_OR_FIELD = new RegExp(
-  String.raw`${EXPRESSION_TEXT}|\bhas\(([^()]*)\.(${EXPRESSION_LETTER}+)\s*\)|\.(\??)${FOREIGN_FIELD}`,
+  String.raw`${EXPRESSION_TEXT}|\bhas\(((?:[^()]|\([^()]*\))*)\.(${EXPRESSION_LETTER}+)\s*\)|\.(\??)${FOREIGN_FIELD}`,
   'gu',
 );
 const STRING_OR_BYTES = new RegExp(String.raw`(\b[bB](?=["']))?(?:${EXPRESSION_TEXT})`, 'gu');
@@ -15,7 +15,7 @@ function indexFields(source: string): string {
   return source.replace(STRING_OR_FIELD, (whole, owner?: string, tested?: string, optional?: string, name?: string) => {
     // The library's `has` takes only a path of plain names.
     if (owner !== undefined)
-      return /\[|\P{ASCII}/u.test(whole) ? `${indexFields(owner)}[?"${tested}"].hasValue()` : whole;
+      return /[[(]|\P{ASCII}/u.test(owner + tested) ? `${indexFields(owner)}[?"${tested}"].hasValue()` : whole;
     return name === undefined ? whole : `[${optional}"${name}"]`;
   });
 }
