@@ -233,13 +233,14 @@ describe('a workbook', () => {
             .replace('</cellXfs>', '<xf numFmtId="0" fontId="1"/>$&'),
         'xl/worksheets/sheet1.xml': (xml) =>
           xml
+            .replace(/<c r="A2".*?<\/c>/, '<c r="A2" s="1"><v>123456789012345</v></c>')
             .replace(/<c r="B2".*?<\/c>/, '<c r="B2" s="1" t="str"><v>ü</v></c>')
             .replace(
               /<c r="B3".*?<\/c>/,
               `<c r="B3" t="${type}">${type === 's' ? '<v>0</v>' : `<is>${runs}</is>`}</c>`,
             ),
       });
-      expect((await read('a.xlsx', file)).text).toContain('| Bonn | ✓ |\n| Kiel | <LOD 5 μg/m^3 |');
+      expect((await read('a.xlsx', file)).text).toContain('| 123456789012345 | ✓ |\n| Kiel | <LOD 5 μg/m^3 |');
     },
   );
 
