@@ -140,6 +140,17 @@ describeWithPrograms(['llama-server', 'ollama'], 'real model servers, with rando
       const { calls } = await ask(api, { model: 'caller', tools: [{ name: 'light', schema, strict: true }] });
       expect(calls).toMatchObject([{ name: 'light', arguments: { on: expect.any(Boolean) } }]);
     }
+
+    const steps = {
+      type: 'array',
+      items: [{ const: 'blink' }],
+      additionalItems: { type: 'boolean' },
+      minItems: 1,
+      maxItems: 2,
+    };
+    const tools = [{ name: 'light', schema: { ...schema, properties: { steps }, required: ['steps'] } }];
+    const { calls } = await FACES[0]!.ask(api, { model: 'caller', tools });
+    expect(calls[0]?.arguments.steps[0]).toBe('blink');
   });
 
   test('an overflow at llama.cpp moves to a server that has room', async () => {

@@ -155,12 +155,14 @@ describe("a tool's schema", () => {
     replaying('anthropic', ANSWERS.anthropic);
     const above = { type: 'number', minimum: 0, exclusiveMinimum: true };
     const again = { $ref: '#/properties/items/items/0' };
-    await offer({ items: { type: 'array', items: [above, again], additionalItems: false, default: [{ items: [] }] } });
-    expect(bodies()[0].tools[0].input_schema.properties.items).toEqual({
-      type: 'array',
-      prefixItems: [{ ...above, exclusiveMinimum: 0 }, { $ref: '#/properties/items/prefixItems/0' }],
-      maxItems: 2,
-      default: [{ items: [] }],
+    const list = { type: 'array', default: [{ items: [] }] };
+    await offer({ items: { ...list, items: [above, again] }, closed: { ...list, prefixItems: [{}], items: false } });
+    expect(bodies()[0].tools[0].input_schema.properties).toEqual({
+      items: {
+        ...list,
+        prefixItems: [{ ...above, exclusiveMinimum: 0 }, { $ref: '#/properties/items/prefixItems/0' }],
+      },
+      closed: { ...list, prefixItems: [{}], maxItems: 1 },
     });
   });
 

@@ -63,10 +63,8 @@ function everySubschema(schema: JsonObject, holds: (schema: JsonObject) => boole
 
 const allows = ({ type }: JsonObject, name: string): boolean => [type].flat().includes(name);
 
-/** Earlier drafts list a tuple in `items`, and say in `additionalItems` what may follow it. */
-function withPrefixItems({ items, additionalItems, ...rest }: JsonObject): JsonObject {
-  return { ...rest, prefixItems: items as Json, ...(additionalItems !== undefined && { items: additionalItems }) };
-}
+/** Earlier drafts list a tuple in `items`. `additionalItems` keeps its name: llama.cpp would apply `items` to the tuple too. */
+const withPrefixItems = ({ items, ...rest }: JsonObject): JsonObject => ({ ...rest, prefixItems: items as Json });
 
 /** A tool's schema in draft 2020-12, with `items` as vendors take it. One that they refuse fails the whole request. */
 export function inCurrentDraft(root: JsonObject, fields: OptionalFields): JsonObject {
