@@ -148,8 +148,8 @@ describe('a field that the vendor refuses', () => {
 });
 
 describe("a tool's schema", () => {
-  const offer = (properties: JsonObject) =>
-    chat({ tools: [{ name: 'look', description: '', input_schema: { type: 'object', properties } }] });
+  const offer = (properties: JsonObject, more: Partial<ChatRequest> = {}) =>
+    chat({ tools: [{ name: 'look', description: '', input_schema: { type: 'object', properties } }], ...more });
 
   test('goes out in draft 2020-12, whichever draft it is written in', async () => {
     replaying('anthropic', ANSWERS.anthropic);
@@ -177,6 +177,17 @@ describe("a tool's schema", () => {
     for (const _ of ['first', 'second']) await offer({ tags, either: { anyOf: [pair] } });
     const filled = { tags: { ...tags, items: {} }, either: { anyOf: [{ ...pair, items: {} }] } };
     expect(model.requests.map(sent)).toEqual([{ tags, either: { anyOf: [pair] } }, filled, filled]);
+  });
+
+  test('costs no setting and no output schema when its refusal happens to name them', async () => {
+    register({ models: [{ name: 'm', capabilities: ['tools', 'json_schema'] }] });
+    model.reply = ({ body }) =>
+      body.tools![0]!.function.parameters.properties.temperatures.items
+        ? '{}'
+        : refuse("Invalid schema for function 'look': In context=('temperatures'), array schema missing items.");
+    await offer({ temperatures: { type: 'array' } }, { temperature: 0, output_schema: { type: 'object' } });
+    const kept = { temperature: 0, response_format: { type: 'json_schema' } };
+    expect(model.requests.map(({ body }) => body)).toMatchObject([kept, kept]);
   });
 
   test('has plain names for its arguments once the vendor has asked for that, and calls get their own back', async () => {

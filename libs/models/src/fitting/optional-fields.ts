@@ -44,6 +44,8 @@ const NEVER_REMEMBERED = new Set<string>([
   'cap_beyond_room',
   'message_name',
 ] satisfies OptionalField[]);
+/** A refusal that fits one of these is about nothing else, whatever names it quotes. */
+const UNMISTAKABLE = new Set<string>(['arrays_without_items', 'any_argument_name'] satisfies OptionalField[]);
 /** A model that refuses one value of these may take another. */
 const JUDGED_BY_VALUE = new Set<string>([
   'reasoning_effort',
@@ -80,8 +82,10 @@ export class OptionalFields {
     const named = this.sent.filter(
       ([sent]) => kind === (sent === OVERFLOWING ? 'too_long' : 'bad_request') && NAMED_BY[sent].test(said),
     );
-    // A refusal may quote a schema, whose "temperature" is no setting. So what costs only this call goes first.
-    const [field, value] = named.findLast(([sent]) => NEVER_REMEMBERED.has(sent)) ?? named.at(-1) ?? [];
+    const lastOf = (fields: Set<string>): [OptionalField, unknown] | undefined =>
+      named.findLast(([sent]) => fields.has(sent));
+    // A refusal may quote a schema, whose "temperature" is no setting. So what costs only this call goes before the rest.
+    const [field, value] = lastOf(UNMISTAKABLE) ?? lastOf(NEVER_REMEMBERED) ?? named.at(-1) ?? [];
     this.sent = [];
     if (!field) return false;
     const isAboutValue = value !== undefined && (JUDGED_BY_VALUE.has(field) || !UNSUPPORTED.test(said));
