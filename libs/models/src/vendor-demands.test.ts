@@ -181,8 +181,8 @@ describe("a tool's schema", () => {
 
   test('costs no setting and no output schema when its refusal happens to name them', async () => {
     register({ models: [{ name: 'm', capabilities: ['tools', 'json_schema'] }] });
-    model.reply = ({ body }) =>
-      body.tools![0]!.function.parameters.properties.temperatures.items
+    model.reply = ({ body }: Body) =>
+      body.tools[0].function.parameters.properties.temperatures.items
         ? '{}'
         : refuse("Invalid schema for function 'look': In context=('temperatures'), array schema missing items.");
     await offer({ temperatures: { type: 'array' } }, { temperature: 0, output_schema: { type: 'object' } });
@@ -203,7 +203,10 @@ describe("a tool's schema", () => {
       return { toolCalls: [{ name: 'shop_find', arguments: Object.fromEntries(titled) }] };
     };
     const required = ['$top', '_top', 'page[size]', '订单', '客户'];
-    const properties = Object.fromEntries(required.map((name) => [name, { type: 'string' }]));
+    const properties = {
+      ...Object.fromEntries(required.map((name) => [name, { type: 'string' }])),
+      sizes: { anyOf: [{ $ref: '#/properties/page[size]' }, { $ref: '#/properties/page%5Bsize%5D' }] },
+    };
     const offered = [{ name: 'shop.find', description: '', input_schema: { properties, required } }];
     const { message } = await chat({ tools: offered });
     expect(message.tool_calls?.[0]?.arguments).toEqual(Object.fromEntries(required.map((name) => [name, name])));
@@ -212,6 +215,8 @@ describe("a tool's schema", () => {
     const [, , next] = model.requests;
     const earlier = JSON.parse(next!.body.messages[1]!.tool_calls![0]!.function.arguments);
     expect(Object.keys(earlier)).toEqual(sent(next!).required);
+    const size = { $ref: `#/properties/${sent(next!).required[2]}` };
+    expect(sent(next!).properties.sizes.anyOf).toEqual([size, size]);
   });
 });
 

@@ -4,9 +4,11 @@ import {
   isJsonObject,
   type Json,
   type JsonObject,
+  mapSchemas,
   type ToolCall,
   type ToolSpec,
 } from '@gearbox/contracts';
+import { unescape } from 'node:querystring';
 import type { OptionalFields } from './optional-fields';
 import { isPlainName, WireNames } from './wire-names';
 
@@ -19,6 +21,13 @@ const renamed = (value: Arguments, rename: (name: string) => string): Arguments 
   isJsonObject(value)
     ? Object.fromEntries(Object.entries(value).map(([name, member]) => [rename(name), member]))
     : value;
+
+/** Zod writes a type that two arguments share as a reference to the first. */
+function withRenamedReference(schema: JsonObject, names: WireNames): JsonObject {
+  if (typeof schema.$ref !== 'string') return schema;
+  const toWire = (part: string): string => names.toWire(unescape(part).replaceAll('~1', '/').replaceAll('~0', '~'));
+  return { ...schema, $ref: schema.$ref.replace(/(?<=^#\/properties\/)[^/]+/, toWire) };
+}
 
 /** Anthropic refuses arguments with names such as `$top` or `订单号`. A model that has done so sees plain ones. */
 export class ArgumentNames {
@@ -69,6 +78,6 @@ export class ArgumentNames {
       properties: Object.fromEntries(properties),
       ...(Array.isArray(required) && { required: required.map((name) => names.toWire(asText(name))) }),
     };
-    return { ...tool, input_schema };
+    return { ...tool, input_schema: mapSchemas(input_schema, (schema) => withRenamedReference(schema, names)) };
   }
 }
