@@ -57,8 +57,8 @@ export function redisOptions(settings: Settings): RedisOptions {
     retryStrategy: reconnectDelay,
     socketTimeout: SILENCE_MS,
     maxLoadingRetryTime: LOADING_RETRY_MS,
-    // A primary that was demoted keeps its connections; the same address may by now lead to the new one.
-    reconnectOnError: ({ message }) => message.includes('READONLY') && RECONNECT_AND_RESEND,
+    // A primary that was demoted keeps its connections, and loads its successor's data. The same address may by now lead to that one.
+    reconnectOnError: ({ message }) => /READONLY|^LOADING /.test(message) && RECONNECT_AND_RESEND,
   };
   // Node sends no server name unless told to, and hosted services route by it.
   if (!settings.REDIS_SENTINELS)

@@ -54,8 +54,10 @@ async function untilReady(redis: RedisClient, place: string, log: Log): Promise<
       timer.refresh();
       log.warn({ percent: Number(percent) }, 'Redis is loading its data; waiting for it');
     };
-    if (!(redis instanceof Cluster))
-      poll = setInterval(() => void readInfo(redis, 'persistence').then(extendIfLoading, () => {}), LOADING_POLL_MS);
+    poll = setInterval(() => {
+      for (const node of redis instanceof Cluster ? redis.nodes('master') : [redis])
+        readInfo(node, 'persistence').then(extendIfLoading, () => {});
+    }, LOADING_POLL_MS);
     redis.once('ready', () => {
       clearTimeout(timer);
       resolve();
