@@ -23,10 +23,13 @@ import { tryLock } from '../supervise/folder-lock';
 import { localRedisUrl, withLocalRedis } from '../supervise/local-redis';
 
 const HISTORY_FILE = 'history.db';
+/** Left alone, ioredis sleeps for up to ten seconds before it asks again whether Redis has loaded its data. */
+const LOADING_RETRY_MS = 500;
 
 function withRedis<Result>(data: string, use: (redis: Redis) => Promise<Result>): Promise<Result> {
   return withLocalRedis(data, async (url) => {
-    const redis = new Redis(url, { lazyConnect: true, retryStrategy: () => null }).on('error', () => {});
+    const options = { lazyConnect: true, retryStrategy: () => null, maxLoadingRetryTime: LOADING_RETRY_MS };
+    const redis = new Redis(url, options).on('error', () => {});
     try {
       await redis.connect().catch(() => {
         throw new Error(`"gearbox up" is using ${data}, but its Redis does not answer.`);
