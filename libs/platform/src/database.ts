@@ -9,6 +9,8 @@ type DatabaseSettings = Pick<Settings, 'DATABASE_URL' | 'GEARBOX_DATA_DIR'>;
 const CONNECT_MS = 3000;
 const QUERY_MS = 10_000;
 const CONNECTIONS = 8;
+/** After a failover, a connection that reached the old primary would stay there, unable to write, for as long as it is busy. */
+const CONNECTION_LIFE_SECONDS = 30;
 /** How long a write waits for another process's. */
 const BUSY_MS = 2000;
 
@@ -40,6 +42,7 @@ export async function openDatabase<Tables>(settings: DatabaseSettings): Promise<
     connectionString: settings.DATABASE_URL,
     max: CONNECTIONS,
     connectionTimeoutMillis: CONNECT_MS,
+    maxLifetimeSeconds: CONNECTION_LIFE_SECONDS,
     query_timeout: QUERY_MS,
   });
   // A connection that breaks fails the query that uses it. Without a listener it would end the process too.
