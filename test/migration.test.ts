@@ -21,30 +21,38 @@ async function upgraded(before: (stack: Stack, redis: Redis) => Promise<void>, a
   await after(stack).finally(() => stack.stop());
 }
 
-test.concurrent('a migration that is killed goes on at the next start, in one of the processes', async () => {
-  const copies = Array.from({ length: 3000 }, (_, index) => index.toString(16).padStart(32, '0'));
-  const countOld = async (redis: Redis) =>
-    (await Promise.all(copies.map((id) => redis.hexists(runKey(id), 'head')))).filter(Boolean).length;
+test.concurrent(
+  'a migration outlasts its lock, and if it is killed goes on at the next start, in one of the processes',
+  async () => {
+    const copies = Array.from({ length: 3000 }, (_, index) => index.toString(16).padStart(32, '0'));
+    const countOld = async (redis: Redis) =>
+      (await Promise.all(copies.map((id) => redis.hexists(runKey(id), 'head')))).filter(Boolean).length;
 
-  await upgraded(
-    async (stack, redis) => {
-      await Promise.all(copies.map((id) => redis.copy(runKey(recording.runs.approval!), runKey(id))));
-      const first = fork(CLI, ['api'], { env: stack.env, execArgv: [], silent: true });
-      await until(async () => (await countOld(redis)) < copies.length);
-      await stopProcess(first);
-      expect(await countOld(redis)).toBeGreaterThan(0);
-    },
-    async (stack) => {
-      const redis = new Redis(stack.redis.url);
-      expect(await countOld(redis).finally(() => redis.disconnect())).toBe(0);
-      expect(stack.log.match(/"msg":"migrated"/g)).toHaveLength(1);
-      expect(stack.log).toContain('"step":2');
-      expect(stack.log).not.toContain('"step":1');
-      for (const id of [copies[0], copies.at(-1)])
-        expect((await stack.get(`/v1/runs/${id}`)).nodes.ok.status).toBe('waiting');
-    },
-  );
-});
+    await upgraded(
+      async (stack, redis) => {
+        await Promise.all(copies.map((id) => redis.copy(runKey(recording.runs.approval!), runKey(id))));
+        const first = fork(CLI, ['api'], { env: stack.env, execArgv: [], silent: true });
+        await until(() => redis.exists('gb:migration'));
+        // As when Redis restarts, and takes longer to load than the lock lasts.
+        await redis.del('gb:migration');
+        await until(async () => first.exitCode !== null || (await redis.exists('gb:migration')));
+        expect(first.exitCode).toBeNull();
+        await until(async () => (await countOld(redis)) < copies.length);
+        await stopProcess(first);
+        expect(await countOld(redis)).toBeGreaterThan(0);
+      },
+      async (stack) => {
+        const redis = new Redis(stack.redis.url);
+        expect(await countOld(redis).finally(() => redis.disconnect())).toBe(0);
+        expect(stack.log.match(/"msg":"migrated"/g)).toHaveLength(1);
+        expect(stack.log).toContain('"step":2');
+        expect(stack.log).not.toContain('"step":1');
+        for (const id of [copies[0], copies.at(-1)])
+          expect((await stack.get(`/v1/runs/${id}`)).nodes.ok.status).toBe('waiting');
+      },
+    );
+  },
+);
 
 test.concurrent('nothing is migrated on a full Redis or beside an older process, whose script fails afterwards', () =>
   upgraded(

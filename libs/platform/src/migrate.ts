@@ -17,7 +17,7 @@ export interface MigrationContext {
   readonly platform: Platform;
   /** The keys that match a pattern, a page at a time. A key may come twice. Progress goes to the log. */
   readonly scan: (pattern: string) => AsyncIterable<string[]>;
-  /** Runs commands as one atomic change. It throws if another process has taken the migration over. */
+  /** Runs commands as one atomic change. It throws if this process has lost the migration's lock. */
   readonly write: (commands: RedisCommand[]) => Promise<void>;
 }
 
@@ -26,6 +26,9 @@ export interface Migration {
   name: string;
   run(context: MigrationContext): Promise<void>;
 }
+
+/** The lock lapses while Redis restarts, or this process is paused. */
+class LockLost extends Error {}
 
 /** How many steps have been done. A Redis with no format is new, and needs none. */
 async function stepsDone({ redis }: Platform, total: number): Promise<number> {
@@ -52,12 +55,12 @@ async function assertNoOlderProcess({ primaries }: Platform): Promise<void> {
   );
 }
 
+/** Returns early if it loses the lock. */
 async function runSteps(platform: Platform, token: string, migrations: Migration[]): Promise<void> {
   const { redis, primaries, log } = platform;
   async function write(commands: RedisCommand[]): Promise<void> {
     const json = stringifyJson(commands.map((command) => command.map(String)));
-    if (await lockedWrite.run(redis, [LOCK_KEY], [token, LOCK_MS, json])) return;
-    throw new GearboxError('unavailable', 'Another process has taken the migration over. Start this one again.');
+    if (!(await lockedWrite.run(redis, [LOCK_KEY], [token, LOCK_MS, json]))) throw new LockLost();
   }
   async function* scan(pattern: string): AsyncIterable<string[]> {
     let [count, loggedAt] = [0, Date.now()];
@@ -82,6 +85,8 @@ async function runSteps(platform: Platform, token: string, migrations: Migration
       // Another process may have finished just before this one got the lock.
       if (done + 1 === migrations.length) log.warn({ format: STORED_FORMAT }, 'migrated');
     }
+  } catch (error) {
+    if (!(error instanceof LockLost)) throw error;
   } finally {
     clearInterval(renewal);
     await write([['DEL', LOCK_KEY]]).catch(() => {});
@@ -90,11 +95,13 @@ async function runSteps(platform: Platform, token: string, migrations: Migration
 
 /** Brings what is stored to this release's format. One process does the work, and the others wait for it. */
 export async function migrate(platform: Platform, migrations: Migration[]): Promise<void> {
-  const token = randomUUID();
   for (let polls = 0; (await stepsDone(platform, migrations.length)) < migrations.length; polls++) {
     await assertNoOlderProcess(platform);
-    if (await platform.redis.set(LOCK_KEY, token, 'PX', LOCK_MS, 'NX')) return runSteps(platform, token, migrations);
-    if (polls === 0) platform.log.warn('waiting for another process to migrate the stored data');
-    await sleep(POLL_MS);
+    const token = randomUUID();
+    if (await platform.redis.set(LOCK_KEY, token, 'PX', LOCK_MS, 'NX')) await runSteps(platform, token, migrations);
+    else {
+      if (polls === 0) platform.log.warn('waiting for another process to migrate the stored data');
+      await sleep(POLL_MS);
+    }
   }
 }
