@@ -160,6 +160,7 @@ describe("a tool's schema", () => {
     expect(bodies()[0].tools[0].input_schema.properties).toEqual({
       items: {
         ...list,
+        description: expect.stringContaining('Its items, in order: [{"type":"number"'),
         prefixItems: [{ ...above, exclusiveMinimum: 0 }, { $ref: '#/properties/items/prefixItems/0' }],
       },
       closed: { ...list, prefixItems: [{}], maxItems: 1 },

@@ -1,5 +1,6 @@
 import {
   addExclusiveBounds,
+  asText,
   type ChatRequest,
   isJsonObject,
   type Json,
@@ -64,7 +65,11 @@ function everySubschema(schema: JsonObject, holds: (schema: JsonObject) => boole
 const allows = ({ type }: JsonObject, name: string): boolean => [type].flat().includes(name);
 
 /** Earlier drafts list a tuple in `items`. `additionalItems` keeps its name: llama.cpp would apply `items` to the tuple too. */
-const withPrefixItems = ({ items, ...rest }: JsonObject): JsonObject => ({ ...rest, prefixItems: items as Json });
+function withPrefixItems({ items, description = '', ...rest }: JsonObject): JsonObject {
+  // Ollama drops `prefixItems` before its model sees them.
+  const inWords = `${asText(description)}\nIts items, in order: ${stringifyJson(items)}`.trim();
+  return { ...rest, description: inWords, prefixItems: items as Json };
+}
 
 /** A tool's schema in draft 2020-12, with `items` as vendors take it. One that they refuse fails the whole request. */
 export function inCurrentDraft(root: JsonObject, fields: OptionalFields): JsonObject {
