@@ -281,6 +281,13 @@ describe("a skill's question is taken up by the user's next message", () => {
     expect(await callsAfterAnswer()).toEqual(CANCELLED);
   });
 
+  test('when an earlier run has used the same skill in between', async () => {
+    await api.runGraph([ok, { ...help, depends: ['ok'] }], { ticket_id: 'T-1', reason: 'twice' }, inConversation);
+    await runSkill('cancel', request, inConversation);
+    await decide(api);
+    expect(await callsAfterAnswer()).toEqual([['cancel', { ticket_id: 'T-1', reason: 'twice' }], ...CANCELLED]);
+  });
+
   test('and by no later one', async () => {
     await api.runGraph([ok], 'Refund me', inConversation);
     await runSkill('cancel', request, inConversation);

@@ -45,7 +45,7 @@ export interface ConversationHead {
   restrictions: string[][];
   /** It was deleted while this was its newest run. Turns of that run and of earlier ones are not taken again. */
   deletedThrough?: string;
-  /** Its runs that were in Redis when it was deleted. They may wait for weeks, and its count of turns must outlast them. */
+  /** Its runs that have been in Redis since it was deleted. They may wait for weeks, and its count of turns must outlast them. */
   runsLeft?: string[];
   /** When a turn was last erased or deleted. What a run that began earlier asks to remember may retell that turn. */
   erasedAt?: number;
@@ -58,13 +58,16 @@ export const wasDeleted = ({ deletedThrough = '' }: ConversationHead, runId: str
 
 /**
  * A value with a `turn` is for the user's next message. A run that has waited cannot know the number that its last
- * report will get, and a sequel is no message of the user's, so both move that number on.
+ * report will get, and a sequel is no message of the user's, so both move that number on. A sequel's other values replace
+ * nothing, because the turns that came in between may have left newer ones.
  */
 export function memoryAfter(before: JsonObject, added: JsonObject = {}, turn: number, isSequel: boolean): JsonObject {
-  const memory = { ...before, ...added };
-  for (const [name, value] of Object.entries(memory))
-    if (isJsonObject(value) && 'turn' in value && (name in added || (isSequel && value.turn === turn - 1)))
-      memory[name] = { ...value, turn };
+  const memory = { ...before };
+  for (const [name, value] of Object.entries(before))
+    if (isSequel && isJsonObject(value) && value.turn === turn - 1) memory[name] = { ...value, turn };
+  for (const [name, value] of Object.entries(added))
+    if (isJsonObject(value) && 'turn' in value) memory[name] = { ...value, turn };
+    else if (!isSequel || !(name in before)) memory[name] = value;
   return memory;
 }
 
