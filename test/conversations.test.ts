@@ -368,3 +368,30 @@ test("a deleted conversation's count of turns stays while one of its runs waits,
     await Promise.all([history.destroy(), stack.stop()]);
   }
 });
+
+test('it stays too for a run that was retried after the deletion, and then waits', async () => {
+  const stack = await Stack.start({ env: { GEARBOX_ARCHIVE_AFTER_SECONDS: '0.1' } });
+  const history = await openDatabase<Tables>({ GEARBOX_DATA_DIR: stack.env.GEARBOX_DATA_DIR! });
+  const stored = async () => (await history.selectFrom('conversations').select('id').execute()).length;
+  const { reply } = model;
+  try {
+    await stack.addModels(model.url);
+    await addBot(stack, shop);
+    await say(stack, 'old', 'c', { user: 'ann' });
+    model.reply = () => ({ status: 400 });
+    const failed = await say(stack, 'refund 500', 'c', { user: 'ann' });
+    model.reply = reply;
+    await say(stack, 'newer', 'c', { user: 'ann' });
+    await stack.call('DELETE', '/v1/conversations/c?user=ann');
+    expect((await stack.post(`/v1/runs/${failed.id}/retry?wait=50`)).status).toBe('waiting');
+    await stack.startWorker('llm', { GEARBOX_RETENTION_SECONDS: '0.3' });
+    await say(stack, 'later', 'idle');
+    await until(async () => (await stack.request('GET', '/v1/conversations/idle/messages')).status === 404);
+    await until(async () => (await stored()) < 2);
+    await say(stack, 'fresh', 'c', { user: 'ann' });
+    await decide(stack);
+    expect(lastPrompt()).toMatch(/^refund 500/);
+  } finally {
+    await Promise.all([history.destroy(), stack.stop()]);
+  }
+});

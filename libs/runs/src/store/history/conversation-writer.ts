@@ -32,7 +32,11 @@ export class ConversationWriter {
   async add(added: NewTurn): Promise<void> {
     const { tx, id, head } = this;
     const { runId, part, turn, shown, mayReplace } = added;
-    if (wasDeleted(head, runId)) return;
+    if (wasDeleted(head, runId)) {
+      // It may have been retried since the deletion, and wait now.
+      this.head = { ...head, runsLeft: [...new Set(head.runsLeft).add(runId)] };
+      return;
+    }
     const earlier = await tx
       .selectFrom('turns')
       .select((select) => ['number', 'part', select('shown', 'is', null).as('isUnshown')])
