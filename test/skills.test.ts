@@ -288,6 +288,13 @@ describe("a skill's question is taken up by the user's next message", () => {
     expect(await callsAfterAnswer()).toEqual([['cancel', { ticket_id: 'T-1', reason: 'twice' }], ...CANCELLED]);
   });
 
+  test('and not the same question of an earlier run that ends after it', async () => {
+    await api.runGraph([ok, { ...help, depends: ['ok'] }], { ...request, reason: 'twice' }, inConversation);
+    await runSkill('cancel', request, inConversation);
+    expect((await decide(api)).output).toContain('ticket_id');
+    expect(await callsAfterAnswer()).toEqual(CANCELLED);
+  });
+
   test('and by no later one', async () => {
     await api.runGraph([ok], 'Refund me', inConversation);
     await runSkill('cancel', request, inConversation);

@@ -43,9 +43,9 @@ export interface ConversationHead {
   start?: number;
   memory: JsonObject;
   restrictions: string[][];
-  /** It was deleted while this was its newest run. Turns of that run and of earlier ones are not taken again. */
+  /** It has been deleted, and the turns of runs whose ids sort up to this are not taken again. */
   deletedThrough?: string;
-  /** Its runs that have been in Redis since it was deleted. They may wait for weeks, and its count of turns must outlast them. */
+  /** Runs from before its deletion that may still be in Redis. They may wait for weeks, and its count of turns must outlast them. */
   runsLeft?: string[];
   /** When a turn was last erased or deleted. What a run that began earlier asks to remember may retell that turn. */
   erasedAt?: number;
@@ -58,16 +58,16 @@ export const wasDeleted = ({ deletedThrough = '' }: ConversationHead, runId: str
 
 /**
  * A value with a `turn` is for the user's next message. A run that has waited cannot know the number that its last
- * report will get, and a sequel is no message of the user's, so both move that number on. A sequel's other values replace
- * nothing, because the turns that came in between may have left newer ones.
+ * report will get, and a sequel is no message of the user's, so both move that number on. The turns before a sequel are newer
+ * than its run, so it replaces nothing of theirs but a question that has lapsed.
  */
 export function memoryAfter(before: JsonObject, added: JsonObject = {}, turn: number, isSequel: boolean): JsonObject {
   const memory = { ...before };
-  for (const [name, value] of Object.entries(before))
-    if (isSequel && isJsonObject(value) && value.turn === turn - 1) memory[name] = { ...value, turn };
   for (const [name, value] of Object.entries(added))
     if (isJsonObject(value) && 'turn' in value) memory[name] = { ...value, turn };
     else if (!isSequel || !(name in before)) memory[name] = value;
+  for (const [name, value] of Object.entries(before))
+    if (isSequel && isJsonObject(value) && value.turn === turn - 1) memory[name] = { ...value, turn };
   return memory;
 }
 
