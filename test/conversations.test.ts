@@ -260,7 +260,7 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
     expect(lastPrompt()).not.toContain('my-card');
   });
 
-  test('a retried run does not bring back a summary of a conversation that has been deleted', async () => {
+  test('a retried run brings back neither its message nor a summary of a conversation that has been deleted', async () => {
     const { reply } = model;
     model.reply = (request) => {
       if (systemOf(request).startsWith('Summarise')) return request.prompt.includes('my-card') ? 'my-card' : 'Talk.';
@@ -273,7 +273,7 @@ describe.each(['SQLite', 'PostgreSQL'])("users' conversations in %s", (database)
     model.reply = () => 'Fine.';
     expect((await api.post(`/v1/runs/${failed.id}/retry?wait=50`)).status).toBe('succeeded');
     await say(ann, 'next');
-    expect(lastPrompt()).toBe('fail\nFine.\nnext');
+    expect(lastPrompt()).toBe('next');
   });
 
   test("an erased run leaves its conversation, and an erased user's words are in no store", async () => {
@@ -381,7 +381,6 @@ test('it stays too for a run that was retried after the deletion, and then waits
     model.reply = () => ({ status: 400 });
     const failed = await say(stack, 'refund 500', 'c', { user: 'ann' });
     model.reply = reply;
-    await say(stack, 'newer', 'c', { user: 'ann' });
     await stack.call('DELETE', '/v1/conversations/c?user=ann');
     expect((await stack.post(`/v1/runs/${failed.id}/retry?wait=50`)).status).toBe('waiting');
     await stack.startWorker('llm', { GEARBOX_RETENTION_SECONDS: '0.3' });

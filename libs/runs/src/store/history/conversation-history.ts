@@ -1,7 +1,7 @@
 import { type ConversationSummary, parseJson, stringifyJson, type Tenant } from '@gearbox/contracts';
 import type { ConversationTurn } from '@gearbox/graph';
 import type { Kysely } from 'kysely';
-import { digest } from '../keys';
+import { digest, timePrefix } from '../keys';
 import { ConversationWriter, EMPTY_HEAD } from './conversation-writer';
 import type { History } from './history';
 import type { Tables } from './schema';
@@ -67,7 +67,7 @@ export class ConversationHistory {
     return new Map(rows.map(({ number, turn }) => [number, parseJson(turn) as ConversationTurn]));
   }
 
-  /** The ids of the runs that have a turn in it, or were left when it was deleted. */
+  /** The ids of the runs that have a turn in it, or have outlasted its deletion. */
   async runsOf(id: string): Promise<string[]> {
     const rows = await this.history.query((db) =>
       db.selectFrom('turns').select('run_id').distinct().where('conversation', '=', id).execute(),
@@ -140,9 +140,9 @@ export class ConversationHistory {
     });
   }
 
-  /** `runIds` are those of its runs that are in Redis. */
+  /** `runIds` are those of its runs that are in Redis. One that failed without a turn is known only by its time. */
   delete(id: string, runIds: string[]): Promise<void> {
-    return this.change(id, (writer) => writer.clear(runIds));
+    return this.change(id, (writer) => writer.clear(runIds, timePrefix(Date.now())));
   }
 
   eraseRun(id: string, runId: string): Promise<void> {

@@ -73,9 +73,9 @@ export class ConversationWriter {
   }
 
   /** Leaves a mark, so that a turn which is still on its way does not bring the conversation back. */
-  async clear(runsLeft: string[] = this.head.runsLeft ?? []): Promise<void> {
+  async clear(runsLeft: string[] = this.head.runsLeft ?? [], through = ''): Promise<void> {
     const rows = await this.tx.deleteFrom('turns').where('conversation', '=', this.id).returning('run_id').execute();
-    const ids = [...runsLeft, ...rows.map(({ run_id }) => run_id), this.head.deletedThrough ?? ''];
+    const ids = [...runsLeft, ...rows.map(({ run_id }) => run_id), this.head.deletedThrough ?? '', through];
     const { length } = this.head;
     this.head = {
       ...EMPTY_HEAD,
