@@ -46,10 +46,10 @@ function applyFonts(cell: CellObject, cellFont: Font, richText: string): void {
     .filter((element) => localName(element) === 'r')
     .map((run) => ({ stored: storedTextOf(run), font: ownFontOf(run) ?? cellFont }));
   const parts = (runs.length > 0 ? runs : [{ stored: cell.w ?? '', font: cellFont }]).map(({ stored, font }) => {
-    const [text, tag] = [
-      cell.t === 's' ? shownIn(font.name, stored) : stored,
-      font.strike ? 's' : TAGS[font.vertAlign ?? ''],
-    ];
+    // A number's format may draw a sign in its place.
+    const isText = cell.t === 's' || (cell.t === 'n' && !/\d/.test(stored));
+    const text = isText ? shownIn(font.name, stored) : stored;
+    const tag = font.strike ? 's' : TAGS[font.vertAlign ?? ''];
     return { text, tag, html: tag ? `<${tag}>${escapeMarkup(text)}</${tag}>` : escapeMarkup(text) };
   });
   cell.w = parts.map(({ text }) => text).join('');

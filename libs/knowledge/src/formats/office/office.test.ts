@@ -230,17 +230,19 @@ describe('a workbook', () => {
         'xl/styles.xml': (xml) =>
           xml
             .replace('</fonts>', '<font><name val="Wingdings"/></font>$&')
-            .replace('</cellXfs>', '<xf numFmtId="0" fontId="1"/>$&'),
+            .replace('</cellXfs>', '<xf numFmtId="0" fontId="1"/><xf numFmtId="200" fontId="1"/>$&')
+            .replace('</numFmts>', '<numFmt numFmtId="200" formatCode="&quot;ü&quot;;;"/>$&'),
         'xl/worksheets/sheet1.xml': (xml) =>
           xml
             .replace(/<c r="A2".*?<\/c>/, '<c r="A2" s="1"><v>123456789012345</v></c>')
+            .replace(/<c r="A3".*?<\/c>/, '<c r="A3" s="2"><v>1</v></c>')
             .replace(/<c r="B2".*?<\/c>/, '<c r="B2" s="1" t="str"><v>ü</v></c>')
             .replace(
               /<c r="B3".*?<\/c>/,
               `<c r="B3" t="${type}">${type === 's' ? '<v>0</v>' : `<is>${runs}</is>`}</c>`,
             ),
       });
-      expect((await read('a.xlsx', file)).text).toContain('| 123456789012345 | ✓ |\n| Kiel | <LOD 5 μg/m^3 |');
+      expect((await read('a.xlsx', file)).text).toContain('| 123456789012345 | ✓ |\n| ✓ | <LOD 5 μg/m^3 |');
     },
   );
 
