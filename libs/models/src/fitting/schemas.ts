@@ -65,9 +65,14 @@ function everySubschema(schema: JsonObject, holds: (schema: JsonObject) => boole
 const allows = ({ type }: JsonObject, name: string): boolean => [type].flat().includes(name);
 
 /** Earlier drafts list a tuple in `items`. `additionalItems` keeps its name: llama.cpp would apply `items` to the tuple too. */
-function withPrefixItems({ items, description = '', ...rest }: JsonObject): JsonObject {
+function withPrefixItems({ items, description, ...rest }: JsonObject): JsonObject {
+  // An inner tuple's own words are left out, or each level would double the text.
+  const { prefixItems: quoted } = mapSchemas({ prefixItems: items as Json }, (inner) => {
+    if (inner.prefixItems) delete inner.description;
+    return inner;
+  });
   // Ollama drops `prefixItems` before its model sees them.
-  const inWords = `${asText(description)}\nIts items, in order: ${stringifyJson(items)}`.trim();
+  const inWords = `${asText(description ?? '')}\nIts items, in order: ${stringifyJson(quoted)}`.trim();
   return { ...rest, description: inWords, prefixItems: items as Json };
 }
 
