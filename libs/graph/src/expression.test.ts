@@ -8,6 +8,7 @@ test.each([
     '[has(input.नाम), has( input.空 ), has(input.空.名), has(input.list.名), has(input.list[0].x), has(input.?无.名)]',
     [true, true, false, false, false, false],
   ],
+  ['has(true ? dyn(input) : input.list.x)', false],
   ['[has([input][size(input.list) - 1].नाम), has([input][size(input.list) - 1].x)]', [true, false]],
   [String.raw`[b'é' == bytes('é'), B"😀" == bytes('😀'), size(b'\xe9é'), "b'é'"]`, [true, true, 3, "b'é'"]],
 ])('%s reads letters of any script', (source, value) => {

@@ -15,7 +15,7 @@ function indexFields(source: string): string {
   return source.replace(STRING_OR_FIELD, (whole, owner?: string, tested?: string, optional?: string, name?: string) => {
     // The library's `has` takes only a path of plain names.
     if (owner !== undefined)
-      return /[[(]|\P{ASCII}/u.test(owner + tested) ? `${indexFields(owner)}[?"${tested}"].hasValue()` : whole;
+      return /[[(]|\P{ASCII}/u.test(owner + tested) ? `(${indexFields(owner)})[?"${tested}"].hasValue()` : whole;
     return name === undefined ? whole : `[${optional}"${name}"]`;
   });
 }
