@@ -6,6 +6,9 @@ const SCHEMAS =
 const SCHEMAS_BY_NAME = /^(properties|patternProperties|\$defs|definitions|dependencies|dependentSchemas)$/;
 const BOUNDS = { exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' };
 
+/** The key that one part of a JSON Pointer stands for. */
+export const pointerKey = (part: string): string => part.replaceAll('~1', '/').replaceAll('~0', '~');
+
 /** Draft 4 makes a bound exclusive with a flag in `written`. Later drafts want the number, which `schema` gets. */
 export function addExclusiveBounds(schema: JsonObject, written = schema): void {
   for (const [flag, bound] of Object.entries(BOUNDS)) {

@@ -1,4 +1,11 @@
-import { isJsonObject, type Json, type JsonObject, stringifyJson, unwrapIntegers } from '@gearbox/contracts';
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  pointerKey,
+  stringifyJson,
+  unwrapIntegers,
+} from '@gearbox/contracts';
 import type { Ajv, SchemaValidateFunction } from 'ajv';
 
 // Ajv knows no bigint, so it checks a rounded copy of a value that holds one. These keywords, which compare numbers,
@@ -59,10 +66,7 @@ const KEYWORDS: Record<string, Keyword> = {
 
 function valueAt(root: Json, pointer: string): Json | undefined {
   const keys = pointer.split('/').slice(1);
-  return keys.reduce<Json | undefined>(
-    (owner, key) => (owner as JsonObject | undefined)?.[key.replaceAll('~1', '/').replaceAll('~0', '~')],
-    root,
-  );
+  return keys.reduce<Json | undefined>((owner, key) => (owner as JsonObject | undefined)?.[pointerKey(key)], root);
 }
 
 /**

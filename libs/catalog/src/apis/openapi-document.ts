@@ -1,4 +1,4 @@
-import { addExclusiveBounds, isJsonObject, type Json, type JsonObject } from '@gearbox/contracts';
+import { addExclusiveBounds, isJsonObject, type Json, type JsonObject, pointerKey } from '@gearbox/contracts';
 import { orNull } from '@gearbox/graph';
 
 const MOST_HOPS = 32;
@@ -182,7 +182,7 @@ export class OpenApiDocument {
     if (!reference.startsWith('#/')) throw new Error(`the $ref "${reference}" is outside the document`);
     let found: Json = this.root;
     for (const part of reference.slice(2).split('/')) {
-      const key = decodeURIComponent(part).replaceAll('~1', '/').replaceAll('~0', '~');
+      const key = pointerKey(decodeURIComponent(part));
       if (typeof found !== 'object' || found === null || !Object.hasOwn(found, key))
         throw new Error(`the $ref "${reference}" leads nowhere`);
       found = (found as JsonObject)[key] as Json;

@@ -5,17 +5,16 @@ import {
   type Json,
   type JsonObject,
   mapSchemas,
+  pointerKey,
   type ToolCall,
   type ToolSpec,
 } from '@gearbox/contracts';
 import { unescape } from 'node:querystring';
 import type { OptionalFields } from './optional-fields';
+import { membersOf } from './schemas';
 import { isPlainName, WireNames } from './wire-names';
 
 type Arguments = ToolCall['arguments'];
-
-const propertiesOf = ({ input_schema: { properties } }: ToolSpec): JsonObject =>
-  isJsonObject(properties) ? properties : {};
 
 const renamed = (value: Arguments, rename: (name: string) => string): Arguments =>
   isJsonObject(value)
@@ -25,7 +24,7 @@ const renamed = (value: Arguments, rename: (name: string) => string): Arguments 
 /** Zod writes a type that two arguments share as a reference to the first. */
 function withRenamedReference(schema: JsonObject, names: WireNames): JsonObject {
   if (typeof schema.$ref !== 'string') return schema;
-  const toWire = (part: string): string => names.toWire(unescape(part).replaceAll('~1', '/').replaceAll('~0', '~'));
+  const toWire = (part: string): string => names.toWire(pointerKey(unescape(part)));
   return { ...schema, $ref: schema.$ref.replace(/(?<=^#\/properties\/)[^/]+/, toWire) };
 }
 
@@ -35,7 +34,7 @@ export class ArgumentNames {
 
   constructor({ tools = [] }: ChatRequest, fields: OptionalFields) {
     for (const tool of tools) {
-      const names = Object.keys(propertiesOf(tool));
+      const names = Object.keys(membersOf(tool.input_schema.properties));
       if (!names.every(isPlainName) && !fields.allows('any_argument_name'))
         this.byTool.set(tool.name, new WireNames(names));
     }
@@ -67,7 +66,7 @@ export class ArgumentNames {
   private fitTool(tool: ToolSpec): ToolSpec {
     const names = this.byTool.get(tool.name);
     if (!names) return tool;
-    const properties = Object.entries(propertiesOf(tool)).map(([name, schema]): [string, Json] => [
+    const properties = Object.entries(membersOf(tool.input_schema.properties)).map(([name, schema]): [string, Json] => [
       names.toWire(name),
       // The name may be all that says what an argument is for.
       isPlainName(name) || !isJsonObject(schema) ? schema : { title: name, ...schema },

@@ -18,7 +18,7 @@ const STRICT_KEYWORDS = new Set(
 );
 
 const objectsIn = (value: Json | undefined): JsonObject[] => (Array.isArray(value) ? value.filter(isJsonObject) : []);
-const membersOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {});
+export const membersOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {});
 const requiredOf = ({ required }: JsonObject): Json[] => (Array.isArray(required) ? required : []);
 
 function followReference(schema: JsonObject, root: JsonObject): JsonObject {
