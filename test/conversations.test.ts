@@ -347,50 +347,49 @@ test("a user's conversation outlives its runs, and expires in its own time", asy
   }
 });
 
-test("a deleted conversation's count of turns stays while one of its runs waits, and then goes", async () => {
-  const stack = await Stack.start({ env: { GEARBOX_ARCHIVE_AFTER_SECONDS: '0.1', GEARBOX_RETENTION_SECONDS: '0.3' } });
-  const history = await openDatabase<Tables>({ GEARBOX_DATA_DIR: stack.env.GEARBOX_DATA_DIR! });
+describe("a deleted conversation's count of turns", () => {
+  const SHORT_RETENTION = { GEARBOX_RETENTION_SECONDS: '0.3' };
+  let stack: Stack;
+  let history: Awaited<ReturnType<typeof openDatabase<Tables>>>;
   const stored = async () => (await history.selectFrom('conversations').select('id').execute()).length;
-  try {
+  afterEach(() => Promise.all([history.destroy(), stack.stop()]));
+
+  async function startWithOldTurn(env = {}) {
+    stack = await Stack.start({ env: { GEARBOX_ARCHIVE_AFTER_SECONDS: '0.1', ...env } });
+    history = await openDatabase<Tables>({ GEARBOX_DATA_DIR: stack.env.GEARBOX_DATA_DIR! });
     await stack.addModels(model.url);
     await addBot(stack, shop);
-    for (const input of ['old', 'refund 500']) await say(stack, input, 'c', { user: 'ann' });
-    await stack.call('DELETE', '/v1/conversations/c?user=ann');
+    await say(stack, 'old', 'c', { user: 'ann' });
+  }
+
+  /** What the waiting run is shown once the retention has passed, and a new conversation has taken the id. */
+  async function promptAfterRetention() {
     await say(stack, 'later', 'idle');
     await until(async () => (await stack.request('GET', '/v1/conversations/idle/messages')).status === 404);
     await until(async () => (await stored()) < 2);
     await say(stack, 'fresh', 'c', { user: 'ann' });
     await decide(stack);
-    expect(lastPrompt()).toMatch(/^refund 500/);
+    return lastPrompt();
+  }
+
+  test('stays while one of its runs waits, and then goes', async () => {
+    await startWithOldTurn(SHORT_RETENTION);
+    await say(stack, 'refund 500', 'c', { user: 'ann' });
+    await stack.call('DELETE', '/v1/conversations/c?user=ann');
+    expect(await promptAfterRetention()).toMatch(/^refund 500/);
     await stack.call('DELETE', '/v1/conversations/c?user=ann');
     await until(async () => (await stored()) === 0);
-  } finally {
-    await Promise.all([history.destroy(), stack.stop()]);
-  }
-});
+  });
 
-test('it stays too for a run that was retried after the deletion, and then waits', async () => {
-  const stack = await Stack.start({ env: { GEARBOX_ARCHIVE_AFTER_SECONDS: '0.1' } });
-  const history = await openDatabase<Tables>({ GEARBOX_DATA_DIR: stack.env.GEARBOX_DATA_DIR! });
-  const stored = async () => (await history.selectFrom('conversations').select('id').execute()).length;
-  const { reply } = model;
-  try {
-    await stack.addModels(model.url);
-    await addBot(stack, shop);
-    await say(stack, 'old', 'c', { user: 'ann' });
+  test('stays for a run that was retried after the deletion, and then waits', async () => {
+    await startWithOldTurn();
+    const { reply } = model;
     model.reply = () => ({ status: 400 });
     const failed = await say(stack, 'refund 500', 'c', { user: 'ann' });
     model.reply = reply;
     await stack.call('DELETE', '/v1/conversations/c?user=ann');
     expect((await stack.post(`/v1/runs/${failed.id}/retry?wait=50`)).status).toBe('waiting');
-    await stack.startWorker('llm', { GEARBOX_RETENTION_SECONDS: '0.3' });
-    await say(stack, 'later', 'idle');
-    await until(async () => (await stack.request('GET', '/v1/conversations/idle/messages')).status === 404);
-    await until(async () => (await stored()) < 2);
-    await say(stack, 'fresh', 'c', { user: 'ann' });
-    await decide(stack);
-    expect(lastPrompt()).toMatch(/^refund 500/);
-  } finally {
-    await Promise.all([history.destroy(), stack.stop()]);
-  }
+    await stack.startWorker('llm', SHORT_RETENTION);
+    expect(await promptAfterRetention()).toMatch(/^refund 500/);
+  });
 });
